@@ -1,0 +1,90 @@
+/* Engines run a model on one device; contexts hold the state of one caller's runs. */
+#ifndef FOVEA_ENGINE_H
+#define FOVEA_ENGINE_H
+
+#include "fovea/model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A model prepared for a device. Threads may share one, each with a context of its own. */
+typedef struct fv_engine fv_engine;
+
+/** Memory and a stream or thread pool for runs. One thread at a time may use it. */
+typedef struct fv_context fv_context;
+
+typedef enum fv_precision {
+    FV_PRECISION_AUTO = 0, /**< FP32 on the CPU; FP16 on a GPU where that is faster */
+    FV_PRECISION_FP32 = 1,
+    FV_PRECISION_FP16 = 2,
+    FV_PRECISION_INT8 = 3
+} fv_precision;
+
+typedef enum fv_tuning {
+    FV_TUNE_FAST = 0, /**< times the few most promising kernels of each layer */
+    FV_TUNE_OFF = 1,  /**< trusts the cost model; reproducible */
+    FV_TUNE_FULL = 2  /**< times every kernel that fits */
+} fv_tuning;
+
+/** Zero it, then set `size` to its sizeof. Passing NULL means all defaults. */
+typedef struct fv_engine_options {
+    size_t size;
+    const char *device; /**< "auto" (or NULL), "cpu", "cuda" or "cuda:N" */
+    int threads;        /**< for each context on the CPU; 0 is one for each usable core */
+    fv_precision precision;
+    fv_tuning tuning;
+} fv_engine_options;
+
+/**
+ * Opens the device. Kernels are chosen later, at the first use of each input shape.
+ *
+ * The caller owns `*out` and frees it with fv_engine_destroy(). On failure `*out` is NULL:
+ *   FV_ERR_DEVICE       the device was asked for by name and is not there
+ *   FV_ERR_UNSUPPORTED  the device cannot deliver the precision
+ */
+FV_API fv_status fv_engine_create(const fv_model *model, const fv_engine_options *options,
+                                  fv_engine **out, fv_error *err);
+
+/** Contexts keep their engine alive, so the order of destruction is free. NULL is allowed. */
+FV_API void fv_engine_destroy(fv_engine *engine);
+
+/** The device in use: "cpu" or "cuda:N". */
+FV_API const char *fv_engine_device(const fv_engine *engine);
+
+/** The precision in use; never FV_PRECISION_AUTO. */
+FV_API fv_precision fv_engine_precision(const fv_engine *engine);
+
+/** The caller owns `*out` and frees it with fv_context_destroy(). */
+FV_API fv_status fv_context_create(fv_engine *engine, fv_context **out, fv_error *err);
+
+FV_API void fv_context_destroy(fv_context *context);
+
+/**
+ * Gets ready for inputs of these shapes, one for each of the model's inputs; NULL means the
+ * declared shapes. Optional: fv_context_run() does the same when shapes change.
+ */
+FV_API fv_status fv_context_prepare(fv_context *context, const fv_shape *shapes, size_t count,
+                                    fv_error *err);
+
+/**
+ * Runs the network on one tensor for each of the model's inputs, and waits for it.
+ * `inputs` is borrowed for this call only.
+ *
+ *   FV_ERR_SHAPE  a type or shape does not fit the model
+ */
+FV_API fv_status fv_context_run(fv_context *context, const fv_tensor *inputs, size_t count,
+                                fv_error *err);
+
+/**
+ * An output of the last run, in `memory`. The data belongs to the context, and lasts until it
+ * is next prepared, run or destroyed.
+ */
+FV_API fv_status fv_context_output(fv_context *context, size_t index, fv_memory memory,
+                                   fv_tensor *out, fv_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,9 @@
+/* Fovea's whole public API. */
+#ifndef FOVEA_H
+#define FOVEA_H
+
+#include "fovea/core.h"
+#include "fovea/engine.h"
+#include "fovea/model.h"
+
+#endif

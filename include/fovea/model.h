@@ -1,0 +1,59 @@
+/* Trained models, read from any supported format. */
+#ifndef FOVEA_MODEL_H
+#define FOVEA_MODEL_H
+
+#include "fovea/core.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A network with its weights, tied to no device. Immutable: threads may share one. */
+typedef struct fv_model fv_model;
+
+/** Zero it, then set `size` to its sizeof. Passing NULL means all defaults. */
+typedef struct fv_model_options {
+    size_t size;
+    const char *prototxt;       /**< path of the deploy file that goes with a .caffemodel */
+    const char *const *outputs; /**< tensors to return in place of the model's own outputs */
+    size_t output_count;
+} fv_model_options;
+
+/**
+ * Reads a model. The format is told from the contents, not from the name.
+ *
+ * The caller owns `*out` and frees it with fv_model_destroy(). On failure `*out` is NULL:
+ *   FV_ERR_IO           a file cannot be read
+ *   FV_ERR_FORMAT       it is cut, corrupt or not a model
+ *   FV_ERR_UNSUPPORTED  it uses operators that Fovea lacks; the message lists them all
+ */
+FV_API fv_status fv_model_load(const char *path, const fv_model_options *options, fv_model **out,
+                               fv_error *err);
+
+/** As fv_model_load(), from `bytes`, which are borrowed for this call only. */
+FV_API fv_status fv_model_load_memory(const void *bytes, size_t size,
+                                      const fv_model_options *options, fv_model **out,
+                                      fv_error *err);
+
+/** Engines made from `model` keep what they need of it. NULL is allowed. */
+FV_API void fv_model_destroy(fv_model *model);
+
+/** An input or output as the model declares it. */
+typedef struct fv_port {
+    const char *name;
+    fv_dtype dtype; /**< FV_DTYPE_NONE for an output that declares none */
+    fv_shape shape; /**< may hold FV_FREE_DIM; the rank is -1 if it declares none */
+} fv_port;
+
+FV_API size_t fv_model_input_count(const fv_model *model);
+FV_API size_t fv_model_output_count(const fv_model *model);
+
+/** The port lives as long as `model`. NULL if `index` is out of range. */
+FV_API const fv_port *fv_model_input(const fv_model *model, size_t index);
+FV_API const fv_port *fv_model_output(const fv_model *model, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

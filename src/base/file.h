@@ -1,0 +1,35 @@
+/* Whole files in and out. Messages name the path. */
+#ifndef FV_BASE_FILE_H
+#define FV_BASE_FILE_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+typedef struct fv_bytes {
+    uint8_t *data;
+    size_t size;
+} fv_bytes;
+
+/* Reads at most `limit` bytes, and puts a NUL after them. The caller frees `out->data`. */
+fv_status fv_file_read(const char *path, size_t limit, fv_bytes *out, fv_error *err);
+
+/* A file that appears under its name whole or not at all. */
+typedef struct fv_file_writer {
+    FILE *stream;
+    char *path;
+    char *temporary; /* NULL when `path` is a device or a pipe, which is written in place */
+} fv_file_writer;
+
+/* On success, end with exactly one of fv_file_commit() and fv_file_abandon(). */
+fv_status fv_file_begin(const char *path, fv_file_writer *writer, fv_error *err);
+/* Also reports any earlier error on the stream, so single writes need no check. */
+fv_status fv_file_commit(fv_file_writer *writer, fv_error *err);
+void fv_file_abandon(fv_file_writer *writer);
+
+fv_status fv_file_write(const char *path, const void *data, size_t size, fv_error *err);
+
+/* Makes the folder and any missing parents. */
+fv_status fv_make_folders(const char *path, fv_error *err);
+
+#endif

@@ -1,0 +1,11 @@
+/* Every limit on what users bring, in one place. */
+#ifndef FV_BASE_LIMITS_H
+#define FV_BASE_LIMITS_H
+
+#include <stdint.h>
+
+#define FV_LIMIT_MODEL_BYTES ((int64_t)8 << 30)
+#define FV_LIMIT_NODES 200000
+#define FV_LIMIT_TENSOR_ELEMENTS INT32_MAX
+
+#endif

@@ -1,0 +1,120 @@
+#include "base/memory.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    ARENA_BLOCK_BYTES = 16 << 10
+};
+
+struct fv_blob {
+    atomic_int references;
+    void *data;
+};
+
+struct fv_arena_block {
+    struct fv_arena_block *older;
+    size_t used, size;
+    alignas(max_align_t) char bytes[];
+};
+
+void fv_free(void *memory)
+{
+    free(memory);
+}
+
+void *fv_alloc_aligned(size_t size)
+{
+    void *memory;
+    return posix_memalign(&memory, FV_ALIGNMENT, size ? size : 1) == 0 ? memory : NULL;
+}
+
+fv_blob *fv_blob_adopt(void *data)
+{
+    fv_blob *blob = data ? malloc(sizeof *blob) : NULL;
+    if (!blob) {
+        free(data);
+        return NULL;
+    }
+    atomic_init(&blob->references, 1);
+    blob->data = data;
+    return blob;
+}
+
+fv_blob *fv_blob_create(size_t size)
+{
+    return fv_blob_adopt(fv_alloc_aligned(size));
+}
+
+void *fv_blob_data(const fv_blob *blob)
+{
+    return blob->data;
+}
+
+fv_blob *fv_blob_retain(fv_blob *blob)
+{
+    atomic_fetch_add(&blob->references, 1);
+    return blob;
+}
+
+void fv_blob_release(fv_blob *blob)
+{
+    if (blob && atomic_fetch_sub(&blob->references, 1) == 1) {
+        free(blob->data);
+        free(blob);
+    }
+}
+
+void *fv_arena_alloc(fv_arena *arena, size_t count, size_t element_size)
+{
+    size_t size;
+    if (__builtin_mul_overflow(count, element_size, &size) || size > SIZE_MAX / 2)
+        return NULL;
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+
+    struct fv_arena_block *block = arena->newest;
+    if (!block || block->size - block->used < size) {
+        const size_t room = size > ARENA_BLOCK_BYTES ? size : ARENA_BLOCK_BYTES;
+        block = calloc(1, sizeof *block + room);
+        if (!block)
+            return NULL;
+        block->older = arena->newest;
+        block->size = room;
+        arena->newest = block;
+    }
+    block->used += size;
+    return block->bytes + block->used - size;
+}
+
+char *fv_arena_strdup(fv_arena *arena, const char *text)
+{
+    return fv_arena_printf(arena, "%s", text);
+}
+
+char *fv_arena_printf(fv_arena *arena, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    const int length = vsnprintf(NULL, 0, format, args);
+    va_end(args);
+
+    char *text = length < 0 ? NULL : fv_arena_alloc(arena, (size_t)length + 1, 1);
+    if (text) {
+        va_start(args, format);
+        vsnprintf(text, (size_t)length + 1, format, args);
+        va_end(args);
+    }
+    return text;
+}
+
+void fv_arena_free(fv_arena *arena)
+{
+    while (arena->newest) {
+        struct fv_arena_block *block = arena->newest;
+        arena->newest = block->older;
+        free(block);
+    }
+}
