@@ -1,0 +1,30 @@
+/* What an importer makes: a graph, and what the file says about it. */
+#ifndef FV_GRAPH_MODEL_H
+#define FV_GRAPH_MODEL_H
+
+#include "graph/graph.h"
+
+typedef struct fv_metadata {
+    const char *key, *value;
+    struct fv_metadata *next;
+} fv_metadata;
+
+/* All text lives in the graph's arena. */
+struct fv_model {
+    fv_graph *graph;
+    const char *path;   /* NULL if it came from memory */
+    const char *format; /* for people, such as "ONNX opset 13, from pytorch 2.1" */
+    fv_metadata *metadata;
+    _Atomic int references;
+};
+
+/* With an empty graph. NULL when out of memory. fv_model_destroy() drops a reference. */
+fv_model *fv_model_create(void);
+fv_model *fv_model_retain(const fv_model *model);
+
+/* Copies both. A failure is recorded in the graph. */
+void fv_model_set_metadata(fv_model *model, const char *key, const char *value);
+/* The newest value under `key`, or NULL. */
+const char *fv_model_metadata(const fv_model *model, const char *key);
+
+#endif
