@@ -1,0 +1,28 @@
+#ifndef FV_OPS_CONV_H
+#define FV_OPS_CONV_H
+
+#include "ops/functions.h"
+#include "ops/window.h"
+
+enum {
+    FV_CONV_INPUT,
+    FV_CONV_WEIGHTS,  /* [out, in / groups, size...] */
+    FV_CONV_BIAS,     /* optional, [out] */
+    FV_CONV_RESIDUAL, /* optional, shaped like the output; only passes add it */
+    FV_CONV_SLOPES,   /* optional constant, [out]: each channel's alpha for FV_LEAKY_RELU */
+};
+
+/* y = activation(conv + bias + residual), or with `residual_last`, activation(...) + residual. */
+typedef struct fv_conv_attrs {
+    fv_window_attrs window;
+    int64_t group;
+    fv_unary activation;
+    bool residual_last;
+} fv_conv_attrs;
+
+extern const fv_op_def fv_op_conv;
+
+/* For a Conv node whose shapes are known. */
+fv_window fv_conv_window(const fv_node *conv);
+
+#endif

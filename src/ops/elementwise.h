@@ -1,0 +1,35 @@
+/* Operators that work on each element alone, with NumPy's broadcasting. */
+#ifndef FV_OPS_ELEMENTWISE_H
+#define FV_OPS_ELEMENTWISE_H
+
+#include "graph/graph.h"
+#include "ops/functions.h"
+
+/* Attributes: fv_unary. */
+extern const fv_op_def fv_op_unary;
+
+typedef struct fv_binary_attrs {
+    fv_binary_kind kind;
+} fv_binary_attrs;
+
+extern const fv_op_def fv_op_binary;
+
+typedef struct fv_cast_attrs {
+    int64_t to; /* an fv_dtype */
+} fv_cast_attrs;
+
+extern const fv_op_def fv_op_cast;
+
+/*
+ * The identity, made by the planner to move a value to another view; it converts if the two
+ * views' dtypes differ. Back ends treat Cast as the same thing.
+ */
+extern const fv_op_def fv_op_copy;
+
+/* A chain of float32 Unary and Binary nodes as one pass. Attributes: fv_map_program. */
+extern const fv_op_def fv_op_map;
+
+double fv_unary_apply(const fv_unary *unary, double x);
+double fv_binary_apply(fv_binary_kind kind, double a, double b);
+
+#endif

@@ -1,0 +1,25 @@
+#ifndef FV_OPS_POOL_H
+#define FV_OPS_POOL_H
+
+#include "ops/window.h"
+
+typedef enum fv_pool_kind {
+    FV_POOL_MAX,
+    FV_POOL_AVERAGE,
+} fv_pool_kind;
+
+typedef struct fv_pool_attrs {
+    fv_window_attrs window;
+    fv_pool_kind kind;
+    bool ceil_mode;
+    /* An average then divides by the taps within [-pad, in + pad_end), not those within [0, in). */
+    bool count_include_pad;
+} fv_pool_attrs;
+
+/* One output. Global pooling is a Reduce. */
+extern const fv_op_def fv_op_pool;
+
+/* For a Pool node whose shapes are known. */
+fv_window fv_pool_window(const fv_node *pool);
+
+#endif

@@ -1,0 +1,17 @@
+/* From an imported graph to one that back ends can run well. */
+#ifndef FV_PASSES_PASSES_H
+#define FV_PASSES_PASSES_H
+
+#include "graph/graph.h"
+
+/*
+ * Copies `graph` for inputs of these shapes, inferring shapes and folding constants on the way.
+ * Values after a data-dependent shape are left without one. The caller releases `*out`.
+ */
+fv_status fv_specialise(const fv_graph *graph, const fv_shape *input_shapes, fv_graph **out,
+                        fv_error *err);
+
+/* Lowers and fuses a specialised graph in place. Its outputs change only by rounding. */
+fv_status fv_optimise(fv_graph *graph, fv_error *err);
+
+#endif
