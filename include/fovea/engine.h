@@ -34,6 +34,9 @@ typedef struct fv_engine_options {
     int threads;        /**< for each context on the CPU; 0 is one for each usable core */
     fv_precision precision;
     fv_tuning tuning;
+    /** Layers that an FP16 engine keeps in FP32, by name; `*` stands for any run of characters. */
+    const char *const *fp32_layers;
+    size_t fp32_layer_count;
 } fv_engine_options;
 
 /**

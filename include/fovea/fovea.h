@@ -5,5 +5,6 @@
 #include "fovea/core.h"
 #include "fovea/engine.h"
 #include "fovea/model.h"
+#include "fovea/report.h"
 
 #endif

@@ -1,0 +1,81 @@
+/*
+ * Measuring and looking inside. Each report is NUL-terminated text that the caller frees with
+ * fv_free(); on failure it is NULL. Later releases may add keys to the JSON ones, which
+ * docs/engine.md lists.
+ *
+ * Calls on a context report on the shapes it was last prepared for or run on, or else on the
+ * declared ones. They may run the network, so earlier outputs do not last.
+ */
+#ifndef FOVEA_REPORT_H
+#define FOVEA_REPORT_H
+
+#include "fovea/engine.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Zero it, then set `size` to its sizeof. Passing NULL means all defaults. */
+typedef struct fv_bench_options {
+    size_t size;
+    double warmup_seconds; /**< 0 is 0.2; negative is none */
+    double seconds;        /**< to keep timing for; 0 is 1; negative is just `runs` */
+    int runs;              /**< the fewest to time; 0 is 10 */
+    bool profile;          /**< also times each step alone */
+} fv_bench_options;
+
+/**
+ * Times whole inferences on random input that lies in the device's own memory.
+ *
+ * The JSON object has `device`, `device_name`, `precision`, `inputs`, `build_s`, `first_ms`,
+ * `runs`, `min_ms`, `mean_ms`, `median_ms`, `p90_ms`, `p95_ms`, `p99_ms`, `max_ms`, `times_ms`,
+ * `flops`, `step_count`, `weight_bytes`, `arena_bytes` and `host_layers`. With `profile` it also
+ * has `steps`, each with `layers`, `op`, `tactic`, `variant`, `shape`, `ms`, `tflops`, `gb_per_s`
+ * and `floor_share`, and `traceEvents`, which makes the object a trace that Perfetto opens.
+ */
+FV_API fv_status fv_context_bench(fv_context *context, const fv_bench_options *options, char **json,
+                                  fv_error *err);
+
+/**
+ * Describes a model as it was read: a JSON object with `format`, `inputs` and `outputs` (each with
+ * `name`, `dtype` and `shape`), `operators` (a count by name), `parameters` and `metadata`.
+ */
+FV_API fv_status fv_model_inspect(const fv_model *model, char **json, fv_error *err);
+
+typedef enum fv_report_format {
+    FV_REPORT_JSON = 0,
+    FV_REPORT_GRAPHVIZ = 1
+} fv_report_format;
+
+/**
+ * Describes the plan. As JSON: `device`, `device_name`, `precision`, `inputs`, `outputs`, `flops`,
+ * `step_count`, `weight_bytes`, `arena_bytes`, `host_layers`, and `steps`, each with `layers`,
+ * `op`, `tactic`, `variant`, `shape`, `stored_as`, `flops`, `bytes` and `after`.
+ */
+FV_API fv_status fv_context_inspect(fv_context *context, fv_report_format format, char **text,
+                                    fv_error *err);
+
+/**
+ * Runs the plan, fusions and all, beside the plain reference of the model as it was read, and
+ * compares every tensor that both have. `inputs` lie on the host; NULL means random ones.
+ *
+ * A drift is no failure of the call. The JSON object has `ok`, `tolerance`, `first_drift` (a
+ * tensor's name, or null) and `layers`, each with `name`, `layers`, `tactic`, `error` and `ok`.
+ */
+FV_API fv_status fv_context_verify(fv_context *context, const fv_tensor *inputs, size_t count,
+                                   char **json, fv_error *err);
+
+/**
+ * Describes the user's tuning cache: a JSON object with `path`, `bytes` and `devices`, each with
+ * `name`, `version` and `records`.
+ */
+FV_API fv_status fv_cache_inspect(char **json, fv_error *err);
+
+/** Deletes the cache's tuning records, and nothing else in its folder. */
+FV_API fv_status fv_cache_clear(fv_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
