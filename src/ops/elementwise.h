@@ -14,6 +14,9 @@ typedef struct fv_binary_attrs {
 
 extern const fv_op_def fv_op_binary;
 
+/* Inputs: a bool condition, the value where it holds, and the value where it does not. */
+extern const fv_op_def fv_op_where;
+
 typedef struct fv_cast_attrs {
     int64_t to; /* an fv_dtype */
 } fv_cast_attrs;

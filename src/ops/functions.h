@@ -34,6 +34,26 @@ typedef enum fv_unary_kind {
     FV_SIN,
     FV_COS,
     FV_LAST_MAP_UNARY = FV_COS,
+
+    /* These have only references. */
+    FV_TAN,
+    FV_ASIN,
+    FV_ACOS,
+    FV_ATAN,
+    FV_SINH,
+    FV_COSH,
+    FV_ASINH,
+    FV_ACOSH,
+    FV_ATANH,
+    FV_SIGN,
+    FV_THRESHOLD, /* x > alpha ? x : 0 */
+    FV_SHRINK,    /* x moved towards zero by beta if |x| > alpha, else 0 */
+    FV_BITWISE_NOT,
+
+    /* These give bool. */
+    FV_NOT,
+    FV_IS_NAN,
+    FV_IS_INF, /* +inf counts if alpha is not 0, and -inf if beta is not */
 } fv_unary_kind;
 
 typedef struct fv_unary {
@@ -52,6 +72,22 @@ typedef enum fv_binary_kind {
     FV_POW,
     FV_PRELU, /* a < 0 ? a b : a */
     FV_LAST_MAP_BINARY = FV_PRELU,
+
+    /* These have only references. */
+    FV_MOD,  /* with the divisor's sign */
+    FV_FMOD, /* with the dividend's */
+    FV_AND,  /* bit by bit, so also the logical one on bool */
+    FV_OR,
+    FV_XOR,
+    FV_SHIFT_LEFT,
+    FV_SHIFT_RIGHT,
+
+    /* These give bool. */
+    FV_EQUAL,
+    FV_LESS,
+    FV_LESS_OR_EQUAL,
+    FV_GREATER,
+    FV_GREATER_OR_EQUAL,
 } fv_binary_kind;
 
 enum {
