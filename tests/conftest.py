@@ -1,0 +1,82 @@
+"""Fixtures for the tests that drive the built programs."""
+
+import ctypes
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("FOVEA_BUILD") or ROOT / "build").resolve()
+DATA = Path(os.environ.get("FOVEA_TEST_DATA") or ROOT.parent / "shared").resolve()
+
+
+class Program:
+    """Runs a built program and checks its exit status: `fovea("inspect", path, status=1)`."""
+
+    def __init__(self, name):
+        self.path = BUILD / name
+
+    def __call__(self, *arguments, status=0, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300} | options
+        command = [self.path, *map(str, arguments)]
+        result = subprocess.run(command, check=False, errors="replace", **options)
+        assert result.returncode == status, result.stderr
+        return result
+
+
+@pytest.fixture(scope="session")
+def fovea():
+    return Program("fovea")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder that holds `models/` and `images/`."""
+    if not (DATA / "models").is_dir():
+        pytest.skip(f"no test data in {DATA}; set FOVEA_TEST_DATA")
+    return DATA
+
+
+@functools.cache
+def has_gpu():
+    """Asks the driver, not Fovea, so that a broken back end fails its tests instead of skipping."""
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if not has_gpu():
+        pytest.skip("no NVIDIA GPU")
+
+
+@pytest.fixture(scope="session")
+def no_gpu():
+    if has_gpu():
+        pytest.skip("needs a host without a GPU")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """An empty tuning cache for each test, so that none reads or writes the user's."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("FOVEA_CACHE", str(folder))
+    return folder
+
+
+def pytest_configure():
+    # The sanitizers exit with 1 by default, which a test of bad input would take for a refusal.
+    for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        os.environ[variable] = f"exitcode=99:{os.environ.get(variable, '')}"
