@@ -4,7 +4,9 @@
 
 #include "fovea/core.h"
 #include "fovea/engine.h"
+#include "fovea/image.h"
 #include "fovea/model.h"
+#include "fovea/task.h"
 #include "fovea/report.h"
 
 #endif
