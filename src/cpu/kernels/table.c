@@ -1,0 +1,23 @@
+/* All the kernels of one instruction set. */
+#include "cpu/kernels/kernel.h"
+
+/* clang-format off */
+#define FAMILIES(X) \
+    /* Convolution */ \
+    /* The rest */
+/* clang-format on */
+
+#define DECLARE(name) extern const fv_cpu_family FV_PER_ISA(fv_cpu_##name);
+#define ADDRESS(name) &FV_PER_ISA(fv_cpu_##name),
+#define QUOTE_(word) #word
+#define QUOTE(word) QUOTE_(word)
+
+FAMILIES(DECLARE)
+
+static const fv_cpu_family *const families[] = {FAMILIES(ADDRESS) NULL};
+
+const fv_cpu_isa FV_PER_ISA(fv_cpu_isa) = {
+    .name = QUOTE(FV_ISA),
+    .lanes = FV_LANES,
+    .families = families,
+};
