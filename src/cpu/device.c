@@ -124,6 +124,7 @@ fv_status fv_cpu_open(int threads, fv_device **out, fv_error *err)
         .base.fp32_flops = LANE_FLOPS * isa->lanes * threads,
         .base.bytes_per_second = CORE_BYTES_PER_SECOND * threads,
         .base.frame = isa->frame,
+        .isa = isa,
         .threads = threads,
         .l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
         .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10),

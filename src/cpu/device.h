@@ -7,6 +7,7 @@
 
 typedef struct fv_cpu_device {
     fv_device base;
+    const struct fv_cpu_isa *isa;
     int threads;                /* in each stream */
     int64_t l1_bytes, l2_bytes; /* of one core */
 } fv_cpu_device;
