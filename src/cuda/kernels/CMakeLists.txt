@@ -75,6 +75,8 @@ foreach(source ${sources})
 endforeach()
 
 string(REPLACE ";" ", " FOVEA_ARCH_LIST "${archs}")
+execute_process(COMMAND ${FOVEA_NVCC} --version OUTPUT_VARIABLE version)
+string(REGEX REPLACE ".*release ([0-9]+).*" "\\1" FOVEA_NVCC_MAJOR "${version}")
 configure_file(modules.c.in modules.c @ONLY)
 add_library(fovea_kernels OBJECT ${CMAKE_CURRENT_BINARY_DIR}/modules.c ${fatbins})
 target_include_directories(fovea_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)

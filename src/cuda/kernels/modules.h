@@ -13,5 +13,6 @@ extern const int fv_cuda_module_count;
 
 /* The architectures of this build, such as "75, 80, 90". */
 extern const char fv_cuda_built_for[];
+extern const int fv_cuda_compiler_major;
 
 #endif
