@@ -2,6 +2,7 @@
 #ifndef FV_GRAPH_MODEL_H
 #define FV_GRAPH_MODEL_H
 
+#include "fovea/engine.h"
 #include "graph/graph.h"
 
 typedef struct fv_metadata {
@@ -9,12 +10,27 @@ typedef struct fv_metadata {
     struct fv_metadata *next;
 } fv_metadata;
 
+/* One decision of the tuner. Only the engine knows how to read the strings. */
+typedef struct fv_tuning_record {
+    const char *device, *problem, *choice;
+} fv_tuning_record;
+
+/* What was settled when an engine file was built. All zeros for other formats. */
+typedef struct fv_choices {
+    fv_precision precision;
+    const char **fp32_layers;
+    size_t fp32_layer_count;
+    fv_tuning_record *records;
+    size_t record_count;
+} fv_choices;
+
 /* All text lives in the graph's arena. */
 struct fv_model {
     fv_graph *graph;
     const char *path;   /* NULL if it came from memory */
     const char *format; /* for people, such as "ONNX opset 13, from pytorch 2.1" */
     fv_metadata *metadata;
+    fv_choices choices;
     _Atomic int references;
 };
 
