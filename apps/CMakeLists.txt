@@ -5,3 +5,6 @@ set(CMAKE_INSTALL_RPATH $ORIGIN)
 pkg_check_modules(jansson REQUIRED QUIET jansson)
 
 fovea_add_subdirectories(common fovea compat)
+
+add_custom_target(programs)
+add_dependencies(programs fovea_cli)

@@ -24,7 +24,10 @@ from report import Row
 from workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("FOVEA_BUILD") or ROOT / "build")
+# In a bundle the programs lie at the top.
+BUILD = Path(
+    os.environ.get("FOVEA_BUILD") or (ROOT if (ROOT / "fovea").exists() else ROOT / "build")
+)
 DATA = Path(os.environ.get("FOVEA_TEST_DATA") or ROOT.parent / "shared")
 TRAINED = {"ultraface_rfb_640": DATA / "models/ultraface-rfb-640/model.onnx"}
 
@@ -56,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--profile", type=argparse.FileType("w"), metavar="FILE", help="write step timings here")
     add("--json", type=argparse.FileType("w"), metavar="FILE", help="write all results here")
     add("--fovea", type=Path, default=BUILD / "fovea", metavar="PROGRAM")
-    add("--work", type=Path, default=BUILD / "bench", metavar="DIR", help="keeps the networks")
+    add("--work", type=Path, default=BUILD / "workloads", metavar="DIR", help="keeps the networks")
     args = parser.parse_args()
 
     args.on_gpu = args.device != "cpu"

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("FOVEA_BUILD") or ROOT / "build").resolve()
+# In a bundle the programs lie at the top.
+DEFAULT_BUILD = ROOT if (ROOT / "fovea").exists() else ROOT / "build"
+BUILD = Path(os.environ.get("FOVEA_BUILD") or DEFAULT_BUILD).resolve()
 DATA = Path(os.environ.get("FOVEA_TEST_DATA") or ROOT.parent / "shared").resolve()
 
 
