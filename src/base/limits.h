@@ -6,6 +6,10 @@
 
 #define FV_LIMIT_MODEL_BYTES ((int64_t)8 << 30)
 #define FV_LIMIT_NODES 200000
+#define FV_LIMIT_IMAGE_BYTES ((int64_t)1 << 30)
+#define FV_LIMIT_IMAGE_PIXELS 250000000
+#define FV_LIMIT_JPEG_SCANS 500
+#define FV_LIMIT_TEXT_BYTES ((int64_t)64 << 20) /* descriptions, labels and colours */
 #define FV_LIMIT_TENSOR_ELEMENTS INT32_MAX
 
 #endif

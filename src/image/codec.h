@@ -1,0 +1,30 @@
+/* JPEG and PNG. A decoder that fails may leave an image in `out`, for the caller to destroy. */
+#ifndef FV_IMAGE_CODEC_H
+#define FV_IMAGE_CODEC_H
+
+#include <stdio.h>
+
+#include "image/image.h"
+
+typedef struct fv_decoded {
+    fv_image *image; /* RGB or RGBA, as stored */
+    int orientation; /* EXIF's, from 1 to 8; 0 if the file has none */
+} fv_decoded;
+
+fv_status fv_jpeg_decode(const uint8_t *bytes, size_t size, fv_decoded *out, fv_error *err);
+fv_status fv_png_decode(const uint8_t *bytes, size_t size, fv_decoded *out, fv_error *err);
+
+/* Both take RGB and grey; PNG takes RGBA too. */
+fv_status fv_jpeg_encode(const fv_image *image, FILE *stream, fv_error *err);
+fv_status fv_png_encode(const fv_image *image, FILE *stream, fv_error *err);
+
+/* What comes before the TIFF structure in a JPEG's APP1 segment. */
+#define FV_EXIF_HEADER "Exif\0"
+
+/* The orientation in EXIF data that starts at its TIFF header, or 0. */
+int fv_exif_orientation(const uint8_t *tiff, size_t size);
+
+/* An upright copy of an RGB image. */
+fv_status fv_image_orient(const fv_image *image, int orientation, fv_image **out, fv_error *err);
+
+#endif

@@ -1,0 +1,49 @@
+#ifndef FV_IMAGE_IMAGE_H
+#define FV_IMAGE_IMAGE_H
+
+#include "backend/frame.h"
+#include "fovea/image.h"
+
+struct fv_image {
+    fv_frame frame;
+    void (*release)(void *owner); /* NULL for borrowed pixels */
+    void *owner;
+};
+
+/*
+ * Checks a size and a format, and describes such an image with no gaps and no planes yet.
+ * `*bytes` is the room that fv_frame_place() then needs.
+ */
+fv_status fv_frame_describe(int width, int height, fv_pixel_format format, fv_frame *frame,
+                            size_t *bytes, fv_error *err);
+void fv_frame_place(fv_frame *frame, uint8_t *pixels);
+
+int fv_frame_plane_count(const fv_frame *frame);
+
+/* The bytes from a plane's first pixel to just past its last. */
+size_t fv_frame_plane_span(const fv_frame *frame, int plane);
+
+/* The frame as kernels read it, with red, green and blue as its colours. */
+fv_pixels fv_frame_pixels(const fv_frame *frame);
+
+/* The weights of red, green and blue in grey. */
+extern const float fv_luma[3];
+
+static inline uint8_t *fv_image_row(const fv_image *image, int y)
+{
+    return image->frame.planes[0] + (size_t)y * image->frame.strides[0];
+}
+
+/* Refuses an image in device memory. */
+fv_status fv_image_require_host(const fv_image *image, fv_error *err);
+
+/* Blends `colour` over `under`; `alpha` runs to 255. */
+static inline uint8_t fv_blend(int under, int colour, int alpha)
+{
+    return (uint8_t)((under * (255 - alpha) + colour * alpha + 127) / 255);
+}
+
+/* An RGB copy of an RGBA or BGRA image, laid over white. */
+fv_status fv_image_flatten(const fv_image *image, fv_image **out, fv_error *err);
+
+#endif
