@@ -20,6 +20,6 @@ typedef struct command {
     fv_status (*run)(const text_list *operands, fv_error *err);
 } command;
 
-extern const command inspect_command;
+extern const command run_command, bench_command, inspect_command, verify_command, cache_command;
 
 #endif

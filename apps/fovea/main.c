@@ -10,7 +10,7 @@ enum {
 };
 
 static const command *const commands[] = {
-    &inspect_command,
+    &run_command, &bench_command, &inspect_command, &verify_command, &cache_command,
 };
 
 static bool wants_help, quiet, verbose;
@@ -79,7 +79,7 @@ static fv_status parse_and_run(const command *self, char **arguments, text_list 
     return self->run(operands, err);
 }
 
-static fv_status run_command(const command *self, char **arguments, fv_error *err)
+static fv_status execute(const command *self, char **arguments, fv_error *err)
 {
     text_list operands = {0};
     fv_status status = parse_and_run(self, arguments, &operands, err);
@@ -92,7 +92,7 @@ static bool is_help(const char *word)
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
 }
 
-static fv_status run_without_command(const char *word, fv_error *err)
+static fv_status execute_option(const char *word, fv_error *err)
 {
     if (is_help(word))
         print_overview(stdout);
@@ -116,8 +116,7 @@ int main(int argc, char **argv)
 
     fv_error err = {0};
     const command *chosen = find_command(argv[1]);
-    fv_status status =
-        chosen ? run_command(chosen, argv + 2, &err) : run_without_command(argv[1], &err);
+    fv_status status = chosen ? execute(chosen, argv + 2, &err) : execute_option(argv[1], &err);
     console_clear();
     if (status == FV_OK && console_flush(&err) == FV_OK)
         return EXIT_SUCCESS;

@@ -1,5 +1,7 @@
 #include "network.h"
 
+#include "common/clock.h"
+
 static const char *prototxt;
 static text_list output_tensors;
 
@@ -26,6 +28,7 @@ fv_status load_model(const char *path, fv_model **out, fv_error *err)
 
 static const char *device;
 static int threads, precision, tuning;
+static text_list fp32_layers;
 
 /* Choices are listed in the order of their enums. */
 const flag_group engine_flags = {
@@ -35,6 +38,8 @@ const flag_group engine_flags = {
         {"--threads", "N", flag_count, &threads, "CPU threads (default: one a core)"},
         {"--precision", "auto|fp32|fp16|int8", flag_choice, &precision,
          "auto is FP32 on the CPU and FP16 on a GPU"},
+        {"--fp32-layer", "NAME", flag_texts, &fp32_layers,
+         "keep in FP32; * is a wildcard; may be repeated"},
         {"--tune", "fast|off|full", flag_choice, &tuning,
          "time the likely kernels (default), none, or all"},
         {0},
@@ -49,5 +54,30 @@ fv_engine_options engine_options(void)
         .threads = threads,
         .precision = (fv_precision)precision,
         .tuning = (fv_tuning)tuning,
+        .fp32_layers = fp32_layers.items,
+        .fp32_layer_count = fp32_layers.count,
     };
+}
+
+static fv_status open_network(const char *path, network *net, fv_error *err)
+{
+    double started = clock_seconds();
+    fv_engine_options options = engine_options();
+    TRY(load_model(path, &net->model, err));
+    TRY(fv_engine_create(net->model, &options, &net->engine, err));
+    TRY(fv_context_create(net->engine, &net->context, err));
+    net->load_seconds = clock_seconds() - started;
+    return FV_OK;
+}
+
+fv_status with_network(network_job *job, const text_list *operands, fv_error *err)
+{
+    network net = {0};
+    fv_status status = open_network(operands->items[0], &net, err);
+    if (status == FV_OK)
+        status = job(&net, operands, err);
+    fv_context_destroy(net.context);
+    fv_engine_destroy(net.engine);
+    fv_model_destroy(net.model);
+    return status;
 }

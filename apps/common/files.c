@@ -1,0 +1,51 @@
+#include "common/files.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+fv_status make_folders(const char *path, fv_error *err)
+{
+    if (access(path, F_OK) == 0)
+        return FV_OK;
+    if (errno == ENOENT && strchr(path, '/'))
+        TRY(make_folders(dirname(strdupa(path)), err));
+    if (mkdir(path, 0777) != 0 && errno != EEXIST)
+        return FAIL(err, FV_ERR_IO, "cannot make the folder %s: %s", path, strerror(errno));
+    return FV_OK;
+}
+
+static bool write_text(const char *path, const char *text)
+{
+    FILE *stream = fopen(path, "w");
+    if (!stream)
+        return false;
+    bool written = fputs(text, stream) >= 0;
+    return fclose(stream) == 0 && written;
+}
+
+static bool replace_file(const char *path, const char *text)
+{
+    char *temporary;
+    if (asprintf(&temporary, "%s.%d.tmp", path, getpid()) < 0)
+        return false;
+    bool replaced = write_text(temporary, text) && rename(temporary, path) == 0;
+    int cause = errno;
+    unlink(temporary);
+    free(temporary);
+    errno = cause;
+    return replaced;
+}
+
+fv_status save_text(const char *path, const char *text, fv_error *err)
+{
+    struct stat info;
+    bool in_place = lstat(path, &info) == 0 && !S_ISREG(info.st_mode);
+    if (!(in_place ? write_text(path, text) : replace_file(path, text)))
+        return FAIL(err, FV_ERR_IO, "cannot write %s: %s", path, strerror(errno));
+    return FV_OK;
+}

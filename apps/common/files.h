@@ -1,0 +1,13 @@
+/* What the programs write themselves; the library writes tensors, images and engines. */
+#ifndef APPS_FILES_H
+#define APPS_FILES_H
+
+#include "common/console.h"
+
+/* Like `mkdir -p`. */
+fv_status make_folders(const char *path, fv_error *err);
+
+/* The file appears whole or not at all. Pipes, devices and links are written in place. */
+fv_status save_text(const char *path, const char *text, fv_error *err);
+
+#endif
