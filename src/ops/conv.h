@@ -25,4 +25,7 @@ extern const fv_op_def fv_op_conv;
 /* For a Conv node whose shapes are known. */
 fv_window fv_conv_window(const fv_node *conv);
 
+/* The same with checks, for any node whose attributes and first two inputs start as a Conv's. */
+fv_status fv_conv_resolve(const fv_node *node, fv_window *window, fv_error *err);
+
 #endif

@@ -23,6 +23,9 @@ typedef struct fv_cast_attrs {
 
 extern const fv_op_def fv_op_cast;
 
+/* A Cast of input 0 to the type of input 1, for importers, which know no types yet. */
+extern const fv_op_def fv_op_cast_like;
+
 /*
  * The identity, made by the planner to move a value to another view; it converts if the two
  * views' dtypes differ. Back ends treat Cast as the same thing.
@@ -34,5 +37,15 @@ extern const fv_op_def fv_op_map;
 
 double fv_unary_apply(const fv_unary *unary, double x);
 double fv_binary_apply(fv_binary_kind kind, double a, double b);
+/* For integers of `dtype`, widened. Results wrap, and dividing by zero gives zero. */
+int64_t fv_binary_apply_int(fv_binary_kind kind, fv_dtype dtype, int64_t a, int64_t b);
+
+typedef struct fv_element {
+    const fv_value *value;
+    int64_t index;
+} fv_element;
+
+/* to = kind(a, b), by whichever of the two functions above suits their types. */
+void fv_binary_store(fv_binary_kind kind, fv_element to, fv_element a, fv_element b);
 
 #endif

@@ -45,6 +45,8 @@ typedef enum fv_unary_kind {
     FV_ASINH,
     FV_ACOSH,
     FV_ATANH,
+    FV_EXPM1,
+    FV_LOG1P,
     FV_SIGN,
     FV_THRESHOLD, /* x > alpha ? x : 0 */
     FV_SHRINK,    /* x moved towards zero by beta if |x| > alpha, else 0 */

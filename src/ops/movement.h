@@ -64,4 +64,18 @@ typedef struct fv_block_shuffle {
 /* For a DepthToSpace or SpaceToDepth node whose shapes are known. */
 fv_block_shuffle fv_block_shuffle_of(const fv_node *node);
 
+typedef struct fv_triangle_attrs {
+    bool upper;
+} fv_triangle_attrs;
+
+/* Zeros all but a triangle of each matrix. Inputs: data, and optionally the bounding diagonal. */
+extern const fv_op_def fv_op_triangle;
+
+typedef struct fv_reverse_sequence_attrs {
+    int64_t batch_axis, time_axis;
+} fv_reverse_sequence_attrs;
+
+/* Reverses the first steps of each sequence. Inputs: data, lengths. */
+extern const fv_op_def fv_op_reverse_sequence;
+
 #endif

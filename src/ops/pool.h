@@ -22,4 +22,21 @@ extern const fv_op_def fv_op_pool;
 /* For a Pool node whose shapes are known. */
 fv_window fv_pool_window(const fv_node *pool);
 
+/* As an average Pool that does not divide. `kind` and `count_include_pad` are unused. */
+extern const fv_op_def fv_op_sum_pool;
+
+typedef struct fv_pool_indices_attrs {
+    fv_pool_attrs pool;
+    bool storage_order; /* within a channel, x is the outermost axis and not the innermost */
+} fv_pool_indices_attrs;
+
+/* Where each maximum lies in the flattened input, as int64. */
+extern const fv_op_def fv_op_pool_indices;
+
+/*
+ * The reverse of max pooling. Inputs: values, their indices, and optionally the output's shape.
+ * Attributes: fv_window_attrs.
+ */
+extern const fv_op_def fv_op_unpool;
+
 #endif

@@ -36,6 +36,9 @@ extern const fv_op_def fv_op_reduce;
 /* For a Reduce node whose shapes are known: bit i is set if the input's axis i is reduced. */
 uint32_t fv_reduce_axes(const fv_node *reduce);
 
+/* log(sum(exp(row))), without overflow. */
+double fv_log_sum_exp(const double *row, int64_t length);
+
 typedef struct fv_arg_max_attrs {
     int64_t axis;
     bool keepdims;
@@ -56,5 +59,16 @@ extern const fv_op_def fv_op_softmax;
 
 /* As fv_reduce_axes(), for a Softmax node. The axes are adjacent. */
 uint32_t fv_softmax_axes(const fv_node *softmax);
+
+/* One at the first maximum and zero elsewhere. Attributes: fv_softmax_attrs, without `log`. */
+extern const fv_op_def fv_op_hardmax;
+
+typedef struct fv_cumulate_attrs {
+    bool product; /* and not a sum */
+    bool exclusive, reverse;
+} fv_cumulate_attrs;
+
+/* Running sums or products. Inputs: data, axis. */
+extern const fv_op_def fv_op_cumulate;
 
 #endif

@@ -72,4 +72,7 @@ fv_resize_axis fv_resize_axis_of(const fv_node *resize, int axis);
  */
 bool fv_resize_taps(const fv_resize_axis *axis, int index, int32_t *sources, float *weights);
 
+/* Keys' cubic filter, whose slope at distance 1 is `a`. */
+double fv_cubic_weight(double distance, double a);
+
 #endif

@@ -13,6 +13,8 @@ typedef struct fv_axis_attrs {
     int64_t axis;
 } fv_axis_attrs;
 
+#define FV_AXIS_ATTRS FV_ATTRS(fv_axis_attrs, FV_FIELD(fv_axis_attrs, axis, INT))
+
 extern const fv_op_def fv_op_identity;
 extern const fv_op_def fv_op_reshape;   /* data, shape */
 extern const fv_op_def fv_op_flatten;   /* data */

@@ -32,4 +32,38 @@ typedef struct fv_window {
     fv_window_axis z, y, x;
 } fv_window;
 
+/* From the first tap to the last. */
+static inline int64_t fv_window_extent(const fv_window_axis *axis)
+{
+    return (int64_t)(axis->size - 1) * axis->dilation + 1;
+}
+
+/* The rest is for operators' shape functions. */
+
+extern const char *const fv_auto_pad_names[];
+
+/* The `fields` of a struct whose first member is an fv_window_attrs. */
+#define FV_WINDOW_FIELDS                                                                     \
+    FV_FIELD(fv_window_attrs, kernel_shape, INTS), FV_FIELD(fv_window_attrs, strides, INTS), \
+        FV_FIELD(fv_window_attrs, dilations, INTS), FV_FIELD(fv_window_attrs, pads, INTS),   \
+        FV_ENUM_FIELD(fv_window_attrs, auto_pad, fv_auto_pad_names)
+
+/* Axis `index` of a node that has `spatial` of them. */
+static inline fv_window_axis *fv_window_axis_at(fv_window *window, int spatial, int index)
+{
+    return spatial - index == 1 ? &window->x : spatial - index == 2 ? &window->y : &window->z;
+}
+
+/* Checks that a list is empty or has `count` entries, each from `min` to INT32_MAX. */
+fv_status fv_window_list(const fv_ints *list, int count, int min, const char *what, fv_error *err);
+
+/* Fills in all but the output's sizes and automatic padding, with one group. */
+fv_status fv_window_read(const fv_window_attrs *attrs, const fv_shape *in, fv_window *window,
+                         fv_error *err);
+/* Fills in those too. */
+fv_status fv_window_slide(const fv_window_attrs *attrs, const fv_shape *in, bool ceil_mode,
+                          fv_window *window, fv_error *err);
+
+fv_shape fv_window_output(const fv_window *window, int rank);
+
 #endif

@@ -1,0 +1,82 @@
+#include "ops/table.h"
+
+#include <string.h>
+
+#include "ops/conv.h"
+#include "ops/conv_transpose.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/generate.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/normalise.h"
+#include "ops/pool.h"
+#include "ops/quantise.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+#include "ops/views.h"
+
+const fv_op_def *const fv_ops[] = {
+    &fv_op_arg_max,
+    &fv_op_attention,
+    &fv_op_batch_norm,
+    &fv_op_binary,
+    &fv_op_cast,
+    &fv_op_cast_like,
+    &fv_op_concat,
+    &fv_op_conv,
+    &fv_op_conv_transpose,
+    &fv_op_copy,
+    &fv_op_cumulate,
+    &fv_op_depth_to_space,
+    &fv_op_dequantize,
+    &fv_op_expand,
+    &fv_op_eye_like,
+    &fv_op_flatten,
+    &fv_op_gather,
+    &fv_op_gather_elements,
+    &fv_op_gather_nd,
+    &fv_op_group_norm,
+    &fv_op_hardmax,
+    &fv_op_identity,
+    &fv_op_layer_norm,
+    &fv_op_lrn,
+    &fv_op_map,
+    &fv_op_matmul,
+    &fv_op_one_hot,
+    &fv_op_pad,
+    &fv_op_pool,
+    &fv_op_pool_indices,
+    &fv_op_quantize,
+    &fv_op_range,
+    &fv_op_reduce,
+    &fv_op_reshape,
+    &fv_op_resize,
+    &fv_op_reverse_sequence,
+    &fv_op_scatter_elements,
+    &fv_op_scatter_nd,
+    &fv_op_shape,
+    &fv_op_slice,
+    &fv_op_softmax,
+    &fv_op_space_to_depth,
+    &fv_op_split,
+    &fv_op_squeeze,
+    &fv_op_sum_pool,
+    &fv_op_tile,
+    &fv_op_transpose,
+    &fv_op_triangle,
+    &fv_op_unary,
+    &fv_op_unpool,
+    &fv_op_unsqueeze,
+    &fv_op_where,
+    &fv_op_zero_like,
+    NULL,
+};
+
+const fv_op_def *fv_op_find(const char *name)
+{
+    const fv_op_def *const *op = fv_ops;
+    while (*op && strcmp((*op)->name, name) != 0)
+        op++;
+    return *op;
+}
