@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c families/*.c)
+add_executable(harness ${sources})
+target_include_directories(harness PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(harness PRIVATE fovea_core)
+
+foreach(isa ${FOVEA_CPU_ISAS})
+  add_test(NAME harness_${isa} COMMAND harness --isa ${isa})
+  set_tests_properties(harness_${isa} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+add_test(NAME harness_cuda COMMAND harness --device cuda)
+set_tests_properties(harness_cuda PROPERTIES SKIP_RETURN_CODE 77)

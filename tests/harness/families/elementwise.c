@@ -1,0 +1,95 @@
+/* Map programs. */
+#include <math.h>
+
+#include "harness/problem.h"
+#include "ops/elementwise.h"
+
+static fv_shape draw_tensor(problem *p)
+{
+    p->is_channels_last = one_in(p->dice, 2);
+    return p->is_channels_last ? draw_images(p, draw_channels(p->dice, 96), 1, 0)
+                               : draw_shape(p->dice, p->budget / 100);
+}
+
+/* One function on its own, over its whole range. */
+static void unary(problem *p)
+{
+    static const float extremes[] = {NAN, 0,   -0.0f, 0.5f, -2.5f, 1e-3f,  30,
+                                     -30, 100, -100,  6e4f, -6e4f, 1e-40f, INFINITY};
+    const fv_unary_kind kind = between(p->dice, 0, FV_LAST_MAP_UNARY);
+    const fv_map_program program = {1, {{FV_MAP_UNARY, .unary = draw_unary(p->dice, kind)}}};
+    /* Flushing a denormal changes a logarithm or a ceiling by much, but no activation. */
+    const int count = (int)FV_COUNT(extremes) - (kind > FV_LAST_ACTIVATION ? 2 : 0);
+    fv_value *x = problem_input(p, FV_F32, draw_tensor(p), (contents){-8, 8, extremes, count});
+    FV_EMIT(p->graph, &fv_op_map, &program, x);
+    problem_note(p, " %d", kind);
+}
+
+static void add_step(problem *p, fv_map_program *program, fv_map_step step)
+{
+    program->steps[program->step_count++] = step;
+    if (step.opcode == FV_MAP_UNARY)
+        problem_note(p, " unary(%d)", step.unary.kind);
+    else if (step.opcode == FV_MAP_SAVE)
+        problem_note(p, " save");
+    else if (step.opcode == FV_MAP_LOAD)
+        problem_note(p, " load(#%d)", step.operand);
+    else
+        problem_note(p, " %s(%d, #%d)", step.opcode == FV_MAP_BINARY ? "binary" : "reversed",
+                     step.binary, step.operand);
+}
+
+/* Up to two steps. Inputs after the first are positive, and so are safe divisors and bases. */
+static void add_operation(problem *p, fv_map_program *program, int input_count, bool *has_saved)
+{
+    dice *d = p->dice;
+    fv_map_step step = {.opcode = ONE_OF(d, FV_MAP_UNARY, FV_MAP_BINARY, FV_MAP_BINARY,
+                                         FV_MAP_REVERSED, FV_MAP_SAVE)};
+    step.operand = *has_saved && one_in(d, 3) ? FV_MAP_SAVED : between(d, 0, input_count - 1);
+    const bool is_positive = step.operand > 0 && step.operand != FV_MAP_SAVED;
+    step.binary = between(d, 0, FV_LAST_MAP_BINARY);
+    step.unary = draw_unary(d, between(d, 0, FV_ABS));
+
+    if (step.opcode == FV_MAP_SAVE) {
+        add_step(p, program, (fv_map_step){FV_MAP_SAVE});
+        *has_saved = true;
+        step.opcode = one_in(d, 2) ? FV_MAP_LOAD : FV_MAP_UNARY;
+    } else if (step.opcode != FV_MAP_UNARY && (step.binary == FV_DIV || step.binary == FV_POW)) {
+        add_step(p, program, (fv_map_step){FV_MAP_UNARY, .unary = {FV_CLIP, 0.5f, 2}});
+        step.binary = is_positive ? step.binary : FV_MUL;
+    }
+    add_step(p, program, step);
+}
+
+/* `shape`, a scalar, a vector of channels, or any other shape that broadcasts to it. */
+static fv_shape draw_broadcast(dice *d, fv_shape shape)
+{
+    const int kind = between(d, 0, 5);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (kind == 0 || (kind == 1 && axis != 1) || (kind == 2 && axis > 1) ||
+            (kind == 3 && one_in(d, 2)))
+            shape.dims[axis] = 1;
+    return kind == 0 && one_in(d, 2) ? (fv_shape){0} : shape;
+}
+
+static void map(problem *p)
+{
+    dice *d = p->dice;
+    const fv_shape shape = draw_tensor(p);
+    const int count = ONE_OF(d, 1, 2, 2, 2, 3, 4, FV_MAP_MAX_INPUTS);
+    const int whole = one_in(d, 5) ? between(d, 0, count - 1) : 0;
+    fv_value *inputs[FV_MAP_MAX_INPUTS];
+    for (int i = 0; i < count; i++) {
+        const contents with = i == 0 ? (contents){-2, 2} : (contents){0.5f, 1.5f};
+        inputs[i] = i == whole ? problem_input(p, FV_F32, shape, with)
+                               : problem_operand(p, 3, draw_broadcast(d, shape), with);
+    }
+    fv_map_program program = {0};
+    bool has_saved = false;
+    const int length = ONE_OF(d, 1, 1, 2, 3, 5, FV_MAP_MAX_STEPS - 1);
+    while (program.step_count < length)
+        add_operation(p, &program, count, &has_saved);
+    fv_graph_add_node(p->graph, &fv_op_map, &program, inputs, count, 1);
+}
+
+const family elementwise_families[] = {{"unary", unary}, {"map", map}, {0}};

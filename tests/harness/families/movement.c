@@ -1,0 +1,86 @@
+/* Operators that move elements, and so must be exact. */
+#include <math.h>
+
+#include "harness/problem.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/movement.h"
+
+static fv_dtype draw_dtype(dice *d)
+{
+    return ONE_OF(d, FV_F32, FV_F32, FV_F32, FV_F32, FV_F32, FV_F16, FV_U8, FV_I8, FV_I32, FV_I64);
+}
+
+static fv_value *add_data(problem *p, fv_dtype dtype)
+{
+    static const float extremes[] = {NAN, INFINITY, -INFINITY, 1e-6f, 1e-40f};
+    dice *d = p->dice;
+    p->tolerance = 0;
+    p->is_channels_last = !one_in(d, 3);
+    const fv_shape shape = p->is_channels_last ? draw_images(p, draw_channels(d, 80), 1, 0)
+                                               : draw_shape(d, p->budget / 100);
+    const int extreme_count = dtype == FV_F32 ? FV_COUNT(extremes) : 0;
+    return problem_input(p, dtype, shape,
+                         (contents){dtype == FV_U8 ? 0 : -120, 120, extremes, extreme_count});
+}
+
+static void copy(problem *p)
+{
+    FV_EMIT(p->graph, &fv_op_copy, NULL, add_data(p, draw_dtype(p->dice)));
+}
+
+static void cast(problem *p)
+{
+    dice *d = p->dice;
+    const fv_dtype from = draw_dtype(d);
+    const fv_cast_attrs attrs = {one_in(d, 8) ? FV_BOOL : draw_dtype(d)};
+    fv_value *x = add_data(p, from);
+    /* Converting a real that the target cannot hold is undefined. */
+    if (!fv_dtype_is_float((fv_dtype)attrs.to))
+        p->operands[0].contents = (contents){0, 120};
+    FV_EMIT(p->graph, &fv_op_cast, &attrs, x);
+}
+
+static void gather(problem *p)
+{
+    dice *d = p->dice;
+    fv_value *x = add_data(p, draw_dtype(d));
+    const fv_axis_attrs attrs = {between(d, 0, x->shape.rank - 1)};
+    const int64_t size = x->shape.dims[attrs.axis];
+    fv_shape shape = {.rank = ONE_OF(d, 0, 1, 1, 1, 2), .dims = {between(d, 1, size + 1), 2}};
+    const fv_dtype dtype = ONE_OF(d, FV_I64, FV_I64, FV_I32);
+    const contents range = {(float)-size, (float)size - 1};
+    fv_value *indices = NULL;
+    if (one_in(d, 4) && size < 2048) {
+        indices = problem_input(p, dtype, shape, range);
+    } else if ((indices = fv_graph_constant(p->graph, dtype, &shape, NULL))) {
+        for (int64_t i = 0; i < fv_shape_count(&shape); i++)
+            fv_store_int(indices->data, dtype, i, between(d, -size, size - 1));
+    }
+    FV_EMIT(p->graph, &fv_op_gather, &attrs, x, indices);
+    problem_note(p, " axis %d", (int)attrs.axis);
+}
+
+static void pad(problem *p)
+{
+    dice *d = p->dice;
+    fv_value *x = add_data(p, draw_dtype(d));
+    const fv_pad_attrs attrs = {one_in(d, 2) ? FV_PAD_CONSTANT : between(d, 0, FV_PAD_WRAP)};
+    const int rank = x->shape.rank;
+    problem_note(p, " mode %d by", attrs.mode);
+    int64_t amounts[2 * FV_MAX_RANK];
+    for (int i = 0; i < 2 * rank; i++) {
+        const int64_t size = x->shape.dims[i % rank];
+        const int least = attrs.mode == FV_PAD_CONSTANT && size > 2 ? -1 : 0;
+        amounts[i] = one_in(d, i % rank < 2 ? 4 : 1) ? between(d, least, fv_min(size - 1, 3)) : 0;
+        problem_note(p, " %d", (int)amounts[i]);
+    }
+    fv_value *value =
+        one_in(d, 2) ? NULL : fv_graph_constant(p->graph, x->dtype, &(fv_shape){0}, NULL);
+    if (value)
+        fv_store_real(value->data, value->dtype, 0, 7);
+    FV_EMIT(p->graph, &fv_op_pad, &attrs, x, fv_graph_ints(p->graph, amounts, 2 * rank), value);
+}
+
+const family movement_families[] = {
+    {"copy", copy}, {"cast", cast}, {"gather", gather}, {"pad", pad}, {0}};
