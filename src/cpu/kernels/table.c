@@ -4,6 +4,8 @@
 /* clang-format off */
 #define FAMILIES(X) \
     /* Convolution */ \
+    X(conv) \
+    X(conv_chain) \
     /* The rest */
 /* clang-format on */
 

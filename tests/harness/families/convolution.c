@@ -250,13 +250,13 @@ static fv_pool_attrs usual_pool(dice *d, fv_pool_kind kind)
     return (fv_pool_attrs){square(size, 2, 1, pad, pad), kind, one_in(d, 3)};
 }
 
-static void add_pool(problem *p, fv_value *x, const fv_pool_attrs *attrs)
+static fv_value *add_pool(problem *p, fv_value *x, const fv_pool_attrs *attrs)
 {
-    FV_EMIT(p->graph, &fv_op_pool, attrs, x);
     problem_note(p, ": %s", attrs->kind == FV_POOL_MAX ? "max" : "average");
     note_window(p, &attrs->window);
     problem_note(p, "%s%s", attrs->ceil_mode ? " ceil" : "",
                  attrs->count_include_pad ? " counting pads" : "");
+    return FV_EMIT(p->graph, &fv_op_pool, attrs, x);
 }
 
 static void conv_then_pool(problem *p)
@@ -267,6 +267,39 @@ static void conv_then_pool(problem *p)
     const fv_pool_attrs pool = usual_pool(d, one_in(d, 8) ? FV_POOL_AVERAGE : FV_POOL_MAX);
     p->budget *= 4;
     add_pool(p, add_chain(p, &l, 1, least_side(&pool.window, 1), false), &pool);
+}
+
+static layer any_layer(dice *d, int in)
+{
+    if (one_in(d, 3))
+        return depthwise_layer(d, in);
+    const int out = draw_channels(d, 32);
+    if (one_in(d, 6))
+        return (layer){in, out, 1, odd_window(d, true)};
+    return dense_layer(d, in, out, ONE_OF(d, 1, 1, 3, 3, 5), ONE_OF(d, 1, 1, 1, 2));
+}
+
+/* Any layers, with pooling between them, on images tall enough for rings of rows to wrap. */
+static void tall_chain(problem *p)
+{
+    static const char *const patterns[] = {"cccc", "ccp", "cpc", "pc", "cc"};
+    dice *d = p->dice;
+    const fv_shape shape =
+        FV_SHAPE(ONE_OF(d, 1, 1, 2), draw_channels(d, 24), between(d, 40, 70), between(d, 12, 30));
+    p->tolerance = 1e-4;
+    p->is_channels_last = true;
+    fv_value *x = problem_input(p, FV_F32, shape, UNIT_RANGE);
+    for (const char *kind = patterns[between(d, 0, FV_COUNT(patterns) - 1)]; *kind; kind++) {
+        const int side = (int)fv_min(x->shape.dims[2], x->shape.dims[3]);
+        const int in = (int)x->shape.dims[1];
+        fv_pool_attrs pool = usual_pool(d, FV_POOL_MAX);
+        if (one_in(d, 3) || side < 3)
+            pool.window = square(3, 1, 1, 1, 1);
+        layer l = any_layer(d, in);
+        if (side < least_side(&l.window, 1))
+            l = pointwise_layer(in, l.out);
+        x = *kind == 'p' ? add_pool(p, x, &pool) : add_conv(p, x, &l);
+    }
 }
 
 static void pool(problem *p)
@@ -302,6 +335,7 @@ const family convolution_families[] = {
     {"inverted-residual", inverted_residual},
     {"dense-chain", dense_chain},
     {"conv-pool", conv_then_pool},
+    {"tall-chain", tall_chain},
     {"pool", pool},
     {0},
 };

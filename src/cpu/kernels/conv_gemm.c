@@ -1,0 +1,245 @@
+#include "cpu/kernels/conv_gemm.h"
+
+#include <stdio.h>
+
+enum {
+    MAX_ROWS = 8, /* enough to hide a multiply-add's latency; more would spill their pointers */
+    UNROLL = 4,
+};
+
+/* The pixels whose sums fit the registers beside one row of weights and one input. */
+#define TILE_ROWS(vectors)                                 \
+    ((FV_REGISTERS - 1 - (vectors)) / (vectors) < MAX_ROWS \
+         ? (FV_REGISTERS - 1 - (vectors)) / (vectors)      \
+         : MAX_ROWS)
+
+static int group_vectors(const fv_window *window)
+{
+    return (int)fv_div_up(window->out_channels / window->groups, FV_LANES);
+}
+
+/* A lone last vector joins the panel before it: it would be slow, and have nothing to overlap. */
+static int group_panels(const fv_layer *layer)
+{
+    const int vectors = group_vectors(&layer->window), width = layer->panel_vectors;
+    return (int)fv_max(1, vectors / width + (vectors % width > 1));
+}
+
+int fv_panel_count(const fv_layer *layer)
+{
+    return layer->window.groups * group_panels(layer);
+}
+
+fv_panel fv_panel_at(const fv_layer *layer, int index)
+{
+    const int panels = group_panels(layer), group = index / panels, place = index % panels;
+    const int outputs = layer->window.out_channels / layer->window.groups;
+    const int width = layer->panel_vectors * FV_LANES, first = place * width;
+    const int count = place < panels - 1 ? width : outputs - first;
+    return (fv_panel){
+        .channels = {group * outputs + first, count, (int)fv_div_up(count, FV_LANES)},
+        .group = group,
+        .lane = group * fv_round_up(outputs, FV_LANES) + first,
+    };
+}
+
+void fv_choose_panels(fv_layer *layer, int64_t wanted)
+{
+    layer->panel_vectors = FV_PANEL_VECTORS;
+    if (fv_panel_count(layer) < wanted)
+        layer->panel_vectors = 2;
+}
+
+/* Packs `count` <= FV_LANES filters, each [channel][tap], as one vector of a panel. */
+static void pack_vector(float *to, int64_t width, const float *filters, int count, int channels,
+                        int taps)
+{
+    const int64_t length = (int64_t)channels * taps;
+    int channel = 0, tap = 0;
+    for (int64_t at = 0; at < length; at += FV_LANES) {
+        fv_vec block[FV_LANES];
+        for (int i = 0; i < FV_LANES; i++)
+            block[i] =
+                i < count ? fv_vload_part(filters + i * length + at, length - at) : fv_vzero();
+        fv_vtranspose(block);
+        for (int i = 0; i < fv_min(FV_LANES, length - at); i++) {
+            fv_vstore(to + ((int64_t)tap * channels + channel) * width, block[i]);
+            if (++tap == taps)
+                tap = 0, channel++;
+        }
+    }
+}
+
+static void pack_panels(const fv_node *conv, const void *how, void *packed)
+{
+    const fv_layer *layer = how;
+    const fv_window *window = &layer->window;
+    const fv_value *bias = fv_node_input(conv, FV_CONV_BIAS);
+    const float *filters = conv->inputs[FV_CONV_WEIGHTS]->data;
+    const int64_t rows = fv_panel_rows(window);
+    for (int index = 0; index < fv_panel_count(layer); index++) {
+        const fv_panel panel = fv_panel_at(layer, index);
+        const int64_t width = (int64_t)panel.channels.vectors * FV_LANES;
+        const int count = (int)fv_min(FV_LANES, panel.channels.count);
+        float *to = (float *)packed + panel.lane * rows;
+        for (int v = 0; v < panel.channels.vectors; v++, to += FV_LANES) {
+            const int first = panel.channels.first + fv_vector_start(panel.channels.count, v);
+            if (bias)
+                memcpy(to, (const float *)bias->data + first, (size_t)count * sizeof(float));
+            pack_vector(to + width, width, filters + first * (rows - 1), count,
+                        window->in_channels / window->groups, fv_taps(window));
+        }
+    }
+}
+
+fv_status fv_pack_panels(fv_layer *layer, fv_step *step, fv_error *err)
+{
+    const fv_window *window = &layer->window;
+    const int64_t lanes = (int64_t)window->groups * group_vectors(window) * FV_LANES;
+    char format[32];
+    snprintf(format, sizeof format, "panels of %d", layer->panel_vectors);
+    return fv_step_pack(step, layer->node, format,
+                        (size_t)(lanes * fv_panel_rows(window)) * sizeof(float), pack_panels, layer,
+                        (const void **)&layer->weights, err);
+}
+
+FV_INLINE void multiply_add(int rows, int vectors, fv_vec *sums, const float *const *inputs,
+                            int64_t k, const float *weights)
+{
+    fv_vec row[FV_PANEL_VECTORS + 1];
+    FV_UNROLL
+    for (int v = 0; v < vectors; v++)
+        row[v] = fv_vload(weights + (ptrdiff_t)v * FV_LANES);
+    FV_UNROLL
+    for (int r = 0; r < rows; r++) {
+        const fv_vec input = fv_vset(inputs[r][k]);
+        FV_UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r * vectors + v] = fv_vfma(input, row[v], sums[r * vectors + v]);
+    }
+}
+
+/* Prefetches are spread thinly over a whole product, so that they never queue. */
+typedef struct prefetcher {
+    uintptr_t address, step;
+} prefetcher;
+
+FV_INLINE void add_tap(int rows, int vectors, fv_vec *sums, const fv_gemm *gemm,
+                       const float *const *table, const float *weights, prefetcher *ahead)
+{
+    const ptrdiff_t width = (ptrdiff_t)vectors * FV_LANES;
+    const float *inputs[MAX_ROWS];
+    FV_UNROLL
+    for (int r = 0; r < rows; r++)
+        inputs[r] = table[r];
+
+    if (gemm->gather) {
+        for (int k = 0; k < gemm->depth; k++, weights += width)
+            multiply_add(rows, vectors, sums, inputs, gemm->gather[k], weights);
+        return;
+    }
+    int64_t k = gemm->offset;
+    for (const int64_t end = k + (gemm->depth & -UNROLL); k < end; k += UNROLL) {
+        FV_UNROLL
+        for (int line = 0; line < width; line += FV_LINE_FLOATS)
+            __builtin_prefetch((const void *)(ahead->address + line * sizeof(float)), 0, 2);
+        ahead->address += ahead->step;
+        FV_UNROLL
+        for (int i = 0; i < UNROLL; i++, weights += width)
+            multiply_add(rows, vectors, sums, inputs, k + i, weights);
+    }
+    for (; k < gemm->offset + gemm->depth; k++, weights += width)
+        multiply_add(rows, vectors, sums, inputs, k, weights);
+}
+
+/* Pixels `first` to `end` - 1, in tiles of `rows`. */
+FV_INLINE void multiply_tiles(int rows, int vectors, const fv_gemm *gemm, int first, int end,
+                              prefetcher *shared)
+{
+    const ptrdiff_t width = (ptrdiff_t)vectors * FV_LANES;
+    prefetcher ahead = *shared;
+    for (; first < end; first += rows) {
+        fv_vec sums[MAX_ROWS * (FV_PANEL_VECTORS + 1)];
+        const float *start = gemm->start + first * gemm->start_stride;
+        FV_UNROLL
+        for (int r = 0; r < rows; r++, start += gemm->start_stride) {
+            FV_UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r * vectors + v] = fv_vload(start + (ptrdiff_t)v * FV_LANES);
+        }
+        for (int tap = 0; tap < gemm->taps; tap++)
+            add_tap(rows, vectors, sums, gemm, gemm->inputs + tap * gemm->tap_stride + first,
+                    gemm->weights + width * tap * gemm->depth, &ahead);
+
+        if (gemm->sums) {
+            float *to = gemm->sums + first * width;
+            FV_UNROLL
+            for (int i = 0; i < rows * vectors; i++)
+                fv_vstore(to + (ptrdiff_t)i * FV_LANES, sums[i]);
+        } else {
+            fv_store_sums(sums, rows, vectors, gemm->epilogue, gemm->targets, first,
+                          gemm->channels.first, gemm->channels.count);
+        }
+    }
+    shared->address = ahead.address;
+}
+
+typedef void tiles_fn(const fv_gemm *gemm, int first, int end, prefetcher *ahead);
+
+/* clang-format off */
+#define UP_TO_4(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors)
+#define UP_TO_5(X, vectors) UP_TO_4(X, vectors) X(5, vectors)
+#define UP_TO_6(X, vectors) UP_TO_5(X, vectors) X(6, vectors)
+#define UP_TO_8(X, vectors) UP_TO_6(X, vectors) X(7, vectors) X(8, vectors)
+#if FV_REGISTERS == 16
+#define TILE_SHAPES(X) UP_TO_8(X, 1) UP_TO_6(X, 2) UP_TO_4(X, 3)
+#else
+#define TILE_SHAPES(X) UP_TO_8(X, 1) UP_TO_8(X, 2) UP_TO_8(X, 3) UP_TO_6(X, 4) UP_TO_5(X, 5)
+#endif
+/* clang-format on */
+
+#define DEFINE(rows, vectors)                                                     \
+    static void tiles_##rows##x##vectors(const fv_gemm *gemm, int first, int end, \
+                                         prefetcher *ahead)                       \
+    {                                                                             \
+        multiply_tiles(rows, vectors, gemm, first, end, ahead);                   \
+    }
+#define ENTRY(rows, vectors) [vectors][rows] = tiles_##rows##x##vectors,
+
+TILE_SHAPES(DEFINE)
+
+static tiles_fn *const kernels[FV_PANEL_VECTORS + 2][MAX_ROWS + 1] = {TILE_SHAPES(ENTRY)};
+
+/* Tiles are as even as can be, since a short one would wait on its own sums. */
+void fv_gemm_run(const fv_gemm *gemm)
+{
+    const int vectors = gemm->channels.vectors, most = TILE_ROWS(vectors);
+    const int tiles = (gemm->pixels + most - 1) / most, rows = gemm->pixels / tiles;
+    const int taller = (gemm->pixels - tiles * rows) * (rows + 1);
+
+    const int turns = tiles * gemm->taps * (gemm->depth / UNROLL) + 1;
+    const int64_t step = (int)(gemm->ahead_floats * (int64_t)sizeof(float)) / turns + 1;
+    prefetcher ahead = {
+        (uintptr_t)gemm->ahead,
+        (uintptr_t)fv_min(step, fv_round_up((int64_t)vectors * FV_LANES, FV_LINE_FLOATS) * 4)};
+    if (taller > 0)
+        kernels[vectors][rows + 1](gemm, 0, taller, &ahead);
+    kernels[vectors][rows](gemm, taller, gemm->pixels, &ahead);
+}
+
+/* Two multiply-adds or two loads a cycle, and four cycles before a sum can take its next term. */
+static double panel_cycles(int vectors, int pixels, int taps, int depth)
+{
+    const double tiles = (double)fv_div_up(pixels, TILE_ROWS(vectors)), rows = pixels / tiles;
+    const double step = fmax(4, fmax(rows * vectors, rows + vectors) / 2);
+    return 30 + tiles * (8 + taps * (4 + 1.04 * step * depth));
+}
+
+double fv_gemm_cycles(const fv_layer *layer, int pixels, int taps, int depth)
+{
+    const int panels = group_panels(layer);
+    const int last = fv_panel_at(layer, panels - 1).channels.vectors;
+    return layer->window.groups *
+           ((panels - 1) * panel_cycles(layer->panel_vectors, pixels, taps, depth) +
+            panel_cycles(last, pixels, taps, depth));
+}
