@@ -57,6 +57,7 @@ struct fv_node {
 typedef struct fv_binding {
     fv_port port;
     fv_value *value;
+    bool is_resizable; /* an input whose declared sizes are only defaults, as Caffe's are */
 } fv_binding;
 
 struct fv_graph {
