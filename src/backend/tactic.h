@@ -104,6 +104,9 @@ typedef void fv_pack_fn(const fv_node *node, const void *how, void *packed);
 fv_status fv_step_pack(fv_step *step, const fv_node *node, const char *format, size_t size,
                        fv_pack_fn *pack, const void *how, const void **out, fv_error *err);
 
+/* For `prepare`, with `packs_constants`: puts one input on the device after all, if it is one. */
+fv_status fv_step_upload(fv_step *step, const fv_value *constant, fv_error *err);
+
 /* For `run`: the device address of a value's first element. NULL for a NULL value. */
 void *fv_step_address(const fv_step *step, void *const *buffers, const fv_value *value);
 

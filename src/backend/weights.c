@@ -90,8 +90,10 @@ fv_status fv_step_pack(fv_step *step, const fv_node *node, const char *format, s
     return add_claim(step, packed, err);
 }
 
-static fv_status upload_constant(fv_step *step, const fv_value *constant, fv_error *err)
+fv_status fv_step_upload(fv_step *step, const fv_value *constant, fv_error *err)
 {
+    if (!constant || !fv_value_is_constant(constant) || step->device->is_host)
+        return FV_OK;
     entry *kept = find(step->weights, constant, "");
     if (!kept) {
         const size_t size = fv_shape_bytes(&constant->shape, constant->dtype);
@@ -104,12 +106,11 @@ static fv_status upload_constant(fv_step *step, const fv_value *constant, fv_err
 
 static fv_status prepare(fv_step *step, fv_error *err)
 {
-    if (!step->tactic->packs_constants && !step->device->is_host) {
+    if (!step->tactic->packs_constants) {
         for (int n = 0; n < step->node_count; n++) {
             const fv_node *node = step->nodes[n];
             for (int i = 0; i < node->input_count; i++)
-                if (node->inputs[i] && fv_value_is_constant(node->inputs[i]))
-                    FV_TRY(upload_constant(step, node->inputs[i], err));
+                FV_TRY(fv_step_upload(step, node->inputs[i], err));
         }
     }
     return step->tactic->prepare ? step->tactic->prepare(step, err) : FV_OK;

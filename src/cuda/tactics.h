@@ -16,7 +16,7 @@ typedef struct fv_cuda_family {
 
 /* clang-format off */
 #define FV_CUDA_EACH_FAMILY(X) \
-    /* convolution */          \
+    X(conv_wgmma) X(conv_mma) X(conv_stem) X(conv_plain) \
     /* the rest */
 /* clang-format on */
 

@@ -5,7 +5,7 @@
 #ifndef FV_CUDA_PTX_CUH
 #define FV_CUDA_PTX_CUH
 
-#include <stdint.h>
+#include "cuda/kernels/common.cuh"
 
 #define PTX static __device__ __forceinline__
 
@@ -82,6 +82,18 @@ template <int PENDING> PTX void await_copies()
 #endif
 }
 
+/* The larger of each pair of halves; NaN is passed on. */
+PTX uint32_t max_halves(uint32_t a, uint32_t b)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+#else
+    const float2 x = unpack_halves(a), y = unpack_halves(b);
+    return pack_halves(max_nan(x.x, y.x), max_nan(x.y, y.y));
+#endif
+}
+
 PTX void prefetch_line(const void *address)
 {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
@@ -123,11 +135,12 @@ PTX void barrier_expect(uint32_t barrier, int bytes)
 /* Waits for the end of the phase with this parity. On a new barrier, parity 1 has ended. */
 PTX void barrier_wait(uint32_t barrier, int parity)
 {
-    asm volatile("{ .reg .pred done; again:"
-                 " mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }" ::
-                     "r"(barrier),
-                 "r"(parity)
-                 : "memory");
+    asm volatile(
+        "{ .reg .pred done; again:"
+        " mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }" ::"r"(
+            barrier),
+        "r"(parity)
+        : "memory");
 }
 
 /* Addresses and `bytes` are multiples of 16. */

@@ -1,0 +1,206 @@
+/* From a Conv step to a launch: the part that no kernel family does differently. */
+#include "cuda/conv.h"
+
+#define CYCLE_SECONDS (1 / 1.75e9)
+
+/* Kernels index with ints, and keep negative offsets to mean "no pixel". */
+static bool describe_operand(const fv_value *value, fv_conv_operand *out)
+{
+    const fv_view *view = &value->view;
+    const fv_shape *shape = &value->shape;
+    int strides[4];
+    int64_t extent = 0;
+    for (int axis = 0; axis < 4; axis++) {
+        const int64_t stride = shape->dims[axis] > 1 ? view->strides[axis] : axis == 1;
+        if (stride < 0)
+            return false;
+        extent += stride * (shape->dims[axis] - 1);
+        strides[axis] = (int)stride;
+    }
+    const int64_t size = (int64_t)fv_dtype_size(view->dtype);
+    const int64_t misalignment = (view->offset | strides[0] | strides[2] | strides[3]) * size % 16;
+    *out = (fv_conv_operand){NULL,
+                             strides[0],
+                             strides[1],
+                             strides[2],
+                             strides[3],
+                             .is_half = view->dtype == FV_F16,
+                             .has_octets = strides[1] == 1 && misalignment == 0};
+    return (view->dtype == FV_F16 || view->dtype == FV_F32) && extent < INT32_MAX;
+}
+
+static fv_conv_axis describe_axis(fv_window_axis axis)
+{
+    return (fv_conv_axis){axis.in,       axis.size, axis.stride,
+                          axis.dilation, axis.pad,  fv_divisor_of(axis.out)};
+}
+
+static bool has_constant_parameters(const fv_node *conv)
+{
+    const fv_value *bias = fv_node_input(conv, FV_CONV_BIAS);
+    return fv_value_is_constant(conv->inputs[FV_CONV_WEIGHTS]) &&
+           (!bias || fv_value_is_constant(bias));
+}
+
+static bool describe(const fv_step *step, fv_conv_plan *plan)
+{
+    const fv_node *conv = step->nodes[0];
+    const fv_value *in = conv->inputs[FV_CONV_INPUT];
+    const fv_value *residual = fv_node_input(conv, FV_CONV_RESIDUAL);
+    if (in->shape.rank != 4 || in->dtype != FV_F32 || fv_shape_count(&in->shape) == 0 ||
+        fv_shape_count(&conv->outputs[0]->shape) == 0 || !has_constant_parameters(conv))
+        return false;
+
+    const fv_window window = fv_conv_window(conv);
+    *plan = (fv_conv_plan){
+        .step = step,
+        .gpu = fv_cuda_traits_of(step->device),
+        .groups = window.groups,
+        .packing.bundle = 1,
+        .params = {.y = describe_axis(window.y),
+                   .x = describe_axis(window.x),
+                   .batch = window.batch,
+                   .pixels = window.batch * window.y.out * window.x.out,
+                   .in_channels = window.in_channels / window.groups,
+                   .out_channels = window.out_channels / window.groups,
+                   .taps_across = fv_divisor_of(window.x.size),
+                   .taps = window.y.size * window.x.size},
+    };
+    fv_conv_params *p = &plan->params;
+    return describe_operand(in, &p->in) &&
+           describe_operand(fv_step_last(step)->outputs[0], &p->out) &&
+           (!residual || describe_operand(residual, &p->residual));
+}
+
+/* Comes after the layout, which may have changed the groups. */
+static void describe_epilogue(fv_conv_plan *plan)
+{
+    const fv_node *conv = plan->step->nodes[0];
+    const fv_conv_attrs *attrs = conv->attrs;
+    fv_conv_params *p = &plan->params;
+    if (plan->groups > 1 && p->in_channels % 4)
+        p->in.has_octets = false;
+    if (plan->groups > 1 && p->out_channels % 8)
+        p->out.has_octets = p->residual.has_octets = false;
+
+    p->activation = attrs->activation;
+    const bool is_linear = p->activation.kind == FV_IDENTITY;
+    if (!fv_node_input(conv, FV_CONV_RESIDUAL))
+        p->residual_use = FV_NO_RESIDUAL;
+    else if (attrs->residual_last && !is_linear)
+        p->residual_use = FV_RESIDUAL_AFTER_ACTIVATION;
+    else if (p->residual.is_half && p->residual.has_octets)
+        p->residual_use = FV_RESIDUAL_SEEDS;
+    else
+        p->residual_use = FV_RESIDUAL_BEFORE_ACTIVATION;
+
+    p->low = is_linear ? -INFINITY : p->activation.alpha;
+    p->high = is_linear ? INFINITY : p->activation.beta;
+    p->is_simple = (is_linear || p->activation.kind == FV_CLIP) &&
+                   p->residual_use <= FV_RESIDUAL_SEEDS && p->out.is_half && p->out.has_octets &&
+                   p->out_channels % 8 == 0;
+}
+
+/* Scattered stores cost a little, so that the planner weighs them against a copy. */
+static double scatter_seconds(const fv_conv_plan *plan)
+{
+    const fv_conv_params *p = &plan->params;
+    const int scattered = !p->out.has_octets + (p->residual_use && !p->residual.has_octets);
+    const double elements = (double)fv_shape_count(&fv_step_last(plan->step)->outputs[0]->shape);
+    return scattered * elements / 8 / plan->gpu->multiprocessors * CYCLE_SECONDS;
+}
+
+static double make_plan(const fv_step *step, fv_conv_plan *plan)
+{
+    const fv_conv_kernel *kernel = step->tactic->params;
+    if (!describe(step, plan))
+        return FV_UNFIT;
+    plan->launch = (fv_cuda_launch){.module = kernel->module, .kernel = kernel->name};
+    const double seconds = kernel->lay_out(kernel, plan);
+    if (seconds == FV_UNFIT || (int)plan->launch.shared_bytes > plan->gpu->shared_per_block ||
+        plan->launch.grid[1] > UINT16_MAX || plan->launch.grid[2] > UINT16_MAX)
+        return FV_UNFIT;
+    describe_epilogue(plan);
+    return plan->gpu->launch_seconds + seconds + scatter_seconds(plan);
+}
+
+double fv_conv_cost(const fv_step *step)
+{
+    fv_conv_plan plan;
+    return make_plan(step, &plan);
+}
+
+fv_status fv_conv_prepare(fv_step *step, fv_error *err)
+{
+    fv_conv_plan *plan = step->state = FV_ARENA_NEW(&step->arena, fv_conv_plan, 1);
+    if (!plan)
+        return fv_out_of_memory(err);
+    make_plan(step, plan);
+    return fv_conv_pack(step, plan, err);
+}
+
+fv_status fv_conv_run(const fv_step *step, fv_stream *stream, void *const *buffers, fv_error *err)
+{
+    const fv_conv_plan *plan = step->state;
+    const fv_node *conv = step->nodes[0];
+    fv_wgmma_params all = {.conv = plan->params};
+    fv_conv_params *p = &all.conv;
+    p->in.data = fv_step_address(step, buffers, conv->inputs[FV_CONV_INPUT]);
+    p->residual.data = fv_step_address(step, buffers, fv_node_input(conv, FV_CONV_RESIDUAL));
+    p->out.data = fv_step_address(step, buffers, fv_step_last(step)->outputs[0]);
+
+    fv_cuda_launch launch = plan->launch;
+    launch.params = p;
+    launch.params_size = sizeof *p;
+    if (plan->input_tiling.rank) {
+        fv_cuda_tiling tiling = plan->input_tiling;
+        tiling.data = p->in.data;
+        FV_TRY(fv_cuda_encode_tiling(step->device, &tiling, all.input_tiling, err));
+        launch.params = &all;
+        launch.params_size = sizeof all;
+    }
+    return fv_cuda_run(stream, &launch, err);
+}
+
+bool fv_conv_suits_tensor_cores(fv_conv_plan *plan)
+{
+    fv_conv_params *p = &plan->params;
+    if (plan->step->arithmetic != FV_F16 || !p->in.is_half || !p->in.has_octets)
+        return false;
+    /* The fewest groups that together start on an octet and fill a block of 32 outputs. */
+    int bundle = 1;
+    while (bundle < plan->groups &&
+           (plan->groups % bundle || bundle * p->in_channels % 8 || bundle * p->out_channels < 32))
+        bundle++;
+    plan->packing.bundle = bundle;
+    plan->groups /= bundle;
+    p->in_channels *= bundle;
+    p->out_channels *= bundle;
+    return true;
+}
+
+void fv_conv_pack_as(fv_conv_plan *plan, int chunk, int slice, fv_dtype dtype, bool by_output)
+{
+    fv_conv_params *p = &plan->params;
+    plan->packing = (fv_conv_packing){chunk, slice, dtype, by_output, plan->packing.bundle};
+    p->chunks = fv_divisor_of(fv_div_up(p->in_channels, chunk));
+    p->slices = (int)fv_div_up((int64_t)p->taps * p->chunks.value * chunk, slice);
+    p->rows = (int)fv_round_up(p->out_channels, by_output ? 32 : 8);
+}
+
+int fv_conv_resident(const fv_conv_plan *plan, int most)
+{
+    /* The driver keeps 1 KB for each block. */
+    return (int)fv_clamp((plan->gpu->shared_per_block + 1024) / (plan->launch.shared_bytes + 1024),
+                         1, most);
+}
+
+double fv_conv_seconds(const fv_conv_plan *plan, fv_conv_load load)
+{
+    const double each = ceil(load.blocks / plan->gpu->multiprocessors);
+    const double waves = ceil(each / load.resident);
+    const double cycles = fmax(each * load.busy + load.latency, waves * (load.busy + load.latency));
+    const double streaming = fv_step_bytes(plan->step) / plan->step->device->bytes_per_second;
+    /* A soft maximum: the two overlap, though never wholly, and ties go to the lighter kernel. */
+    return hypot(cycles * CYCLE_SECONDS, streaming);
+}

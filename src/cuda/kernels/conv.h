@@ -1,0 +1,137 @@
+/* What the host tells a convolution kernel. Offsets and strides count elements, and fit an int. */
+#ifndef FV_CUDA_KERNELS_CONV_H
+#define FV_CUDA_KERNELS_CONV_H
+
+#include "cuda/kernels/divisor.h"
+#include "ops/functions.h"
+
+typedef struct fv_conv_operand {
+    void *data;
+    int n, c, y, x; /* strides */
+    int is_half;
+    int has_octets; /* each eight channels of a group are adjacent, and aligned to 16 bytes */
+} fv_conv_operand;
+
+typedef struct fv_conv_axis {
+    int in, size, stride, dilation, pad;
+    fv_divisor out;
+} fv_conv_axis;
+
+typedef enum fv_residual_use {
+    FV_NO_RESIDUAL,
+    FV_RESIDUAL_SEEDS, /* the sums start from it, so its loads overlap the first operands' */
+    FV_RESIDUAL_BEFORE_ACTIVATION,
+    FV_RESIDUAL_AFTER_ACTIVATION,
+} fv_residual_use;
+
+/* A box of outputs, and the patch of input that it reads. */
+typedef struct fv_conv_tiles {
+    int width, height, images, count;
+    fv_divisor across, down;
+    fv_divisor patch_width, patch_height;
+} fv_conv_tiles;
+
+/* Slots in shared memory that one warp fills and others drain. */
+typedef struct fv_conv_ring {
+    int slots, slot_bytes;
+} fv_conv_ring;
+
+enum {
+    FV_RING_MAX_SLOTS = 24,
+    FV_WGMMA_BARRIER_BYTES = 1024,
+    FV_STEM_PIXELS = 256,
+    FV_STEM_MAX_TAPS = 128,
+    FV_DEPTHWISE_THREADS = 128,
+    FV_PLAIN_THREADS = 128,
+    FV_PLAIN_DEPTH = 16,
+};
+
+/* The kernels that exist; each list makes both the entry points and the rows of tactics. */
+/* clang-format off */
+
+/* Pixels, channels, warpgroups, blocks that its registers let share a multiprocessor. */
+#define FV_WGMMA_TILES(X) \
+    X(64, 32, 1, 4) X(64, 64, 1, 3) X(64, 128, 1, 2) X(128, 32, 2, 2) X(128, 64, 2, 2) \
+    X(128, 96, 2, 2) X(128, 128, 2, 2) X(128, 192, 2, 1) X(128, 256, 2, 1) X(256, 64, 2, 2) \
+    X(256, 128, 2, 1)
+
+/* A warp's pixels and channels, slices in flight, most warps a block. */
+#define FV_DIRECT_TILES(X) \
+    X(16, 32, 1, 16) X(16, 32, 3, 16) X(32, 32, 1, 16) X(32, 32, 2, 16) X(16, 64, 1, 16) \
+    X(32, 64, 1, 8)
+
+/* Pixels, channels, warps along each. */
+#define FV_STAGED_TILES(X) \
+    X(64, 64, 2, 2) X(128, 32, 4, 1) X(128, 64, 4, 1) X(128, 128, 2, 2) X(256, 64, 4, 1) \
+    X(256, 128, 4, 2)
+
+/* Name, channels, whether it pools, blocks a multiprocessor. */
+#define FV_STEM_TILES(X) \
+    X(stem_32, 32, 0, 3) X(stem_64, 64, 0, 2) X(stem_pool_32, 32, 1, 3) X(stem_pool_64, 64, 1, 2)
+
+/* Window size, pixels a thread, stride. */
+#define FV_DEPTHWISE_TILES(X) \
+    X(3, 1, 1) X(3, 2, 2) X(3, 4, 1) X(5, 1, 1) X(5, 4, 1) X(7, 1, 1) X(7, 4, 1)
+
+/* Arithmetic, pixels, channels. */
+#define FV_PLAIN_TILES(X) \
+    X(float, 128, 64) X(float, 128, 32) X(float, 32, 32) X(float, 128, 8) X(half, 128, 64) \
+    X(half, 128, 32)
+
+/* clang-format on */
+
+typedef struct fv_wgmma_setup {
+    fv_conv_tiles tiles;
+    fv_conv_ring pixels, weights;
+    int patch_bytes;
+    int patches;        /* along the depth of one tile */
+    int taps_per_patch; /* all of them if a patch has a halo, else 1 */
+    int group_rows;     /* patch rows from one eight outputs to the next */
+    int split_shift;    /* a cluster of 2^split_shift blocks shares the depth */
+    int keeps_weights;  /* they all fit the ring, and are loaded once */
+} fv_wgmma_setup;
+
+typedef struct fv_stem_setup {
+    fv_conv_tiles tiles; /* of final outputs, after any pooling */
+    fv_divisor sums_width, tile_width;
+    int sums_height;
+    fv_conv_axis pool_y, pool_x; /* of size 1 when there is no pooling */
+} fv_stem_setup;
+
+typedef struct fv_conv_params {
+    fv_conv_operand in, out, residual;
+    fv_conv_axis y, x;
+    int batch, pixels;
+    int in_channels, out_channels; /* of one group */
+    int multiplier;                /* depthwise: outputs for each input channel */
+
+    /* The depth runs over taps and, within each, over `chunks` of channels. */
+    fv_divisor chunks, taps_across;
+    int taps, slices;
+    int rows; /* out_channels, padded as in the weights, the bias and the slopes */
+    const void *weights;
+    const float *bias, *slopes;
+
+    fv_unary activation;
+    fv_residual_use residual_use;
+    /* After the sums, all that is left is a clip to [low, high] and whole float16 octets. */
+    int is_simple;
+    float low, high;
+
+    union {
+        fv_wgmma_setup wgmma;
+        fv_stem_setup stem;
+        int stages;      /* staged */
+        int parts_shift; /* direct: 2^parts_shift warps share the depth */
+        struct {
+            fv_divisor octets, runs;
+        } depthwise;
+    };
+} fv_conv_params;
+
+typedef struct fv_wgmma_params {
+    __attribute__((aligned(64))) char input_tiling[128];
+    fv_conv_params conv;
+} fv_wgmma_params;
+
+#endif
