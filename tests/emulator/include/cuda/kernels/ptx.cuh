@@ -2,11 +2,11 @@
 #ifndef FV_CUDA_PTX_CUH
 #define FV_CUDA_PTX_CUH
 
-#include "cuda/kernels/platform.cuh"
+#include "cuda/kernels/common.cuh"
 
 using emulator::barrier_expect, emulator::barrier_init, emulator::barrier_wait;
 using emulator::commit_copies, emulator::copy_async, emulator::copy_bulk;
-using emulator::mma, emulator::shared_address, emulator::wgmma_commit;
+using emulator::shared_address, emulator::wgmma_commit;
 
 /* clang-format off */
 template <int N> inline void load_matrices(uint32_t (&m)[N], uint32_t row) { emulator::load_matrices(m, N, row, false); }
@@ -14,6 +14,7 @@ template <int N> inline void load_matrices_transposed(uint32_t (&m)[N], uint32_t
 template <int PENDING> inline void await_copies() { emulator::await_copies(PENDING); }
 template <int PENDING> inline void wgmma_wait() { emulator::wgmma_wait(PENDING); }
 template <int N> inline void wgmma(float (&d)[N], uint64_t a, uint64_t b) { emulator::wgmma(d, 2 * N, a, b); }
+inline void mma(float *d, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) { emulator::mma(d, a, b0, b1); }
 inline void barrier_arrive(uint32_t barrier) { barrier_expect(barrier, 0); }
 inline void cluster_sync() { emulator::sync_cluster(); }
 
@@ -26,6 +27,12 @@ inline void publish_shared() {}
 inline void wgmma_fence() {}
 template <int N> inline void pin_registers(float (&)[N]) {}
 /* clang-format on */
+
+inline uint32_t max_halves(uint32_t a, uint32_t b)
+{
+    const float2 x = unpack_halves(a), y = unpack_halves(b);
+    return pack_halves(max_nan(x.x, y.x), max_nan(x.y, y.y));
+}
 
 inline void copy_box(uint32_t to, const void *tiling, int c, int x, int y, int n, uint32_t barrier)
 {
