@@ -107,6 +107,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, required=True)
     args = parser.parse_args()
 
+    # Without this package, OpenVINO reports nothing about its use to its maker.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
     # Start-up time and memory leave out Python, the imports and the conversion.
     case = Case(args.case)
     version = importlib.import_module(args.peer).__version__

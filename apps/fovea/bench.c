@@ -13,18 +13,12 @@ static const char *trace_path;
 static double duration = 1, warmup = 0.2;
 static int runs = 10;
 
-static fv_status flag_seconds(const flag *self, const char *text, fv_error *err)
-{
-    TRY(flag_real(self, text, err));
-    return *(double *)self->target < 0 ? flag_refuse(self, "0 or more seconds", text, err) : FV_OK;
-}
-
 static const flag_group bench_flags = {
     "Timing",
     (const flag[]){
-        {"--duration", "SECONDS", flag_seconds, &duration, "time for at least this long (1)"},
+        {"--duration", "SECONDS", flag_duration, &duration, "time for at least this long (1)"},
         {"--runs", "N", flag_count, &runs, "and at least this many runs (10)"},
-        {"--warmup", "SECONDS", flag_seconds, &warmup, "run untimed first (0.2)"},
+        {"--warmup", "SECONDS", flag_duration, &warmup, "run untimed first (0.2)"},
         {"--profile", NULL, flag_switch, &profile, "also time each step alone"},
         {"--trace", "FILE.json", flag_text, &trace_path, "write the steps as a trace for Perfetto"},
         {"--json", NULL, flag_switch, &as_json, "print one JSON object"},

@@ -2,7 +2,7 @@
 #ifndef APPS_COMMAND_H
 #define APPS_COMMAND_H
 
-#include "flags.h"
+#include "common/flags.h"
 
 enum {
     MAX_FLAG_GROUPS = 8

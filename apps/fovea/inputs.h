@@ -2,7 +2,7 @@
 #ifndef APPS_INPUTS_H
 #define APPS_INPUTS_H
 
-#include "flags.h"
+#include "common/flags.h"
 #include "fovea/engine.h"
 
 extern const flag_group shape_flags; /* --shape, --batch */

@@ -42,7 +42,7 @@ static void print_help(const command *self, const flag_group *const *groups)
 {
     printf("%s.\n\nUsage: fovea %s %s\n\nExample:\n  %s\n", self->summary, self->name, self->usage,
            self->example);
-    flags_print_help(groups);
+    flags_print_help(groups, " ");
 }
 
 static const command *find_command(const char *name)

@@ -2,7 +2,7 @@
 #ifndef APPS_NETWORK_H
 #define APPS_NETWORK_H
 
-#include "flags.h"
+#include "common/flags.h"
 #include "fovea/engine.h"
 
 extern const flag_group model_flags;  /* --prototxt, --output-tensor */

@@ -1,4 +1,4 @@
-#include "flags.h"
+#include "common/flags.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 
 #include "common/parse.h"
 
-static fv_status append(text_list *list, const char *text, fv_error *err)
+fv_status text_list_append(text_list *list, const char *text, fv_error *err)
 {
     const char **items = realloc(list->items, (list->count + 1) * sizeof *items);
     if (!items)
@@ -41,7 +41,7 @@ fv_status flag_text(const flag *self, const char *text, fv_error *err)
 
 fv_status flag_texts(const flag *self, const char *text, fv_error *err)
 {
-    return append(self->target, text, err);
+    return text_list_append(self->target, text, err);
 }
 
 static fv_status store_integer(const flag *self, const char *text, int low, fv_error *err)
@@ -66,6 +66,14 @@ fv_status flag_whole(const flag *self, const char *text, fv_error *err)
 fv_status flag_real(const flag *self, const char *text, fv_error *err)
 {
     return parse_real(text, self->target) ? FV_OK : flag_refuse(self, "a number", text, err);
+}
+
+fv_status flag_duration(const flag *self, const char *text, fv_error *err)
+{
+    double *number = self->target;
+    if (!parse_real(text, number) || *number < 0)
+        return flag_refuse(self, "a time of 0 or more", text, err);
+    return FV_OK;
 }
 
 fv_status flag_positive(const flag *self, const char *text, fv_error *err)
@@ -103,11 +111,11 @@ static bool is_named(const char *name, const char *argument, size_t length)
     return name && strlen(name) == length && strncmp(name, argument, length) == 0;
 }
 
-static const flag *find_flag(const flag_group *const *groups, const char *argument, size_t length)
+const flag *flags_find(const flag_group *const *groups, const char *name, size_t length)
 {
     for (; *groups; groups++)
         for (const flag *row = (*groups)->flags; row->name; row++)
-            if (is_named(row->name, argument, length) || is_named(row->alias, argument, length))
+            if (is_named(row->name, name, length) || is_named(row->alias, name, length))
                 return row;
     return NULL;
 }
@@ -117,7 +125,7 @@ static fv_status parse_flag(const flag_group *const *groups, char ***cursor, fv_
 {
     const char *argument = **cursor;
     size_t length = strcspn(argument, "=");
-    const flag *row = find_flag(groups, argument, length);
+    const flag *row = flags_find(groups, argument, length);
     if (!row)
         return FAIL(err, FV_ERR_ARGUMENT, "unknown flag '%.*s'", (int)length, argument);
 
@@ -137,7 +145,7 @@ fv_status flags_parse(const flag_group *const *groups, char **arguments, text_li
     for (; *arguments; arguments++) {
         const char *argument = *arguments;
         if (only_operands || argument[0] != '-' || !argument[1])
-            TRY(append(operands, argument, err));
+            TRY(text_list_append(operands, argument, err));
         else if (strcmp(argument, "--") == 0)
             only_operands = true;
         else
@@ -146,13 +154,15 @@ fv_status flags_parse(const flag_group *const *groups, char **arguments, text_li
     return FV_OK;
 }
 
-static void print_flag(const flag *row)
+static void print_flag(const flag *row, const char *separator)
 {
     const int help_column = 30;
     int width = printf("  ");
     if (row->alias)
         width += printf("%s, ", row->alias);
-    width += printf("%s %s", row->name, row->value ? row->value : "");
+    width += printf("%s", row->name);
+    if (row->value)
+        width += printf("%s%s", separator, row->value);
     if (width >= help_column) {
         putchar('\n');
         width = 0;
@@ -160,11 +170,11 @@ static void print_flag(const flag *row)
     printf("%*s%s\n", help_column - width, "", row->help);
 }
 
-void flags_print_help(const flag_group *const *groups)
+void flags_print_help(const flag_group *const *groups, const char *separator)
 {
     for (; *groups; groups++) {
         printf("\n%s:\n", (*groups)->title);
         for (const flag *row = (*groups)->flags; row->name; row++)
-            print_flag(row);
+            print_flag(row, separator);
     }
 }

@@ -30,6 +30,8 @@ typedef struct text_list {
     size_t count;
 } text_list;
 
+fv_status text_list_append(text_list *list, const char *text, fv_error *err);
+
 /* Parsers, with the type of their target. */
 flag_parser flag_switch;   /* bool */
 flag_parser flag_text;     /* const char * */
@@ -37,6 +39,7 @@ flag_parser flag_texts;    /* text_list; the flag may be repeated */
 flag_parser flag_count;    /* int, 1 or more */
 flag_parser flag_whole;    /* int, 0 or more */
 flag_parser flag_real;     /* double */
+flag_parser flag_duration; /* double, 0 or more */
 flag_parser flag_positive; /* double, above 0 */
 flag_parser flag_fraction; /* double, 0 to 1 */
 flag_parser flag_choice;   /* int: the position of the text in a `value` such as "off|fast|full" */
@@ -51,6 +54,10 @@ fv_status flag_refuse(const flag *self, const char *wanted, const char *text, fv
 fv_status flags_parse(const flag_group *const *groups, char **arguments, text_list *operands,
                       fv_error *err);
 
-void flags_print_help(const flag_group *const *groups);
+/* The flag called by the first `length` characters of `name`, or NULL. */
+const flag *flags_find(const flag_group *const *groups, const char *name, size_t length);
+
+/* `separator` stands between a flag and its value. */
+void flags_print_help(const flag_group *const *groups, const char *separator);
 
 #endif
