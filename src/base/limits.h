@@ -11,5 +11,11 @@
 #define FV_LIMIT_JPEG_SCANS 500
 #define FV_LIMIT_TEXT_BYTES ((int64_t)64 << 20) /* descriptions, labels and colours */
 #define FV_LIMIT_TENSOR_ELEMENTS INT32_MAX
+#define FV_LIMIT_STEPS 20000
+#define FV_LIMIT_PLANS 8 /* that an engine keeps for reuse */
+#define FV_LIMIT_TUNING_BYTES ((size_t)512 << 20)
+#define FV_LIMIT_CACHE_RECORDS 8192 /* in each file */
+#define FV_LIMIT_CACHE_FILES 16
+#define FV_LIMIT_BENCH_RUNS 10000000
 
 #endif

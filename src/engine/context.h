@@ -42,4 +42,11 @@ fv_status fv_context_launch(fv_context *context, fv_error *err);
  */
 fv_status fv_context_recover(fv_context *context, bool *ran_again, fv_error *err);
 
+/*
+ * Looks for overflow in the last launch, as fv_context_run() does, and recovers if there is any.
+ * It waits for the stream and fetches the network's heads; unless `is_for_host`, large ones only
+ * now and then. In FP32 it does nothing.
+ */
+fv_status fv_context_check(fv_context *context, bool is_for_host, bool *ran_again, fv_error *err);
+
 #endif

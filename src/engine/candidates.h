@@ -1,0 +1,23 @@
+/* The ways in which a device can run a step, by the tactics' own estimates. */
+#ifndef FV_ENGINE_CANDIDATES_H
+#define FV_ENGINE_CANDIDATES_H
+
+#include "backend/device.h"
+
+typedef struct fv_candidate {
+    const fv_tactic *tactic;
+    int row; /* in the device's table */
+    int variant;
+    double cost;
+} fv_candidate;
+
+/* The most that any step can have. */
+size_t fv_candidate_limit(const fv_device *device);
+
+/* Those that fit, cheapest first, and in the table's order among equals. Returns their number. */
+int fv_rank_candidates(const fv_step *step, fv_candidate *out);
+
+/* The cost of the cheapest, or FV_UNFIT. */
+double fv_least_cost(const fv_step *step);
+
+#endif

@@ -1,0 +1,214 @@
+/* Opening a device, and an engine's life. */
+#include "engine/engine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/options.h"
+#include "cpu/cpu.h"
+#include "cuda/cuda.h"
+#include "graph/model.h"
+
+static fv_status open_device(const fv_engine_options *options, fv_device **out, fv_error *err)
+{
+    const char *name = options->device ? options->device : "auto";
+    if (strcmp(name, "auto") == 0) {
+        fv_error why;
+        if (fv_cuda_open(0, out, &why) != FV_OK) {
+            fv_log(FV_LOG_DEBUG, "no GPU: %s", why.message);
+            FV_TRY(fv_cpu_open(options->threads, out, err));
+        }
+        fv_log(FV_LOG_INFO, "using %s (%s)", (*out)->id, (*out)->name);
+        return FV_OK;
+    }
+    if (strcmp(name, "cpu") == 0)
+        return fv_cpu_open(options->threads, out, err);
+    if (strcmp(name, "cuda") == 0)
+        return fv_cuda_open(0, out, err);
+
+    const size_t digits = strncmp(name, "cuda:", 5) == 0 ? strspn(name + 5, "0123456789") : 0;
+    if (digits == 0 || digits > 4 || name[5 + digits])
+        return fv_fail(err, FV_ERR_ARGUMENT,
+                       "there is no device \"%s\"; the choices are auto, cpu, cuda and cuda:N",
+                       name);
+    return fv_cuda_open((int)strtol(name + 5, NULL, 10), out, err);
+}
+
+static fv_status read_options(const fv_engine_options *given, fv_engine_options *options,
+                              fv_error *err)
+{
+    FV_TRY(fv_options_read(given, options, sizeof *options, err));
+    if (options->threads < 0)
+        return fv_fail(err, FV_ERR_ARGUMENT, "cannot run on %d threads", options->threads);
+    if ((unsigned)options->precision > FV_PRECISION_INT8)
+        return fv_fail(err, FV_ERR_ARGUMENT, "%d is no precision", options->precision);
+    if ((unsigned)options->tuning > FV_TUNE_FULL)
+        return fv_fail(err, FV_ERR_ARGUMENT, "%d is no level of tuning", options->tuning);
+    if (options->precision == FV_PRECISION_INT8)
+        return fv_fail(err, FV_ERR_UNSUPPORTED, "INT8 is not implemented; use fp16 or fp32");
+    return FV_OK;
+}
+
+static fv_status choose_precision(fv_builder *builder, fv_precision asked, fv_error *err)
+{
+    const fv_device *device = builder->device;
+    if (asked == FV_PRECISION_FP16 && !device->has_fp16)
+        return fv_fail(err, FV_ERR_UNSUPPORTED, "%s has no FP16 kernels; use fp32 or auto",
+                       device->id);
+    builder->asked_precision = builder->precision = asked;
+    if (asked == FV_PRECISION_AUTO)
+        builder->precision = device->prefers_fp16 ? FV_PRECISION_FP16 : FV_PRECISION_FP32;
+    return FV_OK;
+}
+
+static fv_status add_fp32_layer(fv_builder *builder, const char *pattern, fv_error *err)
+{
+    for (const fv_layer_list *known = builder->fp32_layers; known; known = known->next)
+        if (strcmp(known->pattern, pattern) == 0)
+            return FV_OK;
+    fv_layer_list *entry = FV_ARENA_NEW(&builder->memory, fv_layer_list, 1);
+    if (!entry || !(entry->pattern = fv_arena_strdup(&builder->memory, pattern)))
+        return fv_out_of_memory(err);
+    entry->next = builder->fp32_layers;
+    builder->fp32_layers = entry;
+    return FV_OK;
+}
+
+static fv_status check_layer_name(const fv_graph *graph, const char *pattern, fv_error *err)
+{
+    if (!pattern)
+        return fv_fail(err, FV_ERR_ARGUMENT, "the name of an FP32 layer is NULL");
+    FV_EACH_NODE(node, graph)
+        if (fv_layer_matches(pattern, node->name))
+            return FV_OK;
+    return fv_fail(
+        err, FV_ERR_ARGUMENT,
+        "the model has no layer called \"%s\" to keep in FP32; `fovea inspect` lists them",
+        pattern);
+}
+
+static fv_status set_up(fv_builder *builder, const fv_engine_options *given, fv_error *err)
+{
+    fv_engine_options options;
+    FV_TRY(read_options(given, &options, err));
+    FV_TRY(choose_precision(builder, options.precision, err));
+    builder->tuning = options.tuning;
+    builder->records.device = builder->device;
+    for (size_t i = 0; i < options.fp32_layer_count; i++) {
+        FV_TRY(check_layer_name(builder->model->graph, options.fp32_layers[i], err));
+        FV_TRY(add_fp32_layer(builder, options.fp32_layers[i], err));
+    }
+    return FV_OK;
+}
+
+static void forget_plans(fv_builder *builder)
+{
+    for (int i = 0; i < FV_LIMIT_PLANS; i++)
+        fv_plan_release(builder->plans[i].plan);
+    memset(builder->plans, 0, sizeof builder->plans);
+}
+
+static void release_builder(fv_builder *builder)
+{
+    if (--builder->references > 0)
+        return;
+    forget_plans(builder);
+    fv_records_free(&builder->records);
+    fv_arena_free(&builder->memory);
+    fv_model_destroy(builder->model);
+    builder->device->ops->close(builder->device);
+    pthread_mutex_destroy(&builder->lock);
+    free(builder);
+}
+
+static fv_status wrap(fv_builder *builder, fv_rewrite_fn *rewrite, fv_engine **out, fv_error *err)
+{
+    if (!(*out = malloc(sizeof **out)))
+        return fv_out_of_memory(err);
+    **out = (fv_engine){builder, rewrite, 1};
+    builder->references++;
+    return FV_OK;
+}
+
+fv_status fv_engine_create_on(fv_device *device, const fv_model *model,
+                              const fv_engine_options *options, fv_engine **out, fv_error *err)
+{
+    *out = NULL;
+    fv_builder *builder = calloc(1, sizeof *builder);
+    if (!builder) {
+        device->ops->close(device);
+        return fv_out_of_memory(err);
+    }
+    builder->model = fv_model_retain(model);
+    builder->device = device;
+    builder->references = 1;
+    pthread_mutex_init(&builder->lock, NULL);
+    fv_status status = set_up(builder, options, err);
+    if (status == FV_OK)
+        status = wrap(builder, NULL, out, err);
+    release_builder(builder);
+    return status;
+}
+
+fv_status fv_engine_create(const fv_model *model, const fv_engine_options *options, fv_engine **out,
+                           fv_error *err)
+{
+    *out = NULL;
+    if (!model)
+        return fv_fail(err, FV_ERR_ARGUMENT, "the model is NULL");
+    fv_engine_options ours;
+    FV_TRY(read_options(options, &ours, err));
+    fv_device *device;
+    FV_TRY(open_device(&ours, &device, err));
+    return fv_engine_create_on(device, model, &ours, out, err);
+}
+
+fv_status fv_engine_derive(fv_engine *engine, fv_rewrite_fn *rewrite, fv_engine **out,
+                           fv_error *err)
+{
+    return wrap(engine->builder, rewrite, out, err);
+}
+
+fv_engine *fv_engine_retain(fv_engine *engine)
+{
+    engine->references++;
+    return engine;
+}
+
+void fv_engine_destroy(fv_engine *engine)
+{
+    if (engine && --engine->references == 0) {
+        release_builder(engine->builder);
+        free(engine);
+    }
+}
+
+fv_status fv_engine_keep_in_fp32(fv_engine *engine, const fv_layer_list *layers, fv_error *err)
+{
+    fv_builder *builder = engine->builder;
+    pthread_mutex_lock(&builder->lock);
+    const fv_layer_list *before = builder->fp32_layers;
+    fv_status status = FV_OK;
+    for (; layers && status == FV_OK; layers = layers->next)
+        status = add_fp32_layer(builder, layers->pattern, err);
+    if (builder->fp32_layers != before)
+        forget_plans(builder);
+    pthread_mutex_unlock(&builder->lock);
+    return status;
+}
+
+const char *fv_engine_device(const fv_engine *engine)
+{
+    return engine->builder->device->id;
+}
+
+fv_precision fv_engine_precision(const fv_engine *engine)
+{
+    return engine->builder->precision;
+}
+
+const fv_model *fv_engine_model(const fv_engine *engine)
+{
+    return engine->builder->model;
+}

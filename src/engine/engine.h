@@ -1,0 +1,55 @@
+/* The insides of an engine: a model, a device, and the plans made so far. */
+#ifndef FV_ENGINE_ENGINE_H
+#define FV_ENGINE_ENGINE_H
+
+#include <pthread.h>
+
+#include "base/limits.h"
+#include "engine/context.h"
+#include "engine/plan.h"
+
+typedef struct fv_kept_plan {
+    fv_plan *plan;
+    fv_rewrite_fn *rewrite;
+} fv_kept_plan;
+
+/* What an engine shares with those derived from it. */
+typedef struct fv_builder {
+    fv_model *model;
+    fv_device *device;
+    fv_precision asked_precision, precision;
+    fv_tuning tuning;
+    _Atomic int references;
+
+    /* Held while a plan is made, so that each is made once and the tuner times in peace. */
+    pthread_mutex_t lock;
+    fv_kept_plan plans[FV_LIMIT_PLANS]; /* the latest used first */
+    const fv_layer_list *fp32_layers;   /* the caller's, and those found to overflow */
+    fv_records records;
+    fv_arena memory;
+} fv_builder;
+
+struct fv_engine {
+    fv_builder *builder;
+    fv_rewrite_fn *rewrite; /* may be NULL */
+    _Atomic int references;
+};
+
+/* fv_engine_create() on an open device, which it takes over even on failure. */
+fv_status fv_engine_create_on(fv_device *device, const fv_model *model,
+                              const fv_engine_options *options, fv_engine **out, fv_error *err);
+
+fv_engine *fv_engine_retain(fv_engine *engine);
+
+/* The plan for these input shapes, made on `stream` if need be. The caller releases it. */
+fv_status fv_engine_plan(fv_engine *engine, fv_stream *stream, const fv_shape *shapes,
+                         fv_plan **out, fv_error *err);
+
+/* An untuned plan in FP32 throughout, which the engine does not keep. */
+fv_status fv_engine_plan_in_fp32(fv_engine *engine, fv_stream *stream, const fv_shape *shapes,
+                                 fv_plan **out, fv_error *err);
+
+/* Keeps `layers` in FP32 in every plan that the engine hands out from now on. */
+fv_status fv_engine_keep_in_fp32(fv_engine *engine, const fv_layer_list *layers, fv_error *err);
+
+#endif

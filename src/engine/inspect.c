@@ -1,0 +1,267 @@
+/* Describing models and plans. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/report.h"
+#include "fovea/report.h"
+#include "graph/model.h"
+
+static json_t *describe_tensor(const char *name, fv_dtype dtype, const fv_shape *shape)
+{
+    return json_pack("{so so so}", "name", fv_json_text(name), "dtype",
+                     fv_json_text(dtype == FV_DTYPE_NONE ? NULL : fv_dtype_name(dtype)), "shape",
+                     fv_json_shape(shape));
+}
+
+static json_t *describe_bindings(const fv_binding *bindings, int count, bool as_declared)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++) {
+        const fv_port *port = &bindings[i].port;
+        const fv_value *value = bindings[i].value;
+        const bool use_port = as_declared || !fv_value_has_shape(value);
+        fv_json_append(&list, describe_tensor(port->name, use_port ? port->dtype : value->dtype,
+                                              use_port ? &port->shape : &value->shape));
+    }
+    return list;
+}
+
+static json_t *count_operators(const fv_graph *graph)
+{
+    json_t *counts = json_object();
+    FV_EACH_NODE(node, graph) {
+        const char *name = node->op->name;
+        fv_json_merge(&counts, json_pack("{sI}", name,
+                                         json_integer_value(json_object_get(counts, name)) + 1));
+    }
+    return counts;
+}
+
+/* Scalars and small integer tensors are settings of operators, and not learnt. */
+static json_int_t count_parameters(const fv_graph *graph)
+{
+    json_int_t count = 0;
+    for (const fv_value *value = graph->newest_value; value; value = value->older)
+        if (fv_value_is_constant(value) && value->use_count > 0 && value->shape.rank > 0 &&
+            value->dtype != FV_I64)
+            count += fv_shape_count(&value->shape);
+    return count;
+}
+
+static json_t *describe_metadata(const fv_model *model)
+{
+    json_t *entries = json_object();
+    for (const fv_metadata *entry = model->metadata; entry; entry = entry->next) {
+        json_t *key = fv_json_text(entry->key);
+        fv_json_merge(&entries, json_pack("{so}", json_string_value(key),
+                                          fv_json_text(fv_model_metadata(model, entry->key))));
+        json_decref(key);
+    }
+    return entries;
+}
+
+fv_status fv_model_inspect(const fv_model *model, char **json, fv_error *err)
+{
+    const fv_graph *graph = model->graph;
+    return fv_json_finish(
+        json_pack("{so so so so sI so}", "format", fv_json_text(model->format), "inputs",
+                  describe_bindings(graph->inputs, graph->input_count, true), "outputs",
+                  describe_bindings(graph->outputs, graph->output_count, true), "operators",
+                  count_operators(graph), "parameters", count_parameters(graph), "metadata",
+                  describe_metadata(model)),
+        json, err);
+}
+
+const char *fv_tactic_name(const fv_step *step)
+{
+    return step->tactic ? step->tactic->name : "reference";
+}
+
+static json_t *join_nodes(const fv_step *step, bool as_operators)
+{
+    fv_arena arena = {0};
+    const char *text = "";
+    for (int i = 0; text && i < step->node_count; i++)
+        text = fv_arena_printf(&arena, "%s%s%s", text, i ? " + " : "",
+                               as_operators ? step->nodes[i]->op->name : step->nodes[i]->name);
+    json_t *joined = text ? fv_json_text(text) : NULL;
+    fv_arena_free(&arena);
+    return joined;
+}
+
+json_t *fv_describe_layers(const fv_step *step)
+{
+    return join_nodes(step, false);
+}
+
+json_t *fv_describe_step(const fv_step *step)
+{
+    const fv_value *output = fv_step_last(step)->outputs[0];
+    const fv_value *input = fv_node_input(step->nodes[0], 0);
+    return json_pack("{so so ss si so so ss sf sf}", "layers", join_nodes(step, false), "op",
+                     join_nodes(step, true), "tactic", fv_tactic_name(step), "variant",
+                     step->variant, "input_shape",
+                     input ? fv_json_shape(&input->shape) : json_null(), "shape",
+                     fv_json_shape(&output->shape), "stored_as", fv_dtype_name(output->view.dtype),
+                     "flops", fv_step_flops(step), "bytes", fv_step_bytes(step));
+}
+
+static json_t *list_host_layers(const fv_plan *plan)
+{
+    json_t *names = json_array();
+    for (int i = 0; i < plan->step_count; i++)
+        if (!plan->steps[i]->tactic)
+            fv_json_append(&names, fv_describe_layers(plan->steps[i]));
+    FV_EACH_NODE(node, plan->graph)
+        if (fv_role_of(node) == FV_ROLE_TAIL)
+            fv_json_append(&names, fv_json_text(node->name));
+    return names;
+}
+
+static json_t *list_fp32_layers(const fv_context *context)
+{
+    const fv_plan *plan = context->runner.plan;
+    json_t *names = json_array();
+    for (int i = 0; i < plan->step_count; i++)
+        if (fv_engine_precision(context->engine) == FV_PRECISION_FP16 &&
+            plan->steps[i]->arithmetic == FV_F32)
+            fv_json_append(&names, fv_describe_layers(plan->steps[i]));
+    return names;
+}
+
+json_t *fv_describe_plan(const fv_context *context)
+{
+    const fv_plan *plan = context->runner.plan;
+    const fv_graph *graph = plan->graph;
+    const fv_device *device = context->runner.stream->device;
+    double flops = 0;
+    for (int i = 0; i < plan->step_count; i++)
+        flops += fv_step_flops(plan->steps[i]);
+    const bool is_fp16 = fv_engine_precision(context->engine) == FV_PRECISION_FP16;
+    return json_pack("{ss so ss so so sf si sI sI so so}", "device", device->id, "device_name",
+                     fv_json_text(device->name), "precision", is_fp16 ? "fp16" : "fp32", "inputs",
+                     describe_bindings(graph->inputs, graph->input_count, false), "outputs",
+                     describe_bindings(graph->outputs, graph->output_count, false), "flops", flops,
+                     "step_count", plan->step_count, "weight_bytes",
+                     (json_int_t)plan->weights.bytes, "arena_bytes", (json_int_t)plan->arena_bytes,
+                     "host_layers", list_host_layers(plan), "fp32_layers",
+                     list_fp32_layers(context));
+}
+
+/* The index of a step that comes before `later`. */
+static int index_of(const fv_plan *plan, const fv_step *step, int later)
+{
+    while (plan->steps[--later] != step)
+        continue;
+    return later;
+}
+
+static json_t *describe_steps(const fv_plan *plan)
+{
+    json_t *steps = json_array();
+    for (int i = 0; i < plan->step_count; i++) {
+        const fv_step *step = plan->steps[i];
+        json_t *entry = fv_describe_step(step), *after = json_array();
+        for (int k = 0; k < step->after_count; k++)
+            fv_json_append(&after, json_integer(index_of(plan, step->after[k], i)));
+        fv_json_merge(&entry, json_pack("{so}", "after", after));
+        fv_json_append(&steps, entry);
+    }
+    return steps;
+}
+
+/* One line of a quoted Graphviz label. */
+static void put_line(FILE *out, const char *text)
+{
+    for (; *text; text++) {
+        if (*text == '&')
+            fputs("&amp;", out);
+        else if (*text == '"' || *text == '\\')
+            fprintf(out, "\\%c", *text);
+        else
+            fputc((unsigned char)*text < ' ' ? ' ' : *text, out);
+    }
+    fputs("\\n", out);
+}
+
+static void draw_step(FILE *out, const fv_plan *plan, int index)
+{
+    const fv_step *step = plan->steps[index];
+    const fv_value *output = fv_step_last(step)->outputs[0];
+    fprintf(out, "  s%d [label=\"", index);
+    for (int i = 0; i < step->node_count; i++)
+        put_line(out, step->nodes[i]->name);
+    fprintf(out, "%s: %s\\n%s %s\"%s];\n", step->nodes[0]->op->name, fv_tactic_name(step),
+            fv_dtype_name(output->view.dtype), fv_shape_text(&output->shape),
+            step->tactic ? "" : ", style=dashed");
+    for (int k = 0; k < step->after_count; k++)
+        fprintf(out, "  s%d -> s%d;\n", index_of(plan, step->after[k], index), index);
+    FV_EACH_OPERAND(operand, step)
+        if (operand.value->view.buffer >= FV_FIRST_INPUT_BUFFER)
+            fprintf(out, "  in%d -> s%d;\n", operand.value->view.buffer - FV_FIRST_INPUT_BUFFER,
+                    index);
+}
+
+static void draw_ports(FILE *out, const char *prefix, const fv_binding *bindings, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const fv_value *value = bindings[i].value;
+        fprintf(out, "  %s%d [shape=ellipse, label=\"", prefix, i);
+        put_line(out, bindings[i].port.name);
+        fprintf(out, "%s\"];\n",
+                fv_value_has_shape(value) ? fv_shape_text(&value->shape) : "made on the host");
+    }
+}
+
+/* An output outlasts the run, so whatever writes to its bytes last is one of its writers. */
+static void draw_writers(FILE *out, const fv_plan *plan, int index)
+{
+    const fv_value *output = plan->graph->outputs[index].value;
+    int64_t missing = fv_value_has_shape(output) ? fv_shape_count(&output->shape) : 0;
+    for (int i = plan->step_count - 1; i >= 0 && missing > 0; i--) {
+        FV_EACH_OPERAND(operand, plan->steps[i]) {
+            const fv_extent whole = fv_extent_of(output), part = fv_extent_of(operand.value);
+            if (operand.is_written && part.start < whole.end && whole.start < part.end) {
+                fprintf(out, "  s%d -> out%d;\n", i, index);
+                missing -= fv_shape_count(&operand.value->shape);
+            }
+        }
+    }
+}
+
+static fv_status draw_plan(const fv_plan *plan, char **text, fv_error *err)
+{
+    size_t size;
+    FILE *out = open_memstream(text, &size);
+    if (!out)
+        return fv_out_of_memory(err);
+    const fv_graph *graph = plan->graph;
+    fputs("strict digraph plan {\n  node [shape=box, fontname=sans];\n", out);
+    draw_ports(out, "in", graph->inputs, graph->input_count);
+    draw_ports(out, "out", graph->outputs, graph->output_count);
+    for (int i = 0; i < plan->step_count; i++)
+        draw_step(out, plan, i);
+    for (int i = 0; i < graph->output_count; i++)
+        draw_writers(out, plan, i);
+    fputs("}", out);
+    const bool is_whole = !ferror(out);
+    if (fclose(out) == 0 && is_whole)
+        return FV_OK;
+    free(*text);
+    *text = NULL;
+    return fv_out_of_memory(err);
+}
+
+fv_status fv_context_inspect(fv_context *context, fv_report_format format, char **text,
+                             fv_error *err)
+{
+    *text = NULL;
+    if (format != FV_REPORT_JSON && format != FV_REPORT_GRAPHVIZ)
+        return fv_fail(err, FV_ERR_ARGUMENT, "%d is no format of report", format);
+    FV_TRY(fv_context_ensure_plan(context, err));
+    if (format == FV_REPORT_GRAPHVIZ)
+        return draw_plan(context->runner.plan, text, err);
+    json_t *report = fv_describe_plan(context);
+    fv_json_merge(&report, json_pack("{so}", "steps", describe_steps(context->runner.plan)));
+    return fv_json_finish(report, text, err);
+}

@@ -1,0 +1,66 @@
+/*
+ * The phases of making a plan, a file each, in the order that they run.
+ *
+ * Until memory is placed, each view's `buffer` names a storage: the elements that one value owns
+ * and its views share. Those of graph inputs have their final numbers from the start.
+ */
+#ifndef FV_ENGINE_PLANNER_H
+#define FV_ENGINE_PLANNER_H
+
+#include "engine/plan.h"
+
+typedef struct fv_planner {
+    fv_plan *plan;
+    fv_graph *graph;
+    fv_device *device;
+    const fv_plan_options *options;
+    int storage_count;
+    fv_arena scratch;
+
+    /* By node id, for the nodes that the graph came with. */
+    bool *stays_fp32;
+    int original_node_count;
+
+    /* A row of bits for each step: those that data flow puts before it. */
+    uint64_t *ancestors;
+    size_t row_words;
+} fv_planner;
+
+/* Sets each value's stored type. */
+fv_status fv_choose_types(fv_planner *planner, fv_error *err);
+/* Gives each value a view, with a Copy wherever a node would like another. */
+fv_status fv_lay_out(fv_planner *planner, fv_error *err);
+/* Removes the copies that do not pay. */
+fv_status fv_elide_copies(fv_planner *planner, fv_error *err);
+/* Groups nodes into steps, and chooses and prepares their tactics. */
+fv_status fv_make_steps(fv_planner *planner, fv_error *err);
+/* Sets each step's `after`. */
+fv_status fv_order_steps(fv_planner *planner, fv_error *err);
+/* Sets the plan's `watched`. */
+fv_status fv_choose_watched(fv_planner *planner, fv_error *err);
+/* Moves every storage and workspace into the arena. */
+fv_status fv_place_memory(fv_planner *planner, fv_error *err);
+
+/* Whether tensor cores would run it: a Conv, MatMul or Attention. */
+bool fv_is_product(const fv_node *node);
+
+/* A step of `node` alone, with no tactic yet. */
+fv_step fv_step_of(const fv_planner *planner, const fv_node *node);
+
+/* Whether step `first` is sure to have ended when step `second` starts. */
+bool fv_step_precedes(const fv_planner *planner, int first, int second);
+
+/* Whether the host reads the value after the last step, for the caller or for the tail. */
+bool fv_is_exit(const fv_value *value);
+/* Whether an exit may lie at `view`. */
+bool fv_suits_exit(const fv_graph *graph, const fv_value *value, const fv_view *view);
+
+static inline bool fv_is_input_storage(const fv_graph *graph, int storage)
+{
+    return storage >= FV_FIRST_INPUT_BUFFER && storage < FV_FIRST_INPUT_BUFFER + graph->input_count;
+}
+
+/* Where the next input of a Concat lies; `*start` counts along its axis, from zero. */
+fv_view fv_concat_part(const fv_node *concat, const fv_value *input, int64_t *start);
+
+#endif

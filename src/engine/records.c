@@ -1,0 +1,129 @@
+#include "engine/records.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "engine/cache.h"
+
+static uint64_t mix(uint64_t hash, int64_t number)
+{
+    return XXH64(&number, sizeof number, hash);
+}
+
+static uint64_t mix_text(uint64_t hash, const char *text)
+{
+    return XXH64(text, strlen(text), hash);
+}
+
+static uint64_t mix_value(uint64_t hash, const fv_value *value)
+{
+    if (!value)
+        return mix(hash, -1);
+    const fv_view *view = &value->view;
+    hash = mix(mix(hash, view->dtype), fv_value_is_constant(value));
+    hash = mix(hash, view->offset * (int64_t)fv_dtype_size(view->dtype) % FV_BUFFER_ALIGNMENT);
+    for (int axis = 0; axis < value->shape.rank; axis++) {
+        const int64_t size = value->shape.dims[axis];
+        hash = mix(mix(hash, size), size > 1 ? view->strides[axis] : 0);
+    }
+    return hash;
+}
+
+/* Field by field, as the bytes between them are anyone's. */
+static uint64_t mix_attrs(uint64_t hash, const fv_node *node)
+{
+    for (const fv_attr_def *field = node->op->fields; field && field->name; field++) {
+        const void *at = (const char *)node->attrs + field->offset;
+        if (field->kind == FV_ATTR_INT)
+            hash = mix(hash, *(const int64_t *)at);
+        else if (field->kind == FV_ATTR_ENUM)
+            hash = mix(hash, *(const int *)at);
+        for (int i = 0; field->kind == FV_ATTR_INTS && i < ((const fv_ints *)at)->count; i++)
+            hash = mix(hash, ((const fv_ints *)at)->at[i]);
+    }
+    return hash;
+}
+
+uint64_t fv_problem_key(const fv_step *step, const fv_candidate *candidates, int count)
+{
+    uint64_t hash = step->arithmetic;
+    for (int n = 0; n < step->node_count; n++) {
+        const fv_node *node = step->nodes[n];
+        hash = mix_attrs(mix_text(hash, node->op->name), node);
+        for (int i = 0; i < node->input_count; i++)
+            hash = mix_value(hash, node->inputs[i]);
+        for (int i = 0; i < node->output_count; i++)
+            hash = mix_value(hash, node->outputs[i]);
+    }
+    /* A new rival reopens the question. The sum ignores their order, which estimates decide. */
+    uint64_t field = 0;
+    for (int i = 0; i < count; i++)
+        field += mix_text((uint64_t)candidates[i].variant, candidates[i].tactic->name);
+    return mix(hash, (int64_t)field);
+}
+
+typedef struct key_string {
+    char text[17];
+} key_string;
+
+static key_string spell(uint64_t key)
+{
+    key_string string;
+    snprintf(string.text, sizeof string.text, "%016" PRIx64, key);
+    return string;
+}
+
+static bool unpack(json_t *entry, fv_tuning tuning, fv_record *out)
+{
+    int is_exhaustive;
+    if (json_unpack(entry, "[siFb]", &out->tactic, &out->variant, &out->seconds, &is_exhaustive))
+        return false;
+    out->is_exhaustive = is_exhaustive;
+    /* No step takes an hour, and sums of times must stay finite. */
+    return out->seconds >= 0 && out->seconds < 3600 && (is_exhaustive || tuning != FV_TUNE_FULL);
+}
+
+/* Takes over `entry`. */
+static void use(fv_records *records, uint64_t key, json_t *entry)
+{
+    if (!records->used)
+        records->used = json_object();
+    json_object_set_new(records->used, spell(key).text, entry);
+}
+
+bool fv_records_find(fv_records *records, uint64_t key, fv_tuning tuning, fv_record *out)
+{
+    if (unpack(json_object_get(records->used, spell(key).text), tuning, out))
+        return true;
+    if (tuning == FV_TUNE_OFF)
+        return false;
+    if (!records->stored)
+        records->stored = fv_cache_read(records->device->name);
+    json_t *entry = json_object_get(records->stored, spell(key).text);
+    if (!unpack(entry, tuning, out))
+        return false;
+    use(records, key, json_incref(entry));
+    return true;
+}
+
+void fv_records_add(fv_records *records, uint64_t key, const fv_record *record)
+{
+    use(records, key,
+        json_pack("[sifb]", record->tactic, record->variant, record->seconds,
+                  record->is_exhaustive));
+    records->has_news = true;
+}
+
+void fv_records_save(fv_records *records)
+{
+    if (records->has_news && records->used)
+        fv_cache_merge(records->device->name, records->used);
+    records->has_news = false;
+}
+
+void fv_records_free(fv_records *records)
+{
+    json_decref(records->used);
+    json_decref(records->stored);
+}

@@ -1,0 +1,39 @@
+/* What the tuner has learnt: for each problem that it timed, the tactic that won. */
+#ifndef FV_ENGINE_RECORDS_H
+#define FV_ENGINE_RECORDS_H
+
+#include "engine/candidates.h"
+#include "fovea/engine.h"
+
+typedef struct fv_record {
+    const char *tactic;
+    int variant;
+    double seconds;
+    bool is_exhaustive; /* every candidate was timed */
+} fv_record;
+
+/* One engine's. Set `device` and zero the rest to start. One thread at a time may use it. */
+typedef struct fv_records {
+    const fv_device *device;
+    struct json_t *used;   /* those behind this engine's plans */
+    struct json_t *stored; /* the user's cache, once it has been read */
+    bool has_news;
+} fv_records;
+
+/* A hash of all that the choice among `candidates` depends on. Weights are no part of it. */
+uint64_t fv_problem_key(const fv_step *step, const fv_candidate *candidates, int count);
+
+/*
+ * A record good enough for `tuning`; its text lasts until the next change. FV_TUNE_OFF leaves the
+ * user's cache unread.
+ */
+bool fv_records_find(fv_records *records, uint64_t key, fv_tuning tuning, fv_record *out);
+
+/* Out of memory, it forgets the record. */
+void fv_records_add(fv_records *records, uint64_t key, const fv_record *record);
+
+/* Merges new records into the user's cache. A failure is only a warning. */
+void fv_records_save(fv_records *records);
+void fv_records_free(fv_records *records);
+
+#endif

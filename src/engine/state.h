@@ -1,0 +1,45 @@
+/* The insides of a context, for the files that run it and report on it. */
+#ifndef FV_ENGINE_STATE_H
+#define FV_ENGINE_STATE_H
+
+#include "engine/engine.h"
+#include "engine/runner.h"
+
+/* An output's copy on the side where it was not made. */
+typedef struct fv_mirror {
+    fv_buffer on_host, on_device;
+    bool is_current;
+} fv_mirror;
+
+struct fv_context {
+    fv_engine *engine;
+    fv_runner runner;
+    int input_count, output_count;
+    fv_shape *shapes; /* of the inputs, while a plan is being found */
+    fv_buffer *inputs;
+    fv_mirror *mirrors;
+
+    /* Since the plan was bound. */
+    int64_t runs;
+    bool has_results;
+
+    fv_arena memory;
+};
+
+/* Prepares for the declared shapes, unless the context is prepared already. */
+fv_status fv_context_ensure_plan(fv_context *context, fv_error *err);
+
+/* Binds the engine's present plan for the same shapes. The inputs keep their contents. */
+fv_status fv_context_replan(fv_context *context, fv_error *err);
+
+/* Prepares for `inputs`, and copies them to the context's own buffers. */
+fv_status fv_context_load(fv_context *context, const fv_tensor *inputs, size_t count,
+                          fv_error *err);
+
+/* Loads seeded noise: normal for floats, any byte for 8-bit types, and zeros for the rest. */
+fv_status fv_context_load_noise(fv_context *context, fv_error *err);
+
+/* Call after any way of running the whole plan. */
+void fv_context_note_run(fv_context *context);
+
+#endif

@@ -1,0 +1,178 @@
+/*
+ * The plan runs a step at a time, and each tensor that still bears a name of the model's is kept.
+ * Then the references run the model as it was read, and meet those tensors by name.
+ */
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "engine/report.h"
+#include "fovea/report.h"
+#include "graph/evaluate.h"
+#include "graph/model.h"
+
+#define FP32_TOLERANCE 1e-4
+#define FP16_TOLERANCE 5e-3
+
+typedef struct snapshot {
+    fv_value value;
+    const fv_node *node;
+    const fv_step *step; /* NULL for a view */
+} snapshot;
+
+typedef struct comparison {
+    fv_context *context;
+    double tolerance;
+    snapshot *snapshots;
+    int snapshot_count;
+    json_t *by_name; /* indices of snapshots */
+    json_t *layers;
+    const char *first_drift;
+    int nodes_done;
+    fv_value *inputs, *outputs; /* the reference's */
+    fv_arena memory;
+} comparison;
+
+static fv_status fetch(fv_runner *runner, const fv_value *value, fv_value *out, fv_error *err)
+{
+    *out = (fv_value){.name = value->name, .dtype = value->dtype, .shape = value->shape};
+    FV_TRY(fv_value_allocate(out, err));
+    return fv_runner_read(runner, value, out->data, err);
+}
+
+static fv_status keep_outputs(void *user, fv_runner *runner, const fv_node *node,
+                              const fv_step *step, fv_error *err)
+{
+    comparison *c = user;
+    for (int i = 0; i < node->output_count; i++) {
+        const fv_value *value = node->outputs[i];
+        if (!value->name)
+            continue;
+        if (json_object_set_new_nocheck(c->by_name, value->name, json_integer(c->snapshot_count)))
+            return fv_out_of_memory(err);
+        snapshot *kept = &c->snapshots[c->snapshot_count++];
+        *kept = (snapshot){.node = node, .step = step};
+        FV_TRY(fetch(runner, value, &kept->value, err));
+    }
+    return FV_OK;
+}
+
+/* The difference's L2 norm over the reference's; for integers, the share that differ. */
+static double relative_error(const fv_value *ours, const fv_value *reference)
+{
+    if (!fv_shape_equal(&ours->shape, &reference->shape))
+        return INFINITY;
+    const bool is_real = fv_dtype_is_float(reference->dtype);
+    double difference = 0, size = 0;
+    for (int64_t i = 0; i < fv_shape_count(&ours->shape); i++) {
+        const double got = fv_load_real(ours->data, ours->dtype, i);
+        const double wanted = fv_load_real(reference->data, reference->dtype, i);
+        if (got != wanted && !(isnan(got) && isnan(wanted)))
+            difference += is_real ? (got - wanted) * (got - wanted) : 1;
+        if (isfinite(wanted))
+            size += is_real ? wanted * wanted : 1;
+    }
+    const double ratio = size > 0 ? difference / size : difference;
+    return is_real ? sqrt(ratio) : ratio;
+}
+
+/* Takes over `layers`. */
+static void judge(comparison *c, const char *name, json_t *layers, const char *tactic, double error)
+{
+    const bool ok = error <= c->tolerance;
+    if (!ok && !c->first_drift)
+        c->first_drift = name;
+    fv_json_append(&c->layers,
+                   json_pack("{so so ss so sb}", "name", fv_json_text(name), "layers", layers,
+                             "tactic", tactic, "error", fv_json_number(error), "ok", ok));
+}
+
+static snapshot *find_snapshot(const comparison *c, const char *name)
+{
+    const json_t *index = name ? json_object_get(c->by_name, name) : NULL;
+    return index ? &c->snapshots[json_integer_value(index)] : NULL;
+}
+
+static void meet(void *user, const fv_value *in_graph, const fv_value *result)
+{
+    comparison *c = user;
+    fv_log(FV_LOG_PROGRESS, "running the reference: tensor %d", ++c->nodes_done);
+    const snapshot *kept = find_snapshot(c, in_graph->name);
+    if (kept)
+        judge(c, in_graph->name,
+              kept->step ? fv_describe_layers(kept->step) : fv_json_text(kept->node->name),
+              kept->step ? fv_tactic_name(kept->step) : "view",
+              relative_error(&kept->value, result));
+}
+
+/* These come from an ordinary run, so that a fault in the order of steps shows too. */
+static fv_status judge_outputs(comparison *c, fv_error *err)
+{
+    const fv_graph *graph = c->context->runner.plan->graph;
+    FV_TRY(fv_context_launch(c->context, err));
+    for (int i = 0; i < graph->output_count; i++) {
+        fv_tensor output;
+        FV_TRY(fv_context_output(c->context, (size_t)i, FV_MEMORY_HOST, &output, err));
+        const fv_value ours = {.dtype = output.dtype, .shape = output.shape, .data = output.data};
+        const fv_binding *binding = &graph->outputs[i];
+        judge(c, binding->port.name, fv_json_text(binding->value->producer->name), "output",
+              relative_error(&ours, &c->outputs[i]));
+    }
+    return FV_OK;
+}
+
+static fv_status compare(comparison *c, fv_error *err)
+{
+    fv_runner *runner = &c->context->runner;
+    const fv_graph *planned = runner->plan->graph;
+    const fv_graph *read = fv_engine_model(c->context->engine)->graph;
+    c->snapshots = FV_ARENA_NEW(&c->memory, snapshot, (size_t)planned->value_count);
+    c->inputs = FV_ARENA_NEW(&c->memory, fv_value, (size_t)read->input_count);
+    c->outputs = FV_ARENA_NEW(&c->memory, fv_value, (size_t)read->output_count);
+    if (!c->snapshots || !c->inputs || !c->outputs)
+        return fv_out_of_memory(err);
+
+    for (int i = 0; i < read->input_count; i++)
+        FV_TRY(fetch(runner, planned->inputs[i].value, &c->inputs[i], err));
+    FV_TRY(fv_runner_walk(runner, keep_outputs, c, err));
+    FV_TRY(fv_graph_evaluate(read, c->inputs, c->outputs, &(fv_observer){meet, c}, err));
+    return judge_outputs(c, err);
+}
+
+static void release(comparison *c)
+{
+    for (int i = 0; i < c->snapshot_count; i++)
+        fv_blob_release(c->snapshots[i].value.blob);
+    for (int i = 0; c->inputs && i < c->context->input_count; i++)
+        fv_blob_release(c->inputs[i].blob);
+    for (int i = 0; c->outputs && i < c->context->output_count; i++)
+        fv_blob_release(c->outputs[i].blob);
+    json_decref(c->by_name);
+    json_decref(c->layers);
+    fv_arena_free(&c->memory);
+}
+
+fv_status fv_context_verify(fv_context *context, const fv_tensor *inputs, size_t count, char **json,
+                            fv_error *err)
+{
+    *json = NULL;
+    FV_TRY(inputs ? fv_context_load(context, inputs, count, err)
+                  : fv_context_load_noise(context, err));
+    bool ran_again;
+    FV_TRY(fv_context_recover(context, &ran_again, err));
+
+    const bool is_fp16 = fv_engine_precision(context->engine) == FV_PRECISION_FP16;
+    comparison c = {.context = context,
+                    .tolerance = is_fp16 ? FP16_TOLERANCE : FP32_TOLERANCE,
+                    .by_name = json_object(),
+                    .layers = json_array()};
+    fv_status status = compare(&c, err);
+    if (status == FV_OK) {
+        json_t *report = fv_describe_plan(context);
+        fv_json_merge(&report,
+                      json_pack("{sb sf so sO}", "ok", !c.first_drift, "tolerance", c.tolerance,
+                                "first_drift", fv_json_text(c.first_drift), "layers", c.layers));
+        status = fv_json_finish(report, json, err);
+    }
+    release(&c);
+    return status;
+}
