@@ -56,9 +56,16 @@ static fv_status choose_precision(fv_builder *builder, fv_precision asked, fv_er
     if (asked == FV_PRECISION_FP16 && !device->has_fp16)
         return fv_fail(err, FV_ERR_UNSUPPORTED, "%s has no FP16 kernels; use fp32 or auto",
                        device->id);
-    builder->asked_precision = builder->precision = asked;
-    if (asked == FV_PRECISION_AUTO)
-        builder->precision = device->prefers_fp16 ? FV_PRECISION_FP16 : FV_PRECISION_FP32;
+    /* An engine file's precision is a wish, as the file must run anywhere. */
+    const fv_precision wish =
+        asked == FV_PRECISION_AUTO ? builder->model->choices.precision : asked;
+    const bool is_fp16 = wish == FV_PRECISION_AUTO ? device->prefers_fp16
+                                                   : wish != FV_PRECISION_FP32 && device->has_fp16;
+    builder->asked_precision = wish;
+    builder->precision = is_fp16 ? FV_PRECISION_FP16 : FV_PRECISION_FP32;
+    if (wish != FV_PRECISION_AUTO && wish != builder->precision)
+        fv_log(FV_LOG_INFO, "%s lacks the precision that the engine was built for, and runs in %s",
+               device->id, is_fp16 ? "FP16" : "FP32");
     return FV_OK;
 }
 
@@ -94,7 +101,11 @@ static fv_status set_up(fv_builder *builder, const fv_engine_options *given, fv_
     FV_TRY(read_options(given, &options, err));
     FV_TRY(choose_precision(builder, options.precision, err));
     builder->tuning = options.tuning;
+    const fv_choices *saved = &builder->model->choices;
     builder->records.device = builder->device;
+    fv_records_import(&builder->records, saved);
+    for (size_t i = 0; i < saved->fp32_layer_count; i++)
+        FV_TRY(add_fp32_layer(builder, saved->fp32_layers[i], err));
     for (size_t i = 0; i < options.fp32_layer_count; i++) {
         FV_TRY(check_layer_name(builder->model->graph, options.fp32_layers[i], err));
         FV_TRY(add_fp32_layer(builder, options.fp32_layers[i], err));
@@ -195,6 +206,28 @@ fv_status fv_engine_keep_in_fp32(fv_engine *engine, const fv_layer_list *layers,
     if (builder->fp32_layers != before)
         forget_plans(builder);
     pthread_mutex_unlock(&builder->lock);
+    return status;
+}
+
+static fv_status list_choices(const fv_builder *builder, fv_arena *arena, fv_choices *out,
+                              fv_error *err)
+{
+    *out = (fv_choices){.precision = builder->asked_precision};
+    for (const fv_layer_list *layer = builder->fp32_layers; layer; layer = layer->next)
+        out->fp32_layer_count++;
+    if (!(out->fp32_layers = FV_ARENA_NEW(arena, const char *, out->fp32_layer_count)))
+        return fv_out_of_memory(err);
+    const char **slot = out->fp32_layers + out->fp32_layer_count;
+    for (const fv_layer_list *layer = builder->fp32_layers; layer; layer = layer->next)
+        *--slot = layer->pattern;
+    return fv_records_export(&builder->records, &builder->model->choices, arena, out, err);
+}
+
+fv_status fv_engine_choices(fv_engine *engine, fv_arena *arena, fv_choices *out, fv_error *err)
+{
+    pthread_mutex_lock(&engine->builder->lock);
+    const fv_status status = list_choices(engine->builder, arena, out, err);
+    pthread_mutex_unlock(&engine->builder->lock);
     return status;
 }
 

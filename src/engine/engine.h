@@ -52,4 +52,11 @@ fv_status fv_engine_plan_in_fp32(fv_engine *engine, fv_stream *stream, const fv_
 /* Keeps `layers` in FP32 in every plan that the engine hands out from now on. */
 fv_status fv_engine_keep_in_fp32(fv_engine *engine, const fv_layer_list *layers, fv_error *err);
 
+/*
+ * What an engine file must hold to give this engine's bits again: the precision as asked, the
+ * layers kept in FP32, and the choices behind every plan so far. It lasts as long as both `arena`
+ * and the engine.
+ */
+fv_status fv_engine_choices(fv_engine *engine, fv_arena *arena, fv_choices *out, fv_error *err);
+
 #endif

@@ -1,6 +1,7 @@
 #include "engine/records.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -84,35 +85,100 @@ static bool unpack(json_t *entry, fv_tuning tuning, fv_record *out)
     return out->seconds >= 0 && out->seconds < 3600 && (is_exhaustive || tuning != FV_TUNE_FULL);
 }
 
-/* Takes over `entry`. */
-static void use(fv_records *records, uint64_t key, json_t *entry)
+static json_t *pack(const fv_record *record)
 {
-    if (!records->used)
-        records->used = json_object();
-    json_object_set_new(records->used, spell(key).text, entry);
+    return json_pack("[sifb]", record->tactic, record->variant, record->seconds,
+                     record->is_exhaustive);
+}
+
+/* Takes over `entry`. */
+static void put(json_t **table, const char *key, json_t *entry)
+{
+    if (!*table)
+        *table = json_object();
+    json_object_set_new(*table, key, entry);
 }
 
 bool fv_records_find(fv_records *records, uint64_t key, fv_tuning tuning, fv_record *out)
 {
-    if (unpack(json_object_get(records->used, spell(key).text), tuning, out))
+    const key_string name = spell(key);
+    if (unpack(json_object_get(records->used, name.text), tuning, out) ||
+        unpack(json_object_get(records->pinned, name.text), tuning, out))
         return true;
     if (tuning == FV_TUNE_OFF)
         return false;
     if (!records->stored)
         records->stored = fv_cache_read(records->device->name);
-    json_t *entry = json_object_get(records->stored, spell(key).text);
+    json_t *entry = json_object_get(records->stored, name.text);
     if (!unpack(entry, tuning, out))
         return false;
-    use(records, key, json_incref(entry));
+    put(&records->used, name.text, json_incref(entry));
     return true;
 }
 
 void fv_records_add(fv_records *records, uint64_t key, const fv_record *record)
 {
-    use(records, key,
-        json_pack("[sifb]", record->tactic, record->variant, record->seconds,
-                  record->is_exhaustive));
+    put(&records->used, spell(key).text, pack(record));
     records->has_news = true;
+}
+
+void fv_records_pin(fv_records *records, uint64_t key, const fv_record *record)
+{
+    put(&records->pinned, spell(key).text, pack(record));
+}
+
+void fv_records_import(fv_records *records, const fv_choices *choices)
+{
+    for (size_t i = 0; i < choices->record_count; i++) {
+        const fv_tuning_record *record = &choices->records[i];
+        if (strcmp(record->device, records->device->name) == 0)
+            put(&records->pinned, record->problem, json_loads(record->choice, 0, NULL));
+    }
+}
+
+static int by_device_and_problem(const void *left, const void *right)
+{
+    const fv_tuning_record *a = left, *b = right;
+    const int order = strcmp(a->device, b->device);
+    return order != 0 ? order : strcmp(a->problem, b->problem);
+}
+
+/* Appends the entries of `table` that `overriding` lacks. */
+static bool export_table(json_t *table, const json_t *overriding, const char *device,
+                         fv_arena *arena, fv_choices *out)
+{
+    const char *key;
+    json_t *entry;
+    json_object_foreach(table, key, entry) {
+        if (json_object_get(overriding, key))
+            continue;
+        char *text = json_dumps(entry, JSON_COMPACT);
+        const fv_tuning_record record = {device, fv_arena_strdup(arena, key),
+                                         text ? fv_arena_strdup(arena, text) : NULL};
+        free(text);
+        if (!record.problem || !record.choice)
+            return false;
+        out->records[out->record_count++] = record;
+    }
+    return true;
+}
+
+fv_status fv_records_export(const fv_records *records, const fv_choices *inherited, fv_arena *arena,
+                            fv_choices *out, fv_error *err)
+{
+    const char *device = records->device->name;
+    out->record_count = 0;
+    out->records = FV_ARENA_NEW(arena, fv_tuning_record,
+                                inherited->record_count + json_object_size(records->used) +
+                                    json_object_size(records->pinned));
+    if (!out->records || !export_table(records->used, NULL, device, arena, out) ||
+        !export_table(records->pinned, records->used, device, arena, out))
+        return fv_out_of_memory(err);
+    for (size_t i = 0; i < inherited->record_count; i++)
+        if (strcmp(inherited->records[i].device, device) != 0)
+            out->records[out->record_count++] = inherited->records[i];
+    qsort(out->records, out->record_count, sizeof *out->records, by_device_and_problem);
+    return FV_OK;
 }
 
 void fv_records_save(fv_records *records)
@@ -125,5 +191,6 @@ void fv_records_save(fv_records *records)
 void fv_records_free(fv_records *records)
 {
     json_decref(records->used);
+    json_decref(records->pinned);
     json_decref(records->stored);
 }

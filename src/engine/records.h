@@ -3,7 +3,7 @@
 #define FV_ENGINE_RECORDS_H
 
 #include "engine/candidates.h"
-#include "fovea/engine.h"
+#include "graph/model.h"
 
 typedef struct fv_record {
     const char *tactic;
@@ -15,7 +15,8 @@ typedef struct fv_record {
 /* One engine's. Set `device` and zero the rest to start. One thread at a time may use it. */
 typedef struct fv_records {
     const fv_device *device;
-    struct json_t *used;   /* those behind this engine's plans */
+    struct json_t *used;   /* the timings behind this engine's plans */
+    struct json_t *pinned; /* an engine file's choices, and untimed ones: never for the cache */
     struct json_t *stored; /* the user's cache, once it has been read */
     bool has_news;
 } fv_records;
@@ -29,8 +30,16 @@ uint64_t fv_problem_key(const fv_step *step, const fv_candidate *candidates, int
  */
 bool fv_records_find(fv_records *records, uint64_t key, fv_tuning tuning, fv_record *out);
 
-/* Out of memory, it forgets the record. */
+/* Out of memory, these forget the record. */
 void fv_records_add(fv_records *records, uint64_t key, const fv_record *record);
+void fv_records_pin(fv_records *records, uint64_t key, const fv_record *record);
+
+/* Pins those of an engine file's records that are for this device and can be read. */
+void fv_records_import(fv_records *records, const fv_choices *choices);
+
+/* Sets the records of `out`, in `arena` and sorted: ours, and `inherited`'s for other devices. */
+fv_status fv_records_export(const fv_records *records, const fv_choices *inherited, fv_arena *arena,
+                            fv_choices *out, fv_error *err);
 
 /* Merges new records into the user's cache. A failure is only a warning. */
 void fv_records_save(fv_records *records);

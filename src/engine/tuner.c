@@ -276,6 +276,10 @@ fv_status fv_tuner_choose(fv_tuner *tuner, fv_step *step, bool needs_time, doubl
     if (options->tuning == FV_TUNE_OFF || (listed == 1 && !needs_time) ||
         !fv_scratch_fit(&tuner->scratch, step, 0)) {
         log_candidate(step, *seconds, NAN);
+        /* So that an engine saved untuned gives the same bits to one who loads it with tuning. */
+        if (options->tuning == FV_TUNE_OFF && options->records)
+            fv_records_pin(options->records, key,
+                           &(fv_record){step->tactic->name, step->variant, *seconds, false});
         return FV_OK;
     }
 
