@@ -257,6 +257,7 @@ static const struct {
     {&fv_op_batch_norm, widen_per_image},
     {&fv_op_binary, widen_broadcast},
     {&fv_op_cast, widen_broadcast},
+    {&fv_op_cast_like, widen_per_image},
     {&fv_op_concat, widen_concat},
     {&fv_op_conv, widen_per_image},
     {&fv_op_conv_transpose, widen_per_image},

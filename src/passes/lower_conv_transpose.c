@@ -174,7 +174,7 @@ static bool lower_conv_transpose(fv_graph *graph, fv_node *node)
     };
     fv_slice_geometry crop = {.step = {1, 1, 1, 1, 1}};
     for (int i = 0; i < plan.axis_count; i++) {
-        fv_window_axis *axis = fv_spatial_axis(&window, i, plan.axis_count);
+        fv_window_axis *axis = fv_window_axis_at(&window, plan.axis_count, i);
         /* Most phases would then be worked out only to be cropped. */
         if (axis->stride > axis->out + axis->size)
             return false;

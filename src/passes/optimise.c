@@ -8,10 +8,12 @@
 
 static const fv_rule *const canonicalise[] = {
     TIDY_VIEWS,
+    &fv_rule_settle_cast,
     &fv_rule_widen_half,
     &fv_rule_drop_half_round_trip,
     &fv_rule_split_to_slice,
     &fv_rule_gather_to_slice,
+    &fv_rule_rejoin_slices,
     &fv_rule_shuffle_to_views,
     &fv_rule_pool_to_reduce,
     &fv_rule_softmax_on_one_axis,

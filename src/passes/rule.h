@@ -17,12 +17,14 @@ typedef struct fv_rule {
 /* Canonical forms. */
 extern const fv_rule fv_rule_fold_constants;
 extern const fv_rule fv_rule_drop_identity;
+extern const fv_rule fv_rule_settle_cast;
 extern const fv_rule fv_rule_widen_half;
 extern const fv_rule fv_rule_drop_half_round_trip;
 extern const fv_rule fv_rule_merge_reshapes;
 extern const fv_rule fv_rule_merge_transposes;
 extern const fv_rule fv_rule_split_to_slice;
 extern const fv_rule fv_rule_gather_to_slice;
+extern const fv_rule fv_rule_rejoin_slices;
 extern const fv_rule fv_rule_shuffle_to_views;
 extern const fv_rule fv_rule_pool_to_reduce;
 extern const fv_rule fv_rule_softmax_on_one_axis;

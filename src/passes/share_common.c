@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ops/movement.h"
 #include "passes/rule.h"
 
 /* Constants up to this size, such as shapes and axes, are told apart by their contents. */
@@ -54,24 +55,69 @@ static uint32_t hash_node(const fv_node *node)
     return hash;
 }
 
+/* The nodes met so far, by open addressing. It is never more than half full. */
+typedef struct node_set {
+    fv_node **slots;
+    size_t capacity;
+} node_set;
+
+/* Where the twin of `node` is, or else an empty slot for it. */
+static fv_node **find_slot(const node_set *seen, const fv_node *node)
+{
+    size_t slot = hash_node(node) % seen->capacity;
+    while (seen->slots[slot] && !same_node(seen->slots[slot], node))
+        slot = (slot + 1) % seen->capacity;
+    return &seen->slots[slot];
+}
+
+/*
+ * concat(a, b, c) -> concat(concat(a, b), c) where the inner one exists, and so on. A part can be
+ * written in place for only one Concat, so this spares a dense block all its copies.
+ */
+static fv_node *share_prefix(fv_graph *graph, const node_set *seen, fv_node *concat)
+{
+    fv_value *pair[2] = {concat->inputs[0]};
+    const fv_node probe = {concat->op, .attrs = concat->attrs, .input_count = 2, .inputs = pair};
+    int last_shared = 0;
+    for (; last_shared + 2 < concat->input_count; last_shared++) {
+        pair[1] = concat->inputs[last_shared + 1];
+        const fv_node *inner = *find_slot(seen, &probe);
+        if (!inner)
+            break;
+        pair[0] = inner->outputs[0];
+    }
+    if (last_shared == 0)
+        return concat;
+
+    graph->cursor = concat;
+    graph->layer = concat->name;
+    fv_node_set_input(graph, concat, last_shared, pair[0]);
+    fv_node *shorter =
+        fv_graph_add_node(graph, concat->op, concat->attrs, concat->inputs + last_shared,
+                          concat->input_count - last_shared, 1);
+    fv_replace(graph, concat, fv_node_result(shorter));
+    graph->cursor = NULL;
+    graph->layer = NULL;
+    return shorter ? shorter : concat;
+}
+
 void fv_share_common_nodes(fv_graph *graph)
 {
-    const size_t capacity = 2 * (size_t)graph->node_count + 1;
-    fv_node **seen = calloc(capacity, sizeof(fv_node *));
-    if (!seen) {
+    node_set seen = {.capacity = 2 * (size_t)graph->node_count + 1};
+    if (!(seen.slots = calloc(seen.capacity, sizeof(fv_node *)))) {
         fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
         return;
     }
     FV_EACH_NODE(node, graph) {
         if (node->output_count > 1)
             continue;
-        size_t slot = hash_node(node) % capacity;
-        while (seen[slot] && !same_node(seen[slot], node))
-            slot = (slot + 1) % capacity;
-        if (seen[slot])
-            fv_replace(graph, node, seen[slot]->outputs[0]);
+        if (node->op == &fv_op_concat)
+            node = share_prefix(graph, &seen, node);
+        fv_node **twin = find_slot(&seen, node);
+        if (*twin)
+            fv_replace(graph, node, (*twin)->outputs[0]);
         else
-            seen[slot] = node;
+            *twin = node;
     }
-    free(seen);
+    free(seen.slots);
 }

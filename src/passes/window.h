@@ -4,19 +4,12 @@
 
 #include "ops/window.h"
 
-/* Axis `index` of a window that has `count` spatial axes. */
-static inline fv_window_axis *fv_spatial_axis(fv_window *window, int index, int count)
-{
-    fv_window_axis *const axes[] = {&window->z, &window->y, &window->x};
-    return axes[FV_MAX_SPATIAL - count + index];
-}
-
 /* The last `count` axes of `window`, with everything spelt out. */
 static inline fv_window_attrs fv_window_to_attrs(fv_window window, int count)
 {
     fv_window_attrs attrs = {{count}, {count}, {count}, {2 * count}, FV_PAD_EXPLICIT};
     for (int i = 0; i < count; i++) {
-        const fv_window_axis *axis = fv_spatial_axis(&window, i, count);
+        const fv_window_axis *axis = fv_window_axis_at(&window, count, i);
         attrs.kernel_shape.at[i] = axis->size;
         attrs.strides.at[i] = axis->stride;
         attrs.dilations.at[i] = axis->dilation;
