@@ -11,7 +11,7 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_FLAGS "-O1 -g1 -mavx2 -mfma -mf16c -fno-strict-aliasing")
 set(CMAKE_CXX_FLAGS_RELEASE "")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)
-include_directories(include ${PROJECT_SOURCE_DIR}/src)
+include_directories(include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
 add_library(emulator_driver SHARED driver.cpp machine.cpp instructions.cpp)
 set_target_properties(emulator_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)

@@ -66,8 +66,8 @@ foreach(source ${sources})
   endif()
   add_custom_command(OUTPUT ${fatbin}
     COMMAND ${FOVEA_NVCC} --fatbin -std=${standard} ${targets} -Xfatbin=-compress-all
-      -Wno-deprecated-gpu-targets -I${PROJECT_SOURCE_DIR}/src -MD -MF ${fatbin}.d
-      ${source} -o ${fatbin}
+      -Wno-deprecated-gpu-targets -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
+      -MD -MF ${fatbin}.d ${source} -o ${fatbin}
     DEPENDS ${source} ${included}
     COMMENT "Building CUDA kernels ${stem}.cu" VERBATIM)
   list(APPEND fatbins ${fatbin})

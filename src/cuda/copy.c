@@ -1,0 +1,126 @@
+/* Tactics for Copy, Cast and Where. */
+#include "cuda/kernels/copy.h"
+#include "cuda/loop.h"
+#include "ops/elementwise.h"
+
+/* Whether both sides are float16 or float32, which the faster kernels need. */
+static bool is_real_copy(const fv_node *node)
+{
+    return fv_cuda_is_real(node->inputs[0]) && fv_cuda_is_real(node->outputs[0]);
+}
+
+static double copy_cost(const fv_step *step)
+{
+    const fv_node *node = step->nodes[0];
+    const bool is_real = is_real_copy(node);
+    fv_loop loop = fv_loop_over(node);
+    if (!fv_cuda_is_addressable(node->inputs[0]) || !fv_cuda_is_addressable(node->outputs[0]) ||
+        (!is_real && fv_loop_run_of(step) > 1) || !fv_loop_plan(&loop, fv_loop_run_of(step)))
+        return FV_UNFIT;
+    return fv_loop_seconds(&loop, step, is_real ? 0 : 20, 1);
+}
+
+static fv_status copy_run(const fv_step *step, fv_stream *stream, void *const *buffers,
+                          fv_error *err)
+{
+    fv_loop loop = fv_loop_over(step->nodes[0]);
+    fv_loop_plan(&loop, fv_loop_run_of(step));
+    const fv_copy_params params = {
+        .out = fv_loop_operand(&loop, 0, step, buffers),
+        .in = fv_loop_operand(&loop, 1, step, buffers),
+        .out_type = loop.views[0].dtype,
+        .in_type = loop.views[1].dtype,
+        .walk = loop.walk,
+    };
+    const char *kernel = is_real_copy(step->nodes[0]) ? "copy" : "cast";
+    return fv_loop_launch(&loop, stream, (fv_cuda_launch){FV_KERNEL("copy", kernel, params)}, err);
+}
+
+/* Makes `loop` one over tiles. False unless the two sides are contiguous along different axes. */
+static bool plan_transpose(const fv_node *node, fv_loop *loop, fv_transpose_params *params)
+{
+    *loop = fv_loop_over(node);
+    fv_views_coalesce(&loop->shape, loop->views, 2);
+    fv_view *out = &loop->views[0], *in = &loop->views[1];
+    const int column = loop->shape.rank - 1;
+    int row = 0;
+    while (row < column && in->strides[row] != 1)
+        row++;
+    if (!is_real_copy(node) || row == column || out->strides[column] != 1)
+        return false;
+
+    *params = (fv_transpose_params){
+        .out = {.step = (int)out->strides[row], .is_half = out->dtype == FV_F16},
+        .in = {.step = (int)in->strides[column], .is_half = in->dtype == FV_F16},
+        .rows = (int)loop->shape.dims[row],
+        .columns = (int)loop->shape.dims[column],
+    };
+    for (const int *axis = (const int[]){row, column, -1}; *axis >= 0; axis++) {
+        loop->shape.dims[*axis] = fv_div_up(loop->shape.dims[*axis], FV_TRANSPOSE_TILE);
+        out->strides[*axis] *= FV_TRANSPOSE_TILE;
+        in->strides[*axis] *= FV_TRANSPOSE_TILE;
+        fv_loop_add_coordinate(loop, *axis);
+    }
+    fv_loop_plan(loop, 1);
+    params->tiles = loop->walk;
+    return true;
+}
+
+static double transpose_cost(const fv_step *step)
+{
+    fv_loop loop;
+    fv_transpose_params params;
+    if (!plan_transpose(step->nodes[0], &loop, &params))
+        return FV_UNFIT;
+    const double slots = (double)loop.walk.count * FV_TRANSPOSE_TILE * FV_TRANSPOSE_TILE;
+    return fv_cuda_seconds(step, fv_step_bytes(step), 20 * slots, 2);
+}
+
+static fv_status transpose_run(const fv_step *step, fv_stream *stream, void *const *buffers,
+                               fv_error *err)
+{
+    fv_loop loop;
+    fv_transpose_params params;
+    plan_transpose(step->nodes[0], &loop, &params);
+    params.out.data = fv_step_address(step, buffers, loop.values[0]);
+    params.in.data = fv_step_address(step, buffers, loop.values[1]);
+    const fv_cuda_launch launch = {FV_KERNEL("copy", "transpose", params),
+                                   .grid = {(unsigned)loop.walk.count},
+                                   .threads = FV_TRANSPOSE_THREADS};
+    return fv_cuda_run(stream, &launch, err);
+}
+
+static double where_cost(const fv_step *step)
+{
+    const fv_node *node = step->nodes[0];
+    if (!fv_cuda_is_addressable(node->inputs[0]) || !fv_cuda_is_real(node->inputs[1]) ||
+        !fv_cuda_is_real(node->inputs[2]) || !fv_cuda_is_real(node->outputs[0]))
+        return FV_UNFIT;
+    fv_loop loop = fv_loop_over(node);
+    fv_loop_plan(&loop, 1);
+    return fv_loop_seconds(&loop, step, 1, 1);
+}
+
+static fv_status where_run(const fv_step *step, fv_stream *stream, void *const *buffers,
+                           fv_error *err)
+{
+    fv_loop loop = fv_loop_over(step->nodes[0]);
+    fv_loop_plan(&loop, 1);
+    const fv_where_params params = {
+        .out = fv_loop_operand(&loop, 0, step, buffers),
+        .condition = fv_loop_operand(&loop, 1, step, buffers),
+        .values = {fv_loop_operand(&loop, 2, step, buffers),
+                   fv_loop_operand(&loop, 3, step, buffers)},
+        .walk = loop.walk,
+    };
+    return fv_loop_launch(&loop, stream, (fv_cuda_launch){FV_KERNEL("copy", "where", params)}, err);
+}
+
+static const fv_tactic rows[] = {
+    {"copy", {&fv_op_copy}, .variants = 2, .cost = copy_cost, .run = copy_run},
+    {"cast", {&fv_op_cast}, .variants = 2, .cost = copy_cost, .run = copy_run},
+    {"transpose", {&fv_op_copy}, .cost = transpose_cost, .run = transpose_run},
+    {"where", {&fv_op_where}, .cost = where_cost, .run = where_run},
+};
+
+FV_CUDA_FAMILY(copy, FV_CUDA_PLAIN, rows);
