@@ -13,6 +13,25 @@ function(fovea_requires)
   endforeach()
 endfunction()
 
+# Compiles NAME.proto of the current folder into the library. Include it as "schemas/NAME.pb-c.h".
+# It runs at configure time, as a rule made here could not serve a target of another folder.
+function(fovea_schema name)
+  find_program(PROTOC_C protoc-c)
+  set(out ${PROJECT_BINARY_DIR}/generated/schemas)
+  set(schema ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema})
+  if(${schema} IS_NEWER_THAN ${out}/${name}.pb-c.c)
+    file(MAKE_DIRECTORY ${out})
+    execute_process(COMMAND ${PROTOC_C} --c_out=${out} ${name}.proto
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} RESULT_VARIABLE failed)
+    if(failed)
+      message(FATAL_ERROR "protoc-c (package protobuf-c-compiler) failed on ${schema}: ${failed}")
+    endif()
+  endif()
+  target_sources(fovea_core PRIVATE ${out}/${name}.pb-c.c)
+  target_include_directories(fovea_core SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
+endfunction()
+
 # target_link_libraries(), which before CMake 3.13 works only in the target's own folder.
 function(fovea_link)
   set_property(TARGET fovea_core APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${ARGN})

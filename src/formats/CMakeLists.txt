@@ -1,0 +1,3 @@
+fovea_sources()
+fovea_requires(libprotobuf-c)
+fovea_add_subdirectories(onnx caffe uff engine safetensors npy)

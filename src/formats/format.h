@@ -1,0 +1,55 @@
+/* What a model format gives fv_model_load(), and what importers share. */
+#ifndef FV_FORMATS_FORMAT_H
+#define FV_FORMATS_FORMAT_H
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "graph/model.h"
+
+/* Borrowed for the import only. */
+typedef struct fv_source {
+    const uint8_t *bytes;
+    size_t size;
+    const char *path;                /* NULL if it came from memory */
+    const fv_model_options *options; /* never NULL */
+} fv_source;
+
+typedef struct fv_format {
+    /* Looks at the first few bytes, so that a cut file still reaches its own importer. */
+    bool (*recognises)(const fv_source *source);
+
+    /*
+     * Fills an empty model, and leaves dead nodes in it. The caller then applies the options'
+     * `outputs`, prunes, reports refusals, verifies, and puts the path before any message.
+     */
+    fv_status (*import)(const fv_source *source, fv_model *model, fv_error *err);
+} fv_format;
+
+extern const fv_format fv_format_onnx;
+
+/*
+ * Stands in for a layer that we cannot run, so that importing goes on and one message lists all
+ * such layers that the outputs need. `what` names the operator, and the attribute if one is at
+ * fault. Returns the node, whose outputs later layers may read.
+ */
+fv_node *fv_refuse(fv_graph *graph, const char *what, fv_value *const *inputs, int input_count,
+                   int output_count);
+
+/* Fails if there are such stand-ins in `graph` or its subgraphs. */
+fv_status fv_report_refusals(const fv_graph *graph, fv_error *err);
+
+/* If every input's shape is declared, checks that the shapes of the nodes add up. */
+fv_status fv_check_declared_shapes(const fv_graph *graph, fv_error *err);
+
+/* What a file that is no model of ours is, and what to do about it. NULL if we cannot tell. */
+const char *fv_describe_foreign(const fv_source *source);
+
+/*
+ * Decodes a message, or says whether it is cut or corrupt. Its arrays are aligned and come from
+ * malloc(), so a blob may adopt one whose pointer is then set to NULL. Free the message with
+ * protobuf_c_message_free_unpacked() and no allocator.
+ */
+fv_status fv_protobuf_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
+                             size_t size, ProtobufCMessage **out, fv_error *err);
+
+#endif

@@ -1,0 +1,148 @@
+/* From bytes to a checked model, whatever the format. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/options.h"
+#include "formats/format.h"
+
+enum {
+    SUGGESTED_NAMES = 20
+};
+
+/* Formats with a magic number come first. */
+static const fv_format *const formats[] = {
+    &fv_format_onnx,
+};
+
+static fv_status import(const fv_source *source, fv_model *model, fv_error *err)
+{
+    const char *foreign = fv_describe_foreign(source);
+    if (foreign)
+        return fv_fail(err, FV_ERR_FORMAT, "the file is %s", foreign);
+    for (size_t i = 0; i < FV_COUNT(formats); i++)
+        if (formats[i]->recognises(source))
+            return formats[i]->import(source, model, err);
+    return fv_fail(err, FV_ERR_FORMAT,
+                   "the file is not a model that Fovea reads: ONNX, Caffe, UFF or a .fovea engine");
+}
+
+/* Offers the declared outputs, then the tensors nearest to them. */
+static fv_status fail_unknown_tensor(const fv_graph *graph, const char *name, fv_error *err)
+{
+    fv_error names = {0};
+    for (int i = 0; i < graph->output_count; i++)
+        fv_error_set(&names, FV_OK, "%s%s%s", names.message, i ? ", " : "",
+                     graph->outputs[i].port.name);
+    int listed = 0;
+    for (const fv_node *node = graph->last; node && listed < SUGGESTED_NAMES; node = node->previous)
+        if (node->outputs[0]->name && !node->outputs[0]->is_graph_output)
+            fv_error_set(&names, FV_OK, "%s%s%s", names.message,
+                         listed++ ? ", " : "; the last tensors before them are ",
+                         node->outputs[0]->name);
+    return fv_fail(err, FV_ERR_ARGUMENT, "there is no tensor named \"%s\"; the outputs are %s",
+                   name, names.message);
+}
+
+static fv_status find_tensor(const fv_graph *graph, const char *name, fv_binding *out,
+                             fv_error *err)
+{
+    if (!name)
+        return fv_fail(err, FV_ERR_ARGUMENT, "an output's name is NULL");
+    for (int i = 0; i < graph->output_count; i++) {
+        if (strcmp(graph->outputs[i].port.name, name) == 0) {
+            *out = graph->outputs[i];
+            return FV_OK;
+        }
+    }
+    for (fv_value *value = graph->newest_value; value; value = value->older) {
+        if (value->name && strcmp(value->name, name) == 0) {
+            *out = (fv_binding){.port = {.name = value->name, .shape.rank = -1}, .value = value};
+            return FV_OK;
+        }
+    }
+    return fail_unknown_tensor(graph, name, err);
+}
+
+static fv_status choose_outputs(fv_graph *graph, const fv_model_options *options, fv_error *err)
+{
+    if (!options->outputs)
+        return fv_fail(err, FV_ERR_ARGUMENT, "output_count is set, but outputs is NULL");
+    fv_binding *chosen = FV_ARENA_NEW(&graph->arena, fv_binding, options->output_count);
+    if (!chosen)
+        return fv_out_of_memory(err);
+    for (size_t i = 0; i < options->output_count; i++)
+        FV_TRY(find_tensor(graph, options->outputs[i], &chosen[i], err));
+
+    while (graph->output_count > 0)
+        graph->outputs[--graph->output_count].value->is_graph_output = false;
+    for (size_t i = 0; i < options->output_count; i++)
+        fv_graph_add_output(graph, &chosen[i].port, chosen[i].value);
+    return fv_graph_status(graph, err);
+}
+
+static fv_status fill_model(const fv_source *source, fv_model *model, fv_error *err)
+{
+    fv_graph *graph = model->graph;
+    if (source->path && !(model->path = fv_arena_strdup(&graph->arena, source->path)))
+        return fv_out_of_memory(err);
+    FV_TRY(import(source, model, err));
+    FV_TRY(fv_graph_status(graph, err));
+    graph->layer = NULL;
+    if (source->options->output_count)
+        FV_TRY(choose_outputs(graph, source->options, err));
+    if (graph->output_count == 0)
+        return fv_fail(err, FV_ERR_FORMAT, "the model has no outputs");
+
+    fv_graph_prune(graph);
+    FV_TRY(fv_report_refusals(graph, err));
+    FV_TRY(fv_graph_verify(graph, err));
+    return fv_check_declared_shapes(graph, err);
+}
+
+static fv_status load(fv_source source, fv_model **out, fv_error *err)
+{
+    fv_model_options options;
+    FV_TRY(fv_options_read(source.options, &options, sizeof options, err));
+    source.options = &options;
+    fv_model *model = fv_model_create();
+    if (!model)
+        return fv_out_of_memory(err);
+
+    const fv_status status = fill_model(&source, model, err);
+    if (status == FV_OK) {
+        *out = model;
+        return FV_OK;
+    }
+    fv_model_destroy(model);
+    if (source.path)
+        fv_error_prefix(err, "%s", source.path);
+    return status;
+}
+
+fv_status fv_model_load(const char *path, const fv_model_options *options, fv_model **out,
+                        fv_error *err)
+{
+    if (out)
+        *out = NULL;
+    if (!path || !out)
+        return fv_fail(err, FV_ERR_ARGUMENT, "fv_model_load: path and out must not be NULL");
+    fv_bytes file;
+    FV_TRY(fv_file_read(path, FV_LIMIT_MODEL_BYTES, &file, err));
+    const fv_status status = load((fv_source){file.data, file.size, path, options}, out, err);
+    free(file.data);
+    return status;
+}
+
+fv_status fv_model_load_memory(const void *bytes, size_t size, const fv_model_options *options,
+                               fv_model **out, fv_error *err)
+{
+    if (out)
+        *out = NULL;
+    if ((!bytes && size) || !out)
+        return fv_fail(err, FV_ERR_ARGUMENT,
+                       "fv_model_load_memory: bytes and out must not be NULL");
+    return load((fv_source){bytes, size, NULL, options}, out, err);
+}

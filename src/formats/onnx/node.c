@@ -1,0 +1,208 @@
+/* Importing one node: by a rule, by inlining a function, or as a refusal. */
+#include "formats/onnx/node.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/limits.h"
+
+const onnx_rule *const fv_onnx_rules[] = {
+    fv_onnx_math_rules, fv_onnx_network_rules, fv_onnx_tensor_rules, fv_onnx_quantised_rules, NULL,
+};
+
+void fv_onnx_refuse(onnx_node *node, const char *format, ...)
+{
+    char detail[256];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(detail, sizeof detail, format, args);
+    va_end(args);
+    if (!node->refusal)
+        node->refusal =
+            fv_arena_printf(&node->scope->importer->scratch, "%s %s", node->proto->op, detail);
+    if (!node->refusal)
+        fv_graph_fail(node->graph, FV_ERR_MEMORY, "out of memory");
+}
+
+void fv_onnx_reject(onnx_node *node, const char *format, ...)
+{
+    char detail[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(detail, sizeof detail, format, args);
+    va_end(args);
+    fv_graph_fail(node->graph, FV_ERR_FORMAT, "%s (%s): %s", node->name, node->proto->op, detail);
+}
+
+bool fv_onnx_wants(const onnx_node *node, int index)
+{
+    return index < node->output_count && *node->proto->outputs[index];
+}
+
+void fv_onnx_lower_with(onnx_node *node, const fv_op_def *op, void *attrs)
+{
+    fv_onnx_read_fields(node, op, attrs);
+    const int output_count = (int)fv_max(op->max_outputs, 1);
+    const fv_node *made =
+        fv_graph_add_node(node->graph, op, attrs, node->in, node->input_count, output_count);
+    for (int i = 0; made && i < output_count; i++)
+        node->out[i] = made->outputs[i];
+}
+
+void fv_onnx_lower_directly(onnx_node *node)
+{
+    const fv_op_def *op = node->rule->op;
+    const void *preset = node->rule->attrs ? node->rule->attrs : op->defaults;
+    void *attrs = fv_onnx_allocate(node->scope, 1, op->attrs_size);
+    if (attrs)
+        fv_onnx_lower_with(node, op, preset ? memcpy(attrs, preset, op->attrs_size) : attrs);
+}
+
+static const onnx_rule *find_rule(const Onnx__Node *proto)
+{
+    for (const onnx_rule *const *table = fv_onnx_rules; *table; table++)
+        for (const onnx_rule *rule = *table; rule->name; rule++)
+            if (strcmp(rule->name, proto->op) == 0)
+                return rule->in_any_domain || fv_onnx_is_standard(proto->domain) ? rule : NULL;
+    return NULL;
+}
+
+static void apply_rule(onnx_node *node)
+{
+    if (node->input_count > node->rule->max_inputs) {
+        fv_onnx_refuse(node, "with %d inputs", node->input_count);
+        return;
+    }
+    node->rule->lower(node);
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (!node->attributes[i].is_read)
+            fv_onnx_refuse(node, "with the attribute %s", node->attributes[i].name);
+}
+
+static const Onnx__Function *find_function(const Onnx__Model *model, const Onnx__Node *proto)
+{
+    for (size_t i = 0; i < model->n_functions; i++) {
+        const Onnx__Function *function = model->functions[i];
+        if (strcmp(function->name, proto->op) == 0 &&
+            strcmp(function->domain, proto->domain) == 0 &&
+            strcmp(function->overload, proto->overload) == 0)
+            return function;
+    }
+    return NULL;
+}
+
+static void inline_function(onnx_node *node, const Onnx__Function *function)
+{
+    if ((size_t)node->input_count > function->n_inputs ||
+        (size_t)node->output_count > function->n_outputs) {
+        fv_onnx_reject(node, "it has more inputs or outputs than its function");
+        return;
+    }
+    onnx_scope body = {
+        .importer = node->scope->importer,
+        .graph = node->graph,
+        .opset = fv_onnx_opset(function->opsets, function->n_opsets, node->opset),
+        .depth = node->scope->depth + 1,
+        .caller = node,
+        .function = function,
+    };
+    for (size_t i = 0; i < function->n_inputs; i++)
+        fv_onnx_define(&body, function->inputs[i],
+                       i < (size_t)node->input_count ? node->in[i] : NULL);
+    fv_onnx_import_nodes(&body, function->nodes, function->n_nodes);
+    node->graph->layer = node->name;
+    for (int i = 0; i < node->output_count; i++)
+        node->out[i] = fv_onnx_find(&body, function->outputs[i]);
+    fv_onnx_close(&body);
+}
+
+static void lower(onnx_node *node)
+{
+    const Onnx__Node *proto = node->proto;
+    const Onnx__Function *function = find_function(node->scope->importer->model, proto);
+    node->rule = find_rule(proto);
+    if (function && !(node->rule && fv_onnx_is_standard(proto->domain)))
+        inline_function(node, function);
+    else if (node->rule)
+        apply_rule(node);
+    else if (fv_onnx_is_standard(proto->domain))
+        node->refusal = proto->op;
+    else
+        fv_onnx_refuse(node, "of the domain %s", proto->domain);
+
+    for (int i = 0; i < node->output_count; i++)
+        if (fv_onnx_wants(node, i) && !node->out[i])
+            fv_onnx_refuse(node, "with output %d", i);
+}
+
+/* Inside a function, an attribute may stand for one of the caller's. NULL if that is absent. */
+static const Onnx__Attribute *dereference(const onnx_scope *scope, const Onnx__Attribute *stated)
+{
+    if (!*stated->reference)
+        return stated;
+    for (size_t i = 0; scope->function && i < scope->caller->attribute_count; i++)
+        if (strcmp(scope->caller->attributes[i].name, stated->reference) == 0)
+            return scope->caller->attributes[i].value;
+    for (size_t i = 0; scope->function && i < scope->function->n_defaults; i++)
+        if (strcmp(scope->function->defaults[i]->name, stated->reference) == 0)
+            return scope->function->defaults[i];
+    return NULL;
+}
+
+static const char *name_of(onnx_scope *scope, const Onnx__Node *proto)
+{
+    const char *own = *proto->name ? proto->name : proto->n_outputs ? proto->outputs[0] : "";
+    own = *own ? own : proto->op;
+    const char *full = scope->function ? fv_arena_printf(&scope->importer->scratch, "%.200s/%s",
+                                                         scope->caller->name, own)
+                                       : NULL;
+    return full ? full : own;
+}
+
+static bool gather_operands(onnx_node *node)
+{
+    const Onnx__Node *proto = node->proto;
+    onnx_scope *scope = node->scope;
+    node->in = fv_onnx_allocate(scope, proto->n_inputs + ONNX_SLOTS, sizeof(fv_value *));
+    node->out = fv_onnx_allocate(scope, proto->n_outputs + ONNX_SLOTS, sizeof(fv_value *));
+    node->attributes = fv_onnx_allocate(scope, proto->n_attributes, sizeof *node->attributes);
+    if (!node->in || !node->out || !node->attributes)
+        return false;
+
+    /* Absent inputs at the end do not count. */
+    for (int i = 0; i < (int)proto->n_inputs; i++)
+        if ((node->in[i] = fv_onnx_find(scope, proto->inputs[i])))
+            node->input_count = i + 1;
+    node->output_count = (int)proto->n_outputs;
+    for (size_t i = 0; i < proto->n_attributes; i++) {
+        const Onnx__Attribute *value = dereference(scope, proto->attributes[i]);
+        if (value)
+            node->attributes[node->attribute_count++] =
+                (onnx_attribute){proto->attributes[i]->name, value};
+    }
+    return node->graph->error.status == FV_OK;
+}
+
+void fv_onnx_import_node(onnx_scope *scope, const Onnx__Node *proto)
+{
+    fv_graph *graph = scope->graph;
+    onnx_node node = {.proto = proto, .scope = scope, .graph = graph, .opset = scope->opset};
+    graph->layer = node.name = name_of(scope, proto);
+    if (++scope->importer->node_count > FV_LIMIT_NODES)
+        fv_graph_fail(graph, FV_ERR_LIMIT, "the model is past the limit of %d nodes",
+                      FV_LIMIT_NODES);
+    if (scope->depth > FV_LIMIT_NESTING)
+        fv_graph_fail(graph, FV_ERR_LIMIT, "%s: functions or subgraphs nest more than %d deep",
+                      node.name, FV_LIMIT_NESTING);
+    if (!gather_operands(&node))
+        return;
+
+    lower(&node);
+    const fv_node *stand_in =
+        node.refusal ? fv_refuse(graph, node.refusal, node.in, node.input_count, node.output_count)
+                     : NULL;
+    for (int i = 0; i < node.output_count; i++)
+        fv_onnx_define(scope, proto->outputs[i], stand_in ? stand_in->outputs[i] : node.out[i]);
+}
