@@ -50,7 +50,8 @@ FV_INLINE void convolve_outputs(int width, int size, int stride, reading how, co
                 FV_UNROLL
                 for (int k = x % stride; k < size; k += stride)
                     if (k <= x && (x - k) / stride < width)
-                        sums[(x - k) / stride] = fv_vfma(input, row[k], sums[(x - k) / stride]);
+                        sums[(x - k) / stride] =
+                            fv_vaccumulate(input, row[k], sums[(x - k) / stride]);
             }
         }
         fv_store_sums(sums, width, 1, &layer->epilogue, &pixels->targets, first, channel,

@@ -17,7 +17,7 @@ static void convolve_panel(const fv_layer *layer, const fv_pixels *pixels, const
     const int pass_taps = (int)fv_max(1, PASS_DEPTH / channels);
     const int pass_depth =
         (int)fv_round_up(fv_div_up(channels, fv_div_up(channels, PASS_DEPTH)), 4);
-    const int64_t width = (int64_t)panel->channels.vectors * FV_LANES;
+    const int64_t width = fv_panel_width(panel);
     const float *bias = fv_panel_weights(layer, panel);
     fv_gemm gemm = {
         .pixels = pixels->targets.count,

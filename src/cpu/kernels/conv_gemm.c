@@ -79,7 +79,7 @@ static void pack_panels(const fv_node *conv, const void *how, void *packed)
     const int64_t rows = fv_panel_rows(window);
     for (int index = 0; index < fv_panel_count(layer); index++) {
         const fv_panel panel = fv_panel_at(layer, index);
-        const int64_t width = (int64_t)panel.channels.vectors * FV_LANES;
+        const int64_t width = fv_panel_width(&panel);
         const int count = (int)fv_min(FV_LANES, panel.channels.count);
         float *to = (float *)packed + panel.lane * rows;
         for (int v = 0; v < panel.channels.vectors; v++, to += FV_LANES) {
@@ -115,7 +115,7 @@ FV_INLINE void multiply_add(int rows, int vectors, fv_vec *sums, const float *co
         const fv_vec input = fv_vset(inputs[r][k]);
         FV_UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[r * vectors + v] = fv_vfma(input, row[v], sums[r * vectors + v]);
+            sums[r * vectors + v] = fv_vaccumulate(input, row[v], sums[r * vectors + v]);
     }
 }
 

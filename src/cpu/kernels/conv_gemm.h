@@ -19,6 +19,11 @@ typedef struct fv_panel {
     int64_t lane; /* how many lanes the panels before it have */
 } fv_panel;
 
+static inline int64_t fv_panel_width(const fv_panel *panel)
+{
+    return (int64_t)panel->channels.vectors * FV_LANES;
+}
+
 /* Over all groups. */
 #define fv_panel_count FV_PER_ISA(fv_panel_count)
 int fv_panel_count(const fv_layer *layer);
@@ -79,5 +84,12 @@ double fv_gemm_cycles(const fv_layer *layer, int pixels, int taps, int depth);
 #define fv_convolve_pixels FV_PER_ISA(fv_convolve_pixels)
 void fv_convolve_pixels(const fv_layer *layer, const fv_pixels *pixels, int first, int end,
                         float *sums);
+
+/* The same for a run of adjacent pixels of a layer that fv_stem has prepared. */
+#define fv_stem_convolve FV_PER_ISA(fv_stem_convolve)
+void fv_stem_convolve(const fv_layer *layer, const fv_operands *operands, fv_run run, int first,
+                      int end, void *scratch);
+#define fv_stem_scratch_size FV_PER_ISA(fv_stem_scratch_size)
+int64_t fv_stem_scratch_size(const fv_layer *layer);
 
 #endif

@@ -81,7 +81,7 @@ double fv_layer_plan(fv_layer *layer, const fv_algorithm *algorithm)
 {
     const fv_operands *layout = &layer->layout;
     if (layout->output.channel != 1 || layout->residual.channel != 1 ||
-        (layout->input.channel != 1 && algorithm != &fv_stem) ||
+        (layout->input.channel != 1 && !algorithm->reads_planes) ||
         (layer->node->op == &fv_op_pool) != (algorithm == &fv_max_pool))
         return FV_UNFIT;
     layer->algorithm = algorithm;

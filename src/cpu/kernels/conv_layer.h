@@ -60,12 +60,13 @@ typedef struct fv_layer {
     int64_t rows; /* in one call, over all images */
 
     /* Set by the algorithm's `plan`. */
-    int row_multiple;    /* bands of a multiple of this many rows waste nothing */
-    int block;           /* pixels or tiles that are worked on together */
-    int panel_vectors;   /* see conv_gemm.h */
-    size_t scratch_size; /* for each thread */
-    size_t shared_size;  /* for all of them, in `run` */
-    const struct fv_winograd_form *form;
+    int row_multiple;                    /* bands of a multiple of this many rows waste nothing */
+    int block;                           /* pixels or tiles that are worked on together */
+    int panel_vectors;                   /* see conv_gemm.h */
+    size_t scratch_size;                 /* for each thread */
+    size_t shared_size;                  /* for all of them, in `run` */
+    const struct fv_winograd_form *form; /* this and the rest for Winograd: see conv_tiles.h */
+    int slices, slice_pitch;
     bool shares_tiles;
 
     /* Set while preparing. */
@@ -95,6 +96,7 @@ struct fv_algorithm {
     void (*run_band)(const fv_layer *layer, const fv_operands *operands, fv_band band,
                      void *scratch);
 
+    bool reads_planes;    /* `plan` is also asked about inputs whose channels are not adjacent */
     int tile;             /* Winograd: input pixels on a side */
     bool keeps_transform; /* Winograd: weights are transformed once, not in every run */
 };

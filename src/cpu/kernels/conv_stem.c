@@ -5,7 +5,7 @@
 #include "cpu/kernels/conv_gemm.h"
 
 enum {
-    MAX_BLOCK = 192,
+    MAX_RUN = 192,
     MAX_DEPTH = 1024,
     MAX_PITCH = 16,
     MAX_PATCH = 1 << 16, /* floats */
@@ -17,6 +17,11 @@ typedef struct patch_shape {
     int64_t line;
 } patch_shape;
 
+static int longest_run(const fv_layer *layer)
+{
+    return (int)fv_div_up(layer->window.x.out, fv_div_up(layer->window.x.out, MAX_RUN));
+}
+
 static patch_shape shape_of(const fv_layer *layer)
 {
     const fv_images *input = &layer->layout.input;
@@ -24,7 +29,7 @@ static patch_shape shape_of(const fv_layer *layer)
     patch_shape shape = {channels, 1, 1};
     if (input->channel == 1 && input->pixel >= channels && input->pixel <= MAX_PITCH)
         shape = (patch_shape){1, (int)input->pixel, channels};
-    shape.line = fv_reach(&layer->window.x, layer->block) * shape.pitch;
+    shape.line = fv_reach(&layer->window.x, longest_run(layer)) * shape.pitch;
     return shape;
 }
 
@@ -41,9 +46,16 @@ typedef struct scratch {
 
 static scratch carve(const fv_layer *layer, fv_carver *carver)
 {
-    scratch made = {fv_pixels_carve(carver, 1, layer->block)};
+    scratch made = {fv_pixels_carve(carver, 1, MAX_RUN)};
     made.patch = fv_carve(carver, patch_floats(layer), sizeof(float));
     return made;
+}
+
+int64_t fv_stem_scratch_size(const fv_layer *layer)
+{
+    fv_carver sizes = {0};
+    carve(layer, &sizes);
+    return (int64_t)sizes.used;
 }
 
 static void clear(float *floats, int64_t count)
@@ -79,12 +91,15 @@ static void fill_patch(float *line, const fv_layer *layer, const fv_images *inpu
     }
 }
 
-static void convolve_run(const fv_layer *layer, const fv_operands *operands, fv_run run,
-                         scratch own)
+void fv_stem_convolve(const fv_layer *layer, const fv_operands *operands, fv_run run, int first,
+                      int end, void *memory)
 {
+    scratch own = carve(layer, &(fv_carver){memory});
     fill_patch(own.patch, layer, &operands->input, run);
+    fv_point_evenly(own.pixels.inputs, run.count, own.patch,
+                    (int64_t)layer->window.x.stride * shape_of(layer).pitch);
     fv_targets_add(&own.pixels.targets, operands, run);
-    for (int index = 0; index < fv_panel_count(layer); index++) {
+    for (int index = first; index < end; index++) {
         const fv_panel panel = fv_panel_at(layer, index);
         const float *bias = fv_panel_weights(layer, &panel);
         fv_gemm_run(&(fv_gemm){
@@ -94,39 +109,37 @@ static void convolve_run(const fv_layer *layer, const fv_operands *operands, fv_
             .channels = panel.channels,
             .inputs = own.pixels.inputs,
             .gather = layer->gather,
-            .weights = bias + (ptrdiff_t)panel.channels.vectors * FV_LANES,
+            .weights = bias + fv_panel_width(&panel),
             .start = bias,
             .epilogue = &layer->epilogue,
             .targets = &own.pixels.targets,
         });
+        fv_finish_targets(&layer->epilogue, &own.pixels.targets, panel.channels.first,
+                          panel.channels.count);
     }
-    fv_finish_targets(&layer->epilogue, &own.pixels.targets, 0, layer->window.out_channels);
 }
 
 static void run_band(const fv_layer *layer, const fv_operands *operands, fv_band band, void *memory)
 {
-    const scratch own = carve(layer, &(fv_carver){memory});
-    const int width = layer->window.x.out;
-    fv_point_evenly(own.pixels.inputs, layer->block, own.patch,
-                    (int64_t)layer->window.x.stride * shape_of(layer).pitch);
-    for (int y = band.top; y < band.bottom; y++)
-        for (int x = 0; x < width; x += layer->block)
-            convolve_run(layer, operands,
-                         (fv_run){band.image, y, x, 1, (int)fv_min(layer->block, width - x)}, own);
+    const int width = layer->window.x.out, panels = fv_panel_count(layer);
+    for (int y = band.top; y < band.bottom; y++) {
+        for (int x = 0; x < width; x += layer->block) {
+            const fv_run run = {band.image, y, x, 1, (int)fv_min(layer->block, width - x)};
+            fv_stem_convolve(layer, operands, run, 0, panels, memory);
+        }
+    }
 }
 
 static double plan(fv_layer *layer)
 {
     const fv_window *window = &layer->window;
-    const int64_t depth = fv_panel_rows(window) - 1, runs = fv_div_up(window->x.out, MAX_BLOCK);
-    layer->block = (int)fv_div_up(window->x.out, runs);
+    const int64_t depth = fv_panel_rows(window) - 1, runs = fv_div_up(window->x.out, MAX_RUN);
+    layer->block = longest_run(layer);
     layer->panel_vectors = FV_PANEL_VECTORS;
     if (window->groups > 1 || window->in_channels > MAX_PITCH || depth > MAX_DEPTH ||
         patch_floats(layer) > MAX_PATCH)
         return FV_UNFIT;
-    fv_carver sizes = {0};
-    carve(layer, &sizes);
-    layer->scratch_size = sizes.used;
+    layer->scratch_size = (size_t)fv_stem_scratch_size(layer);
 
     const patch_shape shape = shape_of(layer);
     const double per_float = layer->layout.input.pixel == shape.pitch ? 0.2 : 1.2;
@@ -155,4 +168,4 @@ static fv_status prepare(fv_layer *layer, fv_step *step, fv_error *err)
     return fv_pack_panels(layer, step, err);
 }
 
-const fv_algorithm fv_stem = {plan, prepare, fv_run_by_rows, run_band};
+const fv_algorithm fv_stem = {plan, prepare, fv_run_by_rows, run_band, .reads_planes = true};

@@ -54,6 +54,20 @@ FV_INLINE fv_vec fv_vzero(void)
     return fv_vset(0);
 }
 
+/*
+ * a b + sum, in `sum`'s own register and in program order. Left to itself, GCC reorders a tile's
+ * multiply-adds and moves their sums about until it has to spill some.
+ */
+FV_INLINE fv_vec fv_vaccumulate(fv_vec a, fv_vec b, fv_vec sum)
+{
+#if defined(FV_ISA_AVX2) || defined(FV_ISA_AVX512)
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return fv_vfma(a, b, sum);
+#endif
+}
+
 /* A loop's body and its tail in one: `left` >= 0 elements remain, and may be many vectors. */
 FV_INLINE fv_vec fv_vload_part(const float *from, int64_t left)
 {
