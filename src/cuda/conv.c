@@ -35,7 +35,7 @@ static fv_conv_axis describe_axis(fv_window_axis axis)
                           axis.dilation, axis.pad,  fv_divisor_of(axis.out)};
 }
 
-static bool has_constant_parameters(const fv_node *conv)
+bool fv_conv_has_constant_parameters(const fv_node *conv)
 {
     const fv_value *bias = fv_node_input(conv, FV_CONV_BIAS);
     return fv_value_is_constant(conv->inputs[FV_CONV_WEIGHTS]) &&
@@ -44,21 +44,23 @@ static bool has_constant_parameters(const fv_node *conv)
 
 static bool describe(const fv_step *step, fv_conv_plan *plan)
 {
-    const fv_node *conv = step->nodes[0];
-    const fv_value *in = conv->inputs[FV_CONV_INPUT];
+    const fv_node *first = step->nodes[0], *last = fv_step_last(step);
+    const fv_node *conv = last->op == &fv_op_conv ? last : first;
+    const fv_value *in = first->inputs[FV_CONV_INPUT];
     const fv_value *residual = fv_node_input(conv, FV_CONV_RESIDUAL);
     if (in->shape.rank != 4 || in->dtype != FV_F32 || fv_shape_count(&in->shape) == 0 ||
-        fv_shape_count(&conv->outputs[0]->shape) == 0 || !has_constant_parameters(conv))
+        fv_shape_count(&conv->outputs[0]->shape) == 0 || !fv_conv_has_constant_parameters(conv))
         return false;
 
-    const fv_window window = fv_conv_window(conv);
+    const fv_window window = fv_conv_window(conv), reach = fv_conv_window(first);
     *plan = (fv_conv_plan){
         .step = step,
+        .conv = conv,
         .gpu = fv_cuda_traits_of(step->device),
         .groups = window.groups,
         .packing.bundle = 1,
-        .params = {.y = describe_axis(window.y),
-                   .x = describe_axis(window.x),
+        .params = {.y = describe_axis(reach.y),
+                   .x = describe_axis(reach.x),
                    .batch = window.batch,
                    .pixels = window.batch * window.y.out * window.x.out,
                    .in_channels = window.in_channels / window.groups,
@@ -67,15 +69,14 @@ static bool describe(const fv_step *step, fv_conv_plan *plan)
                    .taps = window.y.size * window.x.size},
     };
     fv_conv_params *p = &plan->params;
-    return describe_operand(in, &p->in) &&
-           describe_operand(fv_step_last(step)->outputs[0], &p->out) &&
+    return describe_operand(in, &p->in) && describe_operand(last->outputs[0], &p->out) &&
            (!residual || describe_operand(residual, &p->residual));
 }
 
 /* Comes after the layout, which may have changed the groups. */
 static void describe_epilogue(fv_conv_plan *plan)
 {
-    const fv_node *conv = plan->step->nodes[0];
+    const fv_node *conv = plan->conv;
     const fv_conv_attrs *attrs = conv->attrs;
     fv_conv_params *p = &plan->params;
     if (plan->groups > 1 && p->in_channels % 4)
@@ -142,11 +143,10 @@ fv_status fv_conv_prepare(fv_step *step, fv_error *err)
 fv_status fv_conv_run(const fv_step *step, fv_stream *stream, void *const *buffers, fv_error *err)
 {
     const fv_conv_plan *plan = step->state;
-    const fv_node *conv = step->nodes[0];
     fv_wgmma_params all = {.conv = plan->params};
     fv_conv_params *p = &all.conv;
-    p->in.data = fv_step_address(step, buffers, conv->inputs[FV_CONV_INPUT]);
-    p->residual.data = fv_step_address(step, buffers, fv_node_input(conv, FV_CONV_RESIDUAL));
+    p->in.data = fv_step_address(step, buffers, step->nodes[0]->inputs[FV_CONV_INPUT]);
+    p->residual.data = fv_step_address(step, buffers, fv_node_input(plan->conv, FV_CONV_RESIDUAL));
     p->out.data = fv_step_address(step, buffers, fv_step_last(step)->outputs[0]);
 
     fv_cuda_launch launch = plan->launch;
@@ -186,6 +186,15 @@ void fv_conv_pack_as(fv_conv_plan *plan, int chunk, int slice, fv_dtype dtype, b
     p->chunks = fv_divisor_of(fv_div_up(p->in_channels, chunk));
     p->slices = (int)fv_div_up((int64_t)p->taps * p->chunks.value * chunk, slice);
     p->rows = (int)fv_round_up(p->out_channels, by_output ? 32 : 8);
+}
+
+void fv_conv_pack_depthwise(fv_conv_plan *plan)
+{
+    fv_conv_params *p = &plan->params;
+    p->multiplier = p->out_channels;
+    p->out_channels *= plan->groups;
+    plan->groups = 1;
+    fv_conv_pack_as(plan, 1, 1, FV_F32, false);
 }
 
 int fv_conv_resident(const fv_conv_plan *plan, int most)

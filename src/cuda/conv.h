@@ -21,6 +21,7 @@ typedef struct fv_conv_packing {
 
 typedef struct fv_conv_plan {
     const fv_step *step;
+    const fv_node *conv; /* the step's last convolution; the input and the axes are its first's */
     const fv_cuda_traits *gpu;
     int groups;
     fv_conv_params params;
@@ -53,11 +54,16 @@ fv_status fv_conv_run(const fv_step *step, fv_stream *stream, void *const *buffe
      .prepare = fv_conv_prepare,                                     \
      .run = fv_conv_run},
 
+bool fv_conv_has_constant_parameters(const fv_node *conv);
+
 /* Whether tensor cores may read the input as it lies. Bundles groups that are too narrow. */
 bool fv_conv_suits_tensor_cores(fv_conv_plan *plan);
 
 /* Fixes the packing, and with it the depth's chunks and slices. */
 void fv_conv_pack_as(fv_conv_plan *plan, int chunk, int slice, fv_dtype dtype, bool by_output);
+
+/* Treats one input channel a group as a single group, whose depth is just the taps. */
+void fv_conv_pack_depthwise(fv_conv_plan *plan);
 
 /* Puts the weights, bias and slopes on the device, and their addresses in the plan. */
 fv_status fv_conv_pack(fv_step *step, fv_conv_plan *plan, fv_error *err);

@@ -98,7 +98,7 @@ static void pack_bias_and_slopes(const fv_node *conv, const void *how, void *pac
 
 fv_status fv_conv_pack(fv_step *step, fv_conv_plan *plan, fv_error *err)
 {
-    const fv_node *conv = step->nodes[0];
+    const fv_node *conv = plan->conv;
     const fv_conv_packing *packing = &plan->packing;
     fv_conv_params *p = &plan->params;
     char format[96];

@@ -39,11 +39,7 @@ static double lay_out_depthwise(const fv_conv_kernel *kernel, fv_conv_plan *plan
                  !p->in.has_octets || (run > 1 && (p->x.stride != stride || p->x.dilation != 1))))
         return FV_UNFIT;
 
-    /* Seen as one group, whose depth is just the taps. */
-    p->multiplier = p->out_channels;
-    p->out_channels *= plan->groups;
-    plan->groups = 1;
-    fv_conv_pack_as(plan, 1, 1, FV_F32, false);
+    fv_conv_pack_depthwise(plan);
     p->depthwise.octets = fv_divisor_of(fv_div_up(p->out_channels, 8));
     p->depthwise.runs = fv_divisor_of(fv_div_up(p->x.out.value, run));
 

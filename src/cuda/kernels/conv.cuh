@@ -62,6 +62,20 @@ DEVICE bool is_readable(const fv_conv_params &p, const window &w, const chunk &c
     return c.live > 0 && is_within(w.y + c.y, p.y.in) && is_within(w.x + c.x, p.x.in);
 }
 
+/* For a float16 input in octets. Padding reads as zero, but channels past `live` as garbage. */
+DEVICE uint4 read_octet(const fv_conv_params &p, const window &w, const chunk &c)
+{
+    const half *from = (const half *)p.in.data + (w.offset + c.offset);
+    return is_readable(p, w, c) ? *reinterpret_cast<const uint4 *>(from) : make_uint4(0, 0, 0, 0);
+}
+
+/* Zeroes all but the first `count` halves. */
+DEVICE uint4 keep_halves(uint4 bits, int count)
+{
+    const auto mask = [count](int at) { return count > at + 1 ? ~0u : count > at ? 0xffffu : 0; };
+    return make_uint4(bits.x & mask(0), bits.y & mask(2), bits.z & mask(4), bits.w & mask(6));
+}
+
 /* The first `live` of N channels from `offset`, and zeros for the rest. */
 template <int N>
 DEVICE void load_channels(const fv_conv_operand &image, int offset, int live, float (&v)[N])
@@ -100,6 +114,13 @@ DEVICE spot spot_of(const fv_conv_params &p, int pixel, int group)
 struct octet {
     float v[8];
 };
+
+DEVICE void multiply_add(octet &sums, const float (&a)[8], const float (&b)[8])
+{
+    UNROLL
+    for (int i = 0; i < 8; i++)
+        sums.v[i] += a[i] * b[i];
+}
 
 DEVICE octet bias_of(const fv_conv_params &p, int group, int channel)
 {

@@ -41,6 +41,7 @@ enum {
     FV_WGMMA_BARRIER_BYTES = 1024,
     FV_STEM_PIXELS = 256,
     FV_STEM_MAX_TAPS = 128,
+    FV_SEPARABLE_THREADS = 256,
     FV_DEPTHWISE_THREADS = 128,
     FV_PLAIN_THREADS = 128,
     FV_PLAIN_DEPTH = 16,
@@ -98,6 +99,18 @@ typedef struct fv_stem_setup {
     fv_conv_axis pool_y, pool_x; /* of size 1 when there is no pooling */
 } fv_stem_setup;
 
+/* The depthwise half. It also has the input and the axes of the parameters around it. */
+typedef struct fv_separable_setup {
+    const float *weights, *bias;
+    fv_unary activation;
+    fv_divisor octets;       /* of a pixel */
+    fv_divisor blocks;       /* of 32 outputs, in a tile */
+    fv_divisor slice_octets; /* of a tile's pointwise weights, in one slice */
+    int pixels, rows_apart;  /* of a tile; between those of one thread */
+    int pitch;               /* octets between filtered pixels; staggers the banks */
+    int parts_shift, jobs;
+} fv_separable_setup;
+
 typedef struct fv_conv_params {
     fv_conv_operand in, out, residual;
     fv_conv_axis y, x;
@@ -121,6 +134,7 @@ typedef struct fv_conv_params {
     union {
         fv_wgmma_setup wgmma;
         fv_stem_setup stem;
+        fv_separable_setup separable;
         int stages;      /* staged */
         int parts_shift; /* direct: 2^parts_shift warps share the depth */
         struct {

@@ -22,13 +22,6 @@ DEVICE void load_tap(const fv_conv_params &p, int tap, int channel, float (&weig
     load((const float *)p.weights + tap * p.rows + channel, weights);
 }
 
-DEVICE void multiply_add(octet &sums, const float (&a)[8], const float (&b)[8])
-{
-    UNROLL
-    for (int i = 0; i < 8; i++)
-        sums.v[i] += a[i] * b[i];
-}
-
 /*
  * A square window over float16 octets. Runs longer than one share their loads, and need the
  * host's word that the stride across is STRIDE and there is no dilation across.

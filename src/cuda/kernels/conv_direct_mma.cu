@@ -8,12 +8,6 @@
 namespace
 {
 
-DEVICE uint4 keep_halves(uint4 bits, int count)
-{
-    const auto mask = [count](int at) { return count > at + 1 ? ~0u : count > at ? 0xffffu : 0; };
-    return make_uint4(bits.x & mask(0), bits.y & mask(2), bits.z & mask(4), bits.w & mask(6));
-}
-
 /* A warp has BANDS of 16 pixels by BLOCKS of 32 channels, and AHEAD slices in flight. */
 template <int BANDS, int BLOCKS, int AHEAD> struct warp_tile {
     static constexpr int PIXELS = 2 * BANDS, OCTETS = PIXELS * BLOCKS;
@@ -55,13 +49,8 @@ template <int BANDS, int BLOCKS, int AHEAD> struct warp_tile {
     DEVICE void load_pixels()
     {
         UNROLL
-        for (int i = 0; i < AHEAD * PIXELS; i++) {
-            const chunk &c = chunks[i / PIXELS];
-            const window &w = windows[i % PIXELS];
-            const half *from = (const half *)p.in.data + (w.offset + c.offset);
-            pixels[i / PIXELS][i % PIXELS] =
-                is_readable(p, w, c) ? *(const uint4 *)from : make_uint4(0, 0, 0, 0);
-        }
+        for (int i = 0; i < AHEAD * PIXELS; i++)
+            pixels[i / PIXELS][i % PIXELS] = read_octet(p, windows[i % PIXELS], chunks[i / PIXELS]);
     }
 
     DEVICE void multiply(int first)
@@ -107,15 +96,7 @@ template <int BANDS, int BLOCKS, int AHEAD> struct warp_tile {
     /* `parcels` has room for all the octets of the warps that share this tile. */
     DEVICE void reduce_and_store(int part, char *parcels)
     {
-        UNROLL
-        for (int u = 0; u < OCTETS; u++) {
-            const octet o = sums.get(u);
-            float4 *mine =
-                (float4 *)(parcels + (u * parts + part) * PARCEL_BYTES) + threadIdx.x % WARP;
-            mine[0] = make_float4(o.v[0], o.v[1], o.v[2], o.v[3]);
-            mine[WARP] = make_float4(o.v[4], o.v[5], o.v[6], o.v[7]);
-        }
-        __syncthreads();
+        sums.share(parcels, part, parts);
         ROLLED
         for (int u = part; u < OCTETS; u += parts) {
             const spot at = spot_of(p, first_pixel + u % PIXELS * 8 + lane_pixel(), group);

@@ -12,6 +12,9 @@
 #include "cuda/kernels/conv.cuh"
 #include "cuda/kernels/ptx.cuh"
 
+/* A parcel is an octet of each lane in shared memory, as two conflict-free runs of 16 bytes. */
+constexpr int PARCEL_BYTES = 32 * WARP;
+
 DEVICE int lane_pixel()
 {
     return threadIdx.x % WARP / 4;
@@ -111,6 +114,20 @@ template <int BANDS, int BLOCKS> struct warp_sums {
         }
     }
 
+    /* For the whole block. Afterwards the `parts` parcels of each octet lie in a row. */
+    DEVICE void share(char *parcels, int part, int parts)
+    {
+        UNROLL
+        for (int u = 0; u < OCTETS; u++) {
+            const octet o = get(u);
+            float4 *mine =
+                (float4 *)(parcels + (u * parts + part) * PARCEL_BYTES) + threadIdx.x % WARP;
+            mine[0] = make_float4(o.v[0], o.v[1], o.v[2], o.v[3]);
+            mine[WARP] = make_float4(o.v[4], o.v[5], o.v[6], o.v[7]);
+        }
+        __syncthreads();
+    }
+
     DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
                       int first_channel)
     {
@@ -126,9 +143,6 @@ DEVICE void prefetch_bias(const fv_conv_params &p, int group, int first_channel,
     if (threadIdx.x % WARP < blocks)
         prefetch_line(p.bias + group * p.rows + first_channel + threadIdx.x % WARP * 32);
 }
-
-/* A warp's octets pass through shared memory as two runs of 16 bytes a lane, free of conflicts. */
-constexpr int PARCEL_BYTES = 32 * WARP;
 
 /* The sum of an even `count` of parcels in a row. */
 DEVICE octet sum_parcels(const char *parcels, int count)
