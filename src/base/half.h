@@ -15,9 +15,10 @@ typedef union fv_float_bits {
 
 static inline float fv_half_to_float(fv_half half)
 {
-    /* Multiplying moves the exponent to float's bias, and normalises subnormals. */
-    fv_float_bits x = {.bits = (half & 0x7fffu) << 13};
-    x.value *= 0x1p112f;
+    /* A subnormal gains a leading one and then loses it, so no operand is a denormal float. */
+    const uint32_t is_subnormal = (half & 0x7c00u) == 0;
+    fv_float_bits x = {.bits = ((half & 0x7fffu) << 13) + ((112 + is_subnormal) << 23)};
+    x.value -= (fv_float_bits){.bits = -is_subnormal & 113u << 23}.value;
     x.bits |= (half & 0x7c00u) == 0x7c00u ? 0x7f800000u : 0;
     x.bits |= (half & 0x8000u) << 16;
     return x.value;

@@ -26,6 +26,24 @@ double fv_cpu_memory_cost(const fv_step *step, double share)
     return STEP_SECONDS + fv_step_bytes(step) / (share * step->device->bytes_per_second);
 }
 
+bool fv_cpu_is_float(const fv_node *node)
+{
+    return node->inputs[0]->view.dtype == FV_F32 && node->outputs[0]->view.dtype == FV_F32;
+}
+
+void fv_cpu_reserve_scratch(fv_step *step, int64_t floats)
+{
+    const int64_t bytes = fv_round_up(floats * (int64_t)sizeof(float), FV_ALIGNMENT);
+    step->workspace_size = (size_t)(bytes * fv_cpu_of(step->device)->threads);
+}
+
+fv_cpu_scratch fv_cpu_scratch_of(const fv_step *step, void *const *buffers)
+{
+    const int64_t floats = (int64_t)(step->workspace_size / sizeof(float));
+    return (fv_cpu_scratch){fv_step_workspace(step, buffers),
+                            floats / fv_cpu_of(step->device)->threads};
+}
+
 static void close_device(fv_device *device)
 {
     free((void *)device->tactics);

@@ -39,7 +39,25 @@ typedef void fv_cpu_range_fn(const void *job, int64_t first, int64_t end, int wo
 void fv_cpu_parallel_ranges(fv_stream *stream, fv_cpu_range_fn *run, const void *job, int64_t count,
                             int64_t item_size);
 
-/* A cost for a step that is bound by memory and reaches `share` of the device's speed. */
+/* Floats for each worker's own use, in the step's workspace and a cache line apart. */
+typedef struct fv_cpu_scratch {
+    float *data;
+    int64_t stride;
+} fv_cpu_scratch;
+
+/* For `prepare`, and then for `run`. */
+void fv_cpu_reserve_scratch(fv_step *step, int64_t floats);
+fv_cpu_scratch fv_cpu_scratch_of(const fv_step *step, void *const *buffers);
+
+static inline float *fv_cpu_own_scratch(fv_cpu_scratch scratch, int worker)
+{
+    return scratch.data + worker * scratch.stride;
+}
+
+/* Whether the node's first input and first output are stored as float32. */
+bool fv_cpu_is_float(const fv_node *node);
+
+/* For a step that is bound by memory and reaches `share` of its speed; FV_UNFIT if that is zero. */
 double fv_cpu_memory_cost(const fv_step *step, double share);
 
 #endif

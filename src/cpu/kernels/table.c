@@ -6,7 +6,15 @@
     /* Convolution */ \
     X(conv) \
     X(conv_chain) \
-    /* The rest */
+    /* The rest */ \
+    X(copy) \
+    X(map) \
+    X(normalise) \
+    X(pool) \
+    X(product) \
+    X(reduce) \
+    X(resize) \
+    X(softmax)
 /* clang-format on */
 
 #define DECLARE(name) extern const fv_cpu_family FV_PER_ISA(fv_cpu_##name);

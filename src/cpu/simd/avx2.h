@@ -7,7 +7,7 @@
 #define FV_LANES 8
 #define FV_REGISTERS 16
 
-typedef __m256 fv_vec;
+typedef float fv_vec __attribute__((vector_size(32)));
 typedef int32_t fv_ivec __attribute__((vector_size(sizeof(fv_vec))));
 typedef __m256 fv_vmask;
 
@@ -88,6 +88,11 @@ FV_INLINE fv_vmask fv_vless(fv_vec a, fv_vec b)
     return _mm256_cmp_ps(a, b, _CMP_LT_OQ);
 }
 
+FV_INLINE fv_vmask fv_vat_most(fv_vec a, fv_vec b)
+{
+    return _mm256_cmp_ps(a, b, _CMP_LE_OQ);
+}
+
 FV_INLINE fv_vmask fv_vis_nan(fv_vec v)
 {
     return _mm256_cmp_ps(v, v, _CMP_UNORD_Q);
@@ -111,6 +116,11 @@ FV_INLINE fv_vec fv_vmin(fv_vec a, fv_vec b)
 FV_INLINE fv_vec fv_vmax(fv_vec a, fv_vec b)
 {
     return _mm256_max_ps(a, b);
+}
+
+FV_INLINE fv_vec fv_vmax_number(fv_vec a, fv_vec b)
+{
+    return fv_vselect(fv_vis_nan(b), a, fv_vmax(a, b));
 }
 
 FV_INLINE fv_vec fv_vsqrt(fv_vec v)

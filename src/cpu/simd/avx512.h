@@ -7,7 +7,7 @@
 #define FV_LANES 16
 #define FV_REGISTERS 32
 
-typedef __m512 fv_vec;
+typedef float fv_vec __attribute__((vector_size(64)));
 typedef int32_t fv_ivec __attribute__((vector_size(sizeof(fv_vec))));
 typedef __mmask16 fv_vmask;
 
@@ -71,6 +71,11 @@ FV_INLINE fv_vmask fv_vless(fv_vec a, fv_vec b)
     return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
 }
 
+FV_INLINE fv_vmask fv_vat_most(fv_vec a, fv_vec b)
+{
+    return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+
 FV_INLINE fv_vmask fv_vis_nan(fv_vec v)
 {
     return _mm512_cmp_ps_mask(v, v, _CMP_UNORD_Q);
@@ -94,6 +99,11 @@ FV_INLINE fv_vec fv_vmin(fv_vec a, fv_vec b)
 FV_INLINE fv_vec fv_vmax(fv_vec a, fv_vec b)
 {
     return _mm512_max_ps(a, b);
+}
+
+FV_INLINE fv_vec fv_vmax_number(fv_vec a, fv_vec b)
+{
+    return fv_vselect(fv_vis_nan(b), a, fv_vmax(a, b));
 }
 
 FV_INLINE fv_vec fv_vsqrt(fv_vec v)

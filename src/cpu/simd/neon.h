@@ -7,7 +7,7 @@
 #define FV_LANES 4
 #define FV_REGISTERS 32
 
-typedef float32x4_t fv_vec;
+typedef float fv_vec __attribute__((vector_size(16)));
 typedef int32_t fv_ivec __attribute__((vector_size(sizeof(fv_vec))));
 typedef uint32x4_t fv_vmask;
 
@@ -81,6 +81,11 @@ FV_INLINE fv_vmask fv_vless(fv_vec a, fv_vec b)
     return vcltq_f32(a, b);
 }
 
+FV_INLINE fv_vmask fv_vat_most(fv_vec a, fv_vec b)
+{
+    return vcleq_f32(a, b);
+}
+
 FV_INLINE fv_vmask fv_vis_nan(fv_vec v)
 {
     return vmvnq_u32(vceqq_f32(v, v));
@@ -104,6 +109,11 @@ FV_INLINE fv_vec fv_vmin(fv_vec a, fv_vec b)
 FV_INLINE fv_vec fv_vmax(fv_vec a, fv_vec b)
 {
     return vmaxq_f32(a, b);
+}
+
+FV_INLINE fv_vec fv_vmax_number(fv_vec a, fv_vec b)
+{
+    return vmaxnmq_f32(a, b);
 }
 
 FV_INLINE fv_vec fv_vsqrt(fv_vec v)

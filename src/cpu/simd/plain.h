@@ -88,6 +88,11 @@ FV_INLINE fv_vmask fv_vless(fv_vec a, fv_vec b)
     return a < b;
 }
 
+FV_INLINE fv_vmask fv_vat_most(fv_vec a, fv_vec b)
+{
+    return a <= b;
+}
+
 FV_INLINE fv_vmask fv_vis_nan(fv_vec v)
 {
     return v != v;
@@ -114,6 +119,11 @@ FV_INLINE fv_vec fv_vmin(fv_vec a, fv_vec b)
 FV_INLINE fv_vec fv_vmax(fv_vec a, fv_vec b)
 {
     return fv_vselect(a > b, a, b);
+}
+
+FV_INLINE fv_vec fv_vmax_number(fv_vec a, fv_vec b)
+{
+    return fv_vselect(fv_vis_nan(b), a, fv_vmax(a, b));
 }
 
 FV_INLINE fv_vec fv_vsqrt(fv_vec v)

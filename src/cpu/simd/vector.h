@@ -13,9 +13,11 @@
  * fv_vstore_u8(p, v)           rounded to nearest even, from within [0, 255]
  * fv_vfma(a, b, c)             a b + c
  * fv_vmin(a, b), fv_vmax(a, b) NaN if b is; if only a is, either
+ * fv_vmax_number(a, b)         the other if one is NaN
  * fv_vsqrt, fv_vfloor, fv_vceil, fv_vround (ties to even)
  * fv_vto_int(v)                truncated; fv_vfrom_int(i) goes back
- * fv_vless(a, b), fv_vis_nan(v) give an fv_vmask for fv_vselect(mask, yes, no) and fv_vany(mask)
+ * fv_vless(a, b), fv_vat_most(a, b), fv_vis_nan(v)
+ *                              give an fv_vmask for fv_vselect(mask, yes, no) and fv_vany(mask)
  * fv_vsum(v), fv_vlargest(v)   across the lanes; the latter is unspecified with a NaN
  * fv_vtranspose(rows)          of FV_LANES vectors, in place
  */
@@ -93,6 +95,17 @@ FV_INLINE fv_vec fv_vlanes(void)
 FV_INLINE fv_vec fv_vclamp(fv_vec x, fv_vec low, fv_vec high)
 {
     return fv_vmin(high, fv_vmax(low, x));
+}
+
+/* NaN if either is. */
+FV_INLINE fv_vec fv_vsmaller(fv_vec a, fv_vec b)
+{
+    return fv_vselect(fv_vis_nan(a), a, fv_vmin(a, b));
+}
+
+FV_INLINE fv_vec fv_vlarger(fv_vec a, fv_vec b)
+{
+    return fv_vselect(fv_vis_nan(a), a, fv_vmax(a, b));
 }
 
 FV_INLINE fv_vec fv_vabs(fv_vec x)

@@ -1,0 +1,88 @@
+#include "cpu/kernels/move.h"
+
+static void copy_rows(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
+{
+    const int64_t last = columns - FV_LANES;
+    for (; rows > 0; rows--, to.data += to.row_stride, from.data += from.row_stride) {
+        if (last < 0) {
+            fv_vstore_few(to.data, fv_vload_few(from.data, (int)columns), (int)columns);
+            continue;
+        }
+        for (int64_t i = 0; i < last; i += FV_LANES)
+            fv_vstore(to.data + i, fv_vload(from.data + i));
+        fv_vstore(to.data + last, fv_vload(from.data + last));
+    }
+}
+
+static void repeat_along_rows(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
+{
+    for (; rows > 0; rows--, to.data += to.row_stride, from.data += from.row_stride) {
+        float x;
+        memcpy(&x, from.data, sizeof x);
+        fv_vec v;
+        for (int i = 0; i < FV_LANES; i++)
+            v[i] = x;
+        for (int64_t i = 0; i < columns; i += FV_LANES)
+            fv_vstore_part(to.data + i, v, columns - i);
+    }
+}
+
+FV_INLINE void transpose_square(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
+{
+    fv_vec square[FV_LANES];
+    FV_UNROLL
+    for (int i = 0; i < FV_LANES; i++)
+        square[i] =
+            i < columns ? fv_vload_part(from.data + i * from.column_stride, rows) : fv_vzero();
+    fv_vtranspose(square);
+    FV_UNROLL
+    for (int i = 0; i < FV_LANES; i++)
+        if (i < rows)
+            fv_vstore_part(to.data + i * to.row_stride, square[i], columns);
+}
+
+static void transpose(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
+{
+    for (int64_t r = 0; r < rows; r += FV_LANES) {
+        for (int64_t c = 0; c < columns; c += FV_LANES) {
+            const fv_matrix target = fv_matrix_from(to, r, c), source = fv_matrix_from(from, r, c);
+            if (rows - r >= FV_LANES && columns - c >= FV_LANES)
+                transpose_square(target, source, FV_LANES, FV_LANES);
+            else
+                transpose_square(target, source, rows - r, columns - c);
+        }
+    }
+}
+
+static void copy_elements(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
+{
+    for (; rows > 0; rows--, to.data += to.row_stride, from.data += from.row_stride) {
+        for (int64_t i = 0; i < columns; i++)
+            memcpy(to.data + i * to.column_stride, from.data + i * from.column_stride,
+                   sizeof(float));
+    }
+}
+
+/* With the target's rows contiguous, if either its rows or its columns are. */
+static void move_oriented(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
+{
+    const bool is_contiguous = to.column_stride == 1;
+    if (is_contiguous && from.column_stride == 1)
+        copy_rows(to, from, rows, columns);
+    else if (is_contiguous && from.column_stride == 0)
+        repeat_along_rows(to, from, rows, columns);
+    else if (is_contiguous && from.row_stride == 1 && fv_min(rows, columns) > FV_LANES / 4 + 1)
+        transpose(to, from, rows, columns);
+    else if (columns >= fv_min(rows, FV_LANES))
+        copy_elements(to, from, rows, columns);
+    else
+        copy_elements(fv_matrix_transposed(to), fv_matrix_transposed(from), columns, rows);
+}
+
+void fv_cpu_move(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
+{
+    if (columns == 1 || (to.column_stride != 1 && to.row_stride == 1 && rows > 1))
+        move_oriented(fv_matrix_transposed(to), fv_matrix_transposed(from), columns, rows);
+    else
+        move_oriented(to, from, rows, columns);
+}
