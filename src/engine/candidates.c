@@ -19,7 +19,7 @@ size_t fv_candidate_limit(const fv_device *device)
 }
 
 /* Moves `at`, which starts with a variant of -1, on to the next candidate that fits. */
-static bool find_next(const fv_step *step, fv_candidate *at)
+static bool find_next(const fv_step *step, fv_tactic_candidate *at)
 {
     fv_step trial = *step;
     for (; at->row < step->device->tactic_count; at->row++, at->variant = -1) {
@@ -44,18 +44,18 @@ static bool has_empty_operand(const fv_step *step)
 
 static int by_cost(const void *left, const void *right)
 {
-    const fv_candidate *a = left, *b = right;
+    const fv_tactic_candidate *a = left, *b = right;
     if (a->cost != b->cost)
         return a->cost < b->cost ? -1 : 1;
     return a->row != b->row ? a->row - b->row : a->variant - b->variant;
 }
 
-int fv_rank_candidates(const fv_step *step, fv_candidate *out)
+int fv_rank_candidates(const fv_step *step, fv_tactic_candidate *out)
 {
     if (has_empty_operand(step))
         return 0;
     int count = 0;
-    for (fv_candidate at = {.variant = -1}; find_next(step, &at);)
+    for (fv_tactic_candidate at = {.variant = -1}; find_next(step, &at);)
         out[count++] = at;
     qsort(out, (size_t)count, sizeof *out, by_cost);
     return count;
@@ -65,7 +65,7 @@ double fv_least_cost(const fv_step *step)
 {
     double least = FV_UNFIT;
     if (!has_empty_operand(step))
-        for (fv_candidate at = {.variant = -1}; find_next(step, &at);)
+        for (fv_tactic_candidate at = {.variant = -1}; find_next(step, &at);)
             least = fmin(least, at.cost);
     return least;
 }

@@ -4,18 +4,18 @@
 
 #include "backend/device.h"
 
-typedef struct fv_candidate {
+typedef struct fv_tactic_candidate {
     const fv_tactic *tactic;
     int row; /* in the device's table */
     int variant;
     double cost;
-} fv_candidate;
+} fv_tactic_candidate;
 
 /* The most that any step can have. */
 size_t fv_candidate_limit(const fv_device *device);
 
 /* Those that fit, cheapest first, and in the table's order among equals. Returns their number. */
-int fv_rank_candidates(const fv_step *step, fv_candidate *out);
+int fv_rank_candidates(const fv_step *step, fv_tactic_candidate *out);
 
 /* The cost of the cheapest, or FV_UNFIT. */
 double fv_least_cost(const fv_step *step);

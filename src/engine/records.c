@@ -46,7 +46,7 @@ static uint64_t mix_attrs(uint64_t hash, const fv_node *node)
     return hash;
 }
 
-uint64_t fv_problem_key(const fv_step *step, const fv_candidate *candidates, int count)
+uint64_t fv_problem_key(const fv_step *step, const fv_tactic_candidate *candidates, int count)
 {
     uint64_t hash = step->arithmetic;
     for (int n = 0; n < step->node_count; n++) {

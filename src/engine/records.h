@@ -22,7 +22,7 @@ typedef struct fv_records {
 } fv_records;
 
 /* A hash of all that the choice among `candidates` depends on. Weights are no part of it. */
-uint64_t fv_problem_key(const fv_step *step, const fv_candidate *candidates, int count);
+uint64_t fv_problem_key(const fv_step *step, const fv_tactic_candidate *candidates, int count);
 
 /*
  * A record good enough for `tuning`; its text lasts until the next change. FV_TUNE_OFF leaves the

@@ -41,7 +41,7 @@ fv_status fv_tuner_start(fv_tuner *tuner, fv_planner *planner, int node_count, f
         .options = planner->options,
         .effort = effort_for(planner->options->tuning, planner->device),
         .weights = &planner->plan->weights,
-        .ranked = FV_ARENA_NEW(&planner->scratch, fv_candidate, limit),
+        .ranked = FV_ARENA_NEW(&planner->scratch, fv_tactic_candidate, limit),
         .trials = FV_ARENA_NEW(&planner->scratch, fv_trial, limit),
         .node_count = node_count,
     };
@@ -93,7 +93,7 @@ static void warn_dropped(const fv_step *step, const fv_error *why)
            step->tactic->name, why->message);
 }
 
-static void take(fv_step *step, const fv_candidate *candidate)
+static void take(fv_step *step, const fv_tactic_candidate *candidate)
 {
     step->tactic = candidate->tactic;
     step->variant = candidate->variant;
@@ -126,14 +126,14 @@ fv_status fv_tuner_prepare(fv_tuner *tuner, fv_step *step, fv_error *err)
 }
 
 /* Moves the candidates worth timing to the front, and returns their number. */
-static int shortlist(const fv_effort *effort, fv_candidate *ranked, int count)
+static int shortlist(const fv_effort *effort, fv_tactic_candidate *ranked, int count)
 {
     while (ranked[count - 1].cost > ranked[0].cost * effort->cost_ratio)
         count--;
     /* Estimates err alike within a row, so variety comes first; the rest keep their order. */
     int kept = 0;
     for (int i = 0; i < count; i++) {
-        const fv_candidate next = ranked[i];
+        const fv_tactic_candidate next = ranked[i];
         int siblings = 0;
         for (int j = 0; j < kept; j++)
             siblings += ranked[j].row == next.row;
@@ -247,7 +247,7 @@ static bool recall(const fv_tuner *tuner, uint64_t key, int count, fv_step *step
         return false;
     /* A record only ever picks among what fits, so a wrong one can cost nothing but time. */
     for (int i = 0; i < count; i++) {
-        const fv_candidate *candidate = &tuner->ranked[i];
+        const fv_tactic_candidate *candidate = &tuner->ranked[i];
         if (candidate->variant == record.variant &&
             strcmp(candidate->tactic->name, record.tactic) == 0) {
             take(step, candidate);

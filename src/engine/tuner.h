@@ -17,7 +17,7 @@ typedef struct fv_tuner {
     fv_effort effort;
     fv_weights *weights;
     fv_scratch scratch;
-    fv_candidate *ranked;
+    fv_tactic_candidate *ranked;
     struct fv_trial *trials;
     int nodes_seen, node_count; /* for progress */
 } fv_tuner;

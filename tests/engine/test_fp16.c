@@ -1,0 +1,163 @@
+/* What an FP16 plan stores as float16, and what happens when that is not enough. */
+#include "engine/networks.h"
+
+#define FP16_TOLERANCE 5e-3
+
+static const fv_tactic *const *const rows =
+    TACTICS(ANY(fv_op_conv), ANY(fv_op_copy), ANY(fv_op_map), ANY(fv_op_pool), ANY(fv_op_reduce),
+            ANY(fv_op_softmax), ANY(fv_op_arg_max));
+
+static fv_dtype stored_type(const char *layer)
+{
+    return fv_step_last(step_named(layer))->outputs[0]->view.dtype;
+}
+
+/* A 1x1 convolution over 4 channels that multiplies by about `gain`. */
+static fv_value *amplify(const char *name, fv_value *x, float gain)
+{
+    return conv_with(name, x, noise(FV_SHAPE(4, 4, 1, 1), gain / 8, 3 * gain / 8));
+}
+
+TEST(the_body_is_float16_and_the_tail_float32)
+{
+    fv_value *x = conv("body", max_pool(input(FV_SHAPE(1, 3, 4, 4))), 3, 4, 3);
+    output(FV_EMIT(rig.graph, &fv_op_softmax, &(fv_softmax_attrs){1}, conv("head", x, 4, 5, 1)));
+    start(mock_open(rows), UNTUNED_FP16);
+    assert_int_equal(stored_type("Pool"), FV_F32);
+    assert_int_equal(stored_type("body"), FV_F16);
+    assert_int_equal(stored_type("head"), FV_F32);
+    assert_int_equal(stored_type("Softmax"), FV_F32);
+    assert_matches(FP16_TOLERANCE);
+}
+
+TEST(squares_and_their_sums_are_float32_from_the_start)
+{
+    fv_value *x = amplify("large", input(FV_SHAPE(1, 4, 3, 3)), 2000);
+    rig.graph->layer = "square";
+    fv_value *squares = binary(FV_MUL, x, x);
+    rig.graph->layer = "sum";
+    fv_value *sums = FV_EMIT(rig.graph, &fv_op_reduce,
+                             (&(fv_reduce_attrs){FV_REDUCE_SUM, true, FV_AXES_SPATIAL}), squares);
+    output(conv("head", binary(FV_DIV, x, unary(sums, FV_SQRT, 0, 0)), 4, 2, 1));
+    start(mock_open(rows), UNTUNED_FP16);
+    assert_int_equal(stored_type("large"), FV_F16);
+    assert_int_equal(stored_type("square"), FV_F32);
+    assert_int_equal(stored_type("sum"), FV_F32);
+    assert_matches(FP16_TOLERANCE);
+    assert_string_equal(rig.warnings, "");
+}
+
+/* Its values pass 65504 between "up" and "down" unless the input is under 0.01. */
+static fv_value *peaked_network(void)
+{
+    fv_value *x = amplify("calm", input(FV_SHAPE(1, 4, 3, 3)), 1000);
+    x = amplify("high", amplify("up", x, 1000), 1);
+    return amplify("head", amplify("after", amplify("down", x, 1e-3f), 1e-3f), 1);
+}
+
+static double error_on_constant(float level)
+{
+    float data[4 * 3 * 3];
+    for (size_t i = 0; i < FV_COUNT(data); i++)
+        data[i] = level * uniform(&rig.dice, 0.5f, 1);
+    return error_on(rig.context, &(fv_tensor){FV_F32, FV_MEMORY_HOST, FV_SHAPE(1, 4, 3, 3), data});
+}
+
+TEST(layers_that_overflow_move_to_fp32_and_are_named)
+{
+    output(peaked_network());
+    start(mock_open(rows), UNTUNED_FP16);
+    assert_true(error_on_constant(0.001f) < FP16_TOLERANCE);
+    assert_string_equal(rig.warnings, "");
+
+    assert_true(error_on_constant(1) < FP16_TOLERANCE);
+    assert_string_equal(rig.warnings, "values pass the range of FP16, so these layers now run in "
+                                      "FP32: up, high, down\n");
+    assert_int_equal(step_named("calm")->arithmetic, FV_F16);
+    assert_int_equal(step_named("high")->arithmetic, FV_F32);
+    assert_int_equal(stored_type("after"), FV_F16);
+
+    const int recordings = mock.recordings;
+    assert_true(error_on_constant(1) < FP16_TOLERANCE);
+    assert_int_equal(mock.recordings, recordings);
+}
+
+TEST(an_integer_output_does_not_hide_an_overflow)
+{
+    output(FV_EMIT(rig.graph, &fv_op_arg_max, &(fv_arg_max_attrs){1}, peaked_network()));
+    start(mock_open(rows), UNTUNED_FP16);
+    error_on_constant(0.001f);
+    assert_true(error_on_constant(1) == 0);
+    assert_non_null(strstr(rig.warnings, "up, high, down"));
+}
+
+TEST(the_first_run_finds_an_infinity_that_relu_hides)
+{
+    fv_value *x = amplify("sink", amplify("calm", input(FV_SHAPE(1, 4, 3, 3)), 1000), -1000);
+    x = unary(unary(max_pool(x), FV_AFFINE, 1e-6f, 2), FV_CLIP, 0, INFINITY);
+    output(amplify("head", x, 1));
+    start(mock_open(rows), UNTUNED_FP16);
+    assert_true(error_on_constant(1) < FP16_TOLERANCE);
+    assert_non_null(strstr(rig.warnings, "sink"));
+}
+
+TEST(a_nan_in_the_input_is_no_overflow)
+{
+    output(peaked_network());
+    start(mock_open(rows), UNTUNED_FP16);
+    error_on_constant(0.001f);
+    error_on_constant(NAN);
+    fv_tensor result;
+    assert_ok(fv_context_output(rig.context, 0, FV_MEMORY_HOST, &result, &err));
+    assert_true(isnan(*(float *)result.data));
+    assert_string_equal(rig.warnings, "");
+}
+
+TEST(the_caller_can_keep_layers_in_fp32)
+{
+    output(peaked_network());
+    fv_engine_options options = UNTUNED_FP16;
+    options.fp32_layers = (const char *const[]){"up", "hi*", "down"};
+    options.fp32_layer_count = 3;
+    start(mock_open(rows), options);
+    assert_true(error_on_constant(1) < FP16_TOLERANCE);
+    assert_string_equal(rig.warnings, "");
+    assert_int_equal(step_named("after")->arithmetic, FV_F16);
+
+    options.size = sizeof options;
+    options.fp32_layers = (const char *const[]){"up", "hihg", "down"};
+    fv_engine *engine;
+    assert_fails(fv_engine_create_on(mock_open(rows), rig.model, &options, &engine, &err),
+                 FV_ERR_ARGUMENT, "no layer called \"hihg\"");
+}
+
+TEST(a_precision_is_delivered_or_refused)
+{
+    output(peaked_network());
+    fv_engine *engine;
+    fv_engine_options options = {sizeof options, "cpu", .precision = FV_PRECISION_FP16};
+    assert_fails(fv_engine_create(rig.model, &options, &engine, &err), FV_ERR_UNSUPPORTED, "FP16");
+    options.precision = FV_PRECISION_INT8;
+    assert_fails(fv_engine_create(rig.model, &options, &engine, &err), FV_ERR_UNSUPPORTED, "INT8");
+    assert_null(engine);
+
+    fv_device *device = mock_open(rows);
+    device->prefers_fp16 = true;
+    start(device, UNTUNED);
+    assert_int_equal(fv_engine_precision(rig.engine), FV_PRECISION_FP16);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(the_body_is_float16_and_the_tail_float32),
+        RIG_TEST(squares_and_their_sums_are_float32_from_the_start),
+        RIG_TEST(layers_that_overflow_move_to_fp32_and_are_named),
+        RIG_TEST(an_integer_output_does_not_hide_an_overflow),
+        RIG_TEST(the_first_run_finds_an_infinity_that_relu_hides),
+        RIG_TEST(a_nan_in_the_input_is_no_overflow),
+        RIG_TEST(the_caller_can_keep_layers_in_fp32),
+        RIG_TEST(a_precision_is_delivered_or_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
