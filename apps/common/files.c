@@ -8,6 +8,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 fv_status make_folders(const char *path, fv_error *err)
 {
     if (access(path, F_OK) == 0)

@@ -4,6 +4,8 @@
 
 #include "common/console.h"
 
+bool is_same_file(const char *path, const char *other);
+
 /* Like `mkdir -p`. */
 fv_status make_folders(const char *path, fv_error *err);
 

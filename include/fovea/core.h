@@ -105,6 +105,13 @@ FV_API fv_status fv_tensor_load(const char *path, fv_tensor *out, fv_error *err)
 /** Writes a tensor in host memory as a .npy file, which appears whole or not at all. */
 FV_API fv_status fv_tensor_save(const char *path, const fv_tensor *tensor, fv_error *err);
 
+/**
+ * Copies a host tensor with its elements converted to `dtype`; reals become integers by truncation.
+ * The caller frees `out->data` with fv_free().
+ */
+FV_API fv_status fv_tensor_convert(const fv_tensor *tensor, fv_dtype dtype, fv_tensor *out,
+                                   fv_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -58,6 +58,19 @@ FV_API const char *fv_engine_device(const fv_engine *engine);
 /** The precision in use; never FV_PRECISION_AUTO. */
 FV_API fv_precision fv_engine_precision(const fv_engine *engine);
 
+/**
+ * Writes an engine file: the model, its precision, and the kernels chosen so far. fv_model_load()
+ * reads it on any device and in any later release. The file appears whole or not at all.
+ *
+ * `description` is text from fv_model_describe(), or NULL to keep any that the model holds.
+ */
+FV_API fv_status fv_engine_save(fv_engine *engine, const char *description, const char *path,
+                                fv_error *err);
+
+/** As fv_engine_save(), for fv_model_load_memory(). The caller frees `*bytes` with fv_free(). */
+FV_API fv_status fv_engine_save_memory(fv_engine *engine, const char *description, void **bytes,
+                                       size_t *size, fv_error *err);
+
 /** The caller owns `*out` and frees it with fv_context_destroy(). */
 FV_API fv_status fv_context_create(fv_engine *engine, fv_context **out, fv_error *err);
 

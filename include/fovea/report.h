@@ -36,6 +36,22 @@ typedef struct fv_bench_options {
 FV_API fv_status fv_context_bench(fv_context *context, const fv_bench_options *options, char **json,
                                   fv_error *err);
 
+/** The stages of one run, by the host's clock. Set `size` to its sizeof. */
+typedef struct fv_run_times {
+    size_t size;
+    double upload_ms;   /**< copying the inputs to the device */
+    double compute_ms;  /**< from the launch until the device is done */
+    double enqueue_ms;  /**< the part of that which the launch itself took */
+    double download_ms; /**< copying the outputs to the host */
+} fv_run_times;
+
+/**
+ * Runs the network once and times each stage. Unlike fv_context_run(), it does not look for FP16
+ * overflow. With NULL for `inputs` it copies nothing, and reuses those of the last such call.
+ */
+FV_API fv_status fv_context_run_timed(fv_context *context, const fv_tensor *inputs, size_t count,
+                                      fv_run_times *times, fv_error *err);
+
 /**
  * Describes a model as it was read: a JSON object with `format`, `inputs` and `outputs` (each with
  * `name`, `dtype` and `shape`), `operators` (a count by name), `parameters` and `metadata`.

@@ -25,6 +25,7 @@ typedef struct fv_format {
     fv_status (*import)(const fv_source *source, fv_model *model, fv_error *err);
 } fv_format;
 
+extern const fv_format fv_format_engine, fv_format_safetensors;
 extern const fv_format fv_format_onnx;
 
 /*

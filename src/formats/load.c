@@ -14,6 +14,8 @@ enum {
 
 /* Formats with a magic number come first. */
 static const fv_format *const formats[] = {
+    &fv_format_engine,
+    &fv_format_safetensors,
     &fv_format_onnx,
 };
 

@@ -1,0 +1,3 @@
+fovea_sources()
+fovea_schema(engine)
+fovea_requires(libxxhash)
