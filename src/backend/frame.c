@@ -36,7 +36,7 @@ static void store(void *data, fv_dtype dtype, int64_t index, float value)
     fv_store_real(data, dtype, index, dtype == FV_U8 ? (float)to_byte(value) : value);
 }
 
-static taps find_taps(fv_axis axis, int index, int size, bool nearest)
+static taps find_taps(fv_sampling axis, int index, int size, bool nearest)
 {
     const float u = clamp((float)index * axis.step + axis.origin, 0, (float)(size - 1));
     const int first = (int)(nearest ? u + 0.5f : u);

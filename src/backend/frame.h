@@ -43,9 +43,9 @@ typedef struct fv_grid {
  * Output index i reads the source at u = clamp(i * step + origin, 0, size - 1), which mixes
  * element floor(u) with the next, if there is one, by the fraction of u.
  */
-typedef struct fv_axis {
+typedef struct fv_sampling {
     float step, origin;
-} fv_axis;
+} fv_sampling;
 
 /*
  * Fills a network's input. Inside the window, components are sampled bilinearly, with indices
@@ -56,7 +56,7 @@ typedef struct fv_preprocess_job {
     fv_pixels source;
     fv_grid out;                  /* FV_F32, FV_F16 or FV_U8; 1 or 3 channels */
     int left, top, width, height; /* the window, which lies within `out` */
-    fv_axis x, y;
+    fv_sampling x, y;
     float pad, gain[3], bias[3];
 } fv_preprocess_job;
 
@@ -68,7 +68,7 @@ typedef enum fv_resample_mode {
 /* Enlarges or shrinks a network's output to a class mask, a depth map or a matte. */
 typedef struct fv_resample_job {
     fv_grid source; /* FV_F32 or FV_F16; at most 256 channels */
-    fv_axis x, y;
+    fv_sampling x, y;
     bool nearest; /* reads element floor(u + 0.5) alone */
     fv_resample_mode mode;
     int ignore;   /* ARGMAX leaves this channel out, or none if -1; at least one other remains */
