@@ -43,9 +43,7 @@ ARCHITECTURES = {
 
 
 def randomise(network: Any, image: Any) -> None:
-    """Gives every layer a say in the output; fresh networks have many that are zero or the identity."""
-    import torch
-
+    """Gives every layer a say in the output; in a fresh network many are zero or the identity."""
     for name, parameter in network.named_parameters():
         if name.endswith("weight") and parameter.dim() > 1:
             parameter.normal_(0, 1 / math.sqrt(parameter[0].numel()))

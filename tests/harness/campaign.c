@@ -10,6 +10,7 @@
 #include "cpu/device.h"
 #include "cpu/isa.h"
 #include "cuda/cuda.h"
+#include "harness/frames.h"
 #include "harness/trial.h"
 
 extern const family convolution_families[], elementwise_families[], movement_families[],
@@ -155,6 +156,25 @@ static fv_status try_problem(campaign *c, const family *f, fv_stream *stream, fv
     return status;
 }
 
+/* Frame kernels come last among the subjects. */
+static void try_frame_kernel(campaign *c, int index, fv_stream *stream)
+{
+    enum {
+        SCENES = 3
+    }; /* a round, as they have no placements */
+    subject *kernel = &c->subjects[stream->device->tactic_count + index];
+    dice d = dice_for(c);
+    for (int i = 0; i < SCENES && stream->device->frame && wants_run(c, kernel, 0); i++) {
+        scene s = {&d, c->options.scale, stream, c->description, sizeof c->description};
+        fv_error err;
+        snprintf(c->description, sizeof c->description, "scene %d", i);
+        begin_run(c, kernel, 0);
+        const fv_status status = frame_checks[index].run(&s, &err);
+        end_run(c, status, s.error, &err);
+        scene_release(&s);
+    }
+}
+
 static bool is_finished(const campaign *c)
 {
     if (c->options.round >= 0)
@@ -172,13 +192,18 @@ static fv_status try_problems(campaign *c, fv_stream *stream, fv_error *err)
     while (family_at(family_count))
         family_count++;
     for (;;) {
-        const family *f = family_at(c->next_problem % family_count);
-        c->round = (int)fv_max(c->options.round, 0) + c->next_problem++ / family_count;
-        c->family = f->name;
+        const int kinds = family_count + FRAME_CHECKS, kind = c->next_problem % kinds;
+        const family *f = family_at(kind);
+        c->round = (int)fv_max(c->options.round, 0) + c->next_problem++ / kinds;
+        c->family = f ? f->name : frame_checks[kind - family_count].name;
         if (is_finished(c))
             return FV_OK;
-        if (!c->options.family || strcmp(c->options.family, f->name) == 0)
+        if (c->options.family && strcmp(c->options.family, c->family) != 0)
+            continue;
+        if (f)
             FV_TRY(try_problem(c, f, stream, err));
+        else
+            try_frame_kernel(c, kind - family_count, stream);
     }
 }
 
@@ -206,9 +231,14 @@ static void add_subject(campaign *c, const char *name, int variants)
 static void list_subjects(campaign *c, const fv_device *device)
 {
     snprintf(c->device_name, sizeof c->device_name, "%s", device->name);
+    if (device->is_host)
+        snprintf(c->device_name, sizeof c->device_name, "cpu, %s, %d workers",
+                 fv_cpu_of(device)->isa->name, fv_cpu_of(device)->threads);
     c->subject_count = 0;
     for (int i = 0; i < device->tactic_count; i++)
         add_subject(c, device->tactics[i]->name, device->tactics[i]->variants);
+    for (int i = 0; i < FRAME_CHECKS; i++)
+        add_subject(c, frame_checks[i].name, 1);
 }
 
 /* FV_ERR_DEVICE if this machine lacks it. */

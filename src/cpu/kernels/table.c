@@ -1,5 +1,5 @@
 /* All the kernels of one instruction set. */
-#include "cpu/kernels/kernel.h"
+#include "cpu/kernels/frame.h"
 
 /* clang-format off */
 #define FAMILIES(X) \
@@ -26,8 +26,17 @@ FAMILIES(DECLARE)
 
 static const fv_cpu_family *const families[] = {FAMILIES(ADDRESS) NULL};
 
+static const fv_frame_kernels frame = {
+    .preprocess = fv_cpu_preprocess,
+    .resample = fv_cpu_resample,
+    .overlay = fv_cpu_overlay,
+    .collect = fv_cpu_collect,
+    .suppress = fv_cpu_suppress,
+};
+
 const fv_cpu_isa FV_PER_ISA(fv_cpu_isa) = {
     .name = QUOTE(FV_ISA),
     .lanes = FV_LANES,
     .families = families,
+    .frame = &frame,
 };
