@@ -1,16 +1,22 @@
 /*
- * Several layers as one step. Each thread takes a strip of the last layer's rows and pulls them
- * through the chain, a band at a time. A layer's results go to a ring of just the rows that the
- * next still needs, so they never leave the cache. Rows that two strips need are made twice.
+ * Several layers as one step. A task pulls a strip of the last layer's rows through the chain, a
+ * band at a time. Each layer's results go to a ring of just the rows that the next still needs, so
+ * they never leave the cache. A thread that goes on to the next strip finds its rings ready; one
+ * that jumps makes again the rows that the strip shares with the one above.
  */
 #include "cpu/kernels/conv_layer.h"
 #include "ops/pool.h"
 
 enum {
-    BAND_PIXELS = 48, /* with variant 0; each further variant doubles it */
-    STRIPS_PER_THREAD = 4,
-    MIN_SPARE_STRIP = 24, /* rows, below which strips are not multiplied to balance the threads */
+    BAND_PIXELS = 72,
+    STRIPS_PER_THREAD = 12,
 };
+
+/* Starts a thread's scratch; its rings follow, then the layers' own scratch. */
+typedef struct progress {
+    int64_t next_task;
+    int made[FV_MAX_FUSED]; /* each layer's rows before this one are done with, or in its ring */
+} progress;
 
 typedef struct chain {
     int count;
@@ -68,8 +74,8 @@ static int choose_strips(const fv_layer *last)
 {
     const int64_t threads = last->cpu->threads, height = last->window.y.out;
     const int64_t least = fv_div_up(threads, last->window.batch);
-    const int64_t spare = fv_clamp(height / (least * MIN_SPARE_STRIP), 1, STRIPS_PER_THREAD);
-    return threads == 1 ? 1 : (int)fv_min(least * spare, fv_div_up(height, last->row_multiple));
+    const int64_t each = fv_clamp(height / (least * fv_max(last->rows, 3)), 1, STRIPS_PER_THREAD);
+    return threads == 1 ? 1 : (int)fv_min(least * each, fv_div_up(height, last->row_multiple));
 }
 
 /* Weights and rings compete for the second-level cache; what does not fit comes from further. */
@@ -87,9 +93,26 @@ static double spill_cycles(const chain *made, double bands)
     return 0.15 * weights + bands * 0.03 * fmax(0, bytes - room);
 }
 
+/* For the thread with the most strips, which are taken to be adjacent. */
+static double chain_cycles(const chain *made, const double *per_row)
+{
+    const fv_layer *last = &made->layers[made->count - 1];
+    const int threads = last->cpu->threads, height = last->window.y.out;
+    const int64_t strips = fv_div_up((int64_t)made->strips * last->window.batch, threads);
+    const double images = fmax(1, (double)strips / made->strips);
+    int64_t rows = fv_min(height, fv_div_up(strips * height, made->strips));
+    double cycles = spill_cycles(made, (double)fv_div_up(rows, last->rows));
+    for (int i = made->count - 1; i >= 0; i--) {
+        const fv_window_axis *y = &made->layers[i].window.y;
+        cycles += per_row[i] * (double)fv_round_up(rows, made->layers[i].row_multiple);
+        rows = fv_min(fv_reach(y, rows) - (threads <= 2 ? y->pad : 0), y->in);
+    }
+    return images * cycles;
+}
+
 static double plan(chain *made, const fv_step *step)
 {
-    *made = (chain){.count = step->node_count};
+    *made = (chain){.count = step->node_count, .rings_size = FV_LINE_BYTES};
     fv_layer *layers = made->layers, *last = &layers[made->count - 1];
     for (int i = 0; i < made->count; i++) {
         if (!fv_layer_describe(&layers[i], step, step->nodes[i]))
@@ -99,7 +122,7 @@ static double plan(chain *made, const fv_step *step)
     }
 
     double per_row[FV_MAX_FUSED];
-    int64_t band = fv_div_up(BAND_PIXELS << step->variant, last->window.x.out);
+    int64_t band = fv_div_up(BAND_PIXELS, last->window.x.out);
     for (int i = made->count - 1; i >= 0; i--) {
         layers[i].threads = 1;
         layers[i].rows = fv_min(band, layers[i].window.y.out);
@@ -118,15 +141,7 @@ static double plan(chain *made, const fv_step *step)
     made->scratch_size += made->rings_size;
     made->strips = choose_strips(last);
 
-    int64_t rows = fv_div_up(last->window.y.out, made->strips);
-    double strip = spill_cycles(made, (double)fv_div_up(rows, last->rows));
-    for (int i = made->count - 1; i >= 0; i--) {
-        const fv_window_axis *y = &layers[i].window.y;
-        strip += per_row[i] * (double)fv_round_up(rows, layers[i].row_multiple);
-        rows = fv_min(fv_reach(y, rows) - (made->strips <= 2 ? y->pad : 0), y->in);
-    }
-    const int64_t tasks = (int64_t)made->strips * last->window.batch;
-    return strip * (double)fv_div_up(tasks, last->cpu->threads);
+    return chain_cycles(made, per_row);
 }
 
 static double cost(const fv_step *step)
@@ -147,38 +162,37 @@ static fv_status prepare(fv_step *step, fv_error *err)
     return FV_OK;
 }
 
-/* One strip on its way: each layer has made the rows before `pending.top`, and none is to pass
- * `pending.bottom`. */
 typedef struct strip {
     const chain *chain;
+    int image;
     fv_operands operands[FV_MAX_FUSED];
-    fv_band pending[FV_MAX_FUSED];
+    progress *progress;
     void *scratch;
 } strip;
 
-static fv_band rows_read(const fv_layer *layer, fv_band band)
-{
-    const fv_window_axis *y = &layer->window.y;
-    if (band.top >= band.bottom)
-        return (fv_band){band.image};
-    return (fv_band){band.image, (int)fv_max(0, band.top * y->stride - y->pad),
-                     (int)fv_min(y->in, fv_reach(y, band.bottom) - y->pad)};
-}
-
 /* Has layer `index` make its rows up to `bottom`, after those that they need. */
-static void pull(strip *work, int index, int bottom) /* NOLINT(misc-no-recursion) */
+static void pull(const strip *work, int index, int64_t bottom) /* NOLINT(misc-no-recursion) */
 {
     const fv_layer *layer = &work->chain->layers[index];
-    fv_band *pending = &work->pending[index];
-    while (pending->top < bottom) {
-        const int64_t rows =
-            fv_min(layer->rows, fv_round_up(bottom - pending->top, layer->row_multiple));
-        const fv_band band = {pending->image, pending->top,
-                              (int)fv_min(pending->top + rows, pending->bottom)};
+    const fv_window_axis *y = &layer->window.y;
+    int *made = &work->progress->made[index];
+    bottom = fv_min(fv_round_up(fv_max(bottom, 0), layer->row_multiple), y->out);
+    while (*made < bottom) {
+        const fv_band band = {work->image, *made, (int)fv_min(*made + layer->rows, bottom)};
         if (index > 0)
-            pull(work, index - 1, rows_read(layer, band).bottom);
+            pull(work, index - 1, fv_reach(y, band.bottom) - y->pad);
         layer->algorithm->run_band(layer, &work->operands[index], band, work->scratch);
-        pending->top = band.bottom;
+        *made = band.bottom;
+    }
+}
+
+/* Winograd's tiles keep their places, so results do not depend on which thread takes a strip. */
+static void start_afresh(const chain *made, progress *state, int top)
+{
+    for (int i = made->count - 1; i >= 0; i--) {
+        const fv_layer *layer = &made->layers[i];
+        state->made[i] = top - top % layer->row_multiple;
+        top = (int)fv_max(0, state->made[i] * layer->window.y.stride - layer->window.y.pad);
     }
 }
 
@@ -186,6 +200,12 @@ typedef struct chain_job {
     const fv_step *step;
     void *const *buffers;
 } chain_job;
+
+static void *scratch_of(const chain_job *job, int worker)
+{
+    const chain *made = job->step->state;
+    return (char *)fv_step_workspace(job->step, job->buffers) + (size_t)worker * made->scratch_size;
+}
 
 static int strip_start(const fv_layer *last, int64_t index, int64_t strips)
 {
@@ -198,40 +218,41 @@ static void run_strip(const void *context, int64_t task, int worker)
 {
     const chain_job *job = context;
     const chain *made = job->step->state;
-    char *memory =
-        (char *)fv_step_workspace(job->step, job->buffers) + (size_t)worker * made->scratch_size;
-    strip work = {.chain = made, .scratch = memory + made->rings_size};
-
-    const int last = made->count - 1, index = (int)(task % made->strips);
-    fv_band band = {(int)(task / made->strips),
-                    strip_start(&made->layers[last], index, made->strips),
-                    strip_start(&made->layers[last], index + 1, made->strips)};
-    for (int i = last; i >= 0; i--) {
-        work.pending[i] = band;
-        band = rows_read(&made->layers[i], band);
+    char *memory = scratch_of(job, worker);
+    strip work = {made, (int)(task / made->strips), .progress = scratch_of(job, worker),
+                  .scratch = memory + made->rings_size};
+    for (int i = 0; i < made->count; i++) {
         work.operands[i] = fv_layer_operands(&made->layers[i], job->step, job->buffers);
-        if (i < last)
-            work.operands[i].output.data = work.operands[i + 1].input.data =
-                (float *)(memory + made->ring_offsets[i]);
+        if (i > 0)
+            work.operands[i - 1].output.data = work.operands[i].input.data =
+                (float *)(memory + made->ring_offsets[i - 1]);
     }
-    pull(&work, last, work.pending[last].bottom);
+
+    const fv_layer *last = &made->layers[made->count - 1];
+    const int64_t index = task % made->strips;
+    if (index == 0 || task != work.progress->next_task)
+        start_afresh(made, work.progress, strip_start(last, index, made->strips));
+    work.progress->next_task = task + 1;
+    pull(&work, made->count - 1, strip_start(last, index + 1, made->strips));
 }
 
 static fv_status run(const fv_step *step, fv_stream *stream, void *const *buffers, fv_error *err)
 {
     (void)err;
     const chain *made = step->state;
-    fv_cpu_parallel(stream, run_strip, &(chain_job){step, buffers},
-                    (int64_t)made->strips * made->layers[0].window.batch);
+    const chain_job job = {step, buffers};
+    for (int worker = 0; worker < fv_cpu_of(step->device)->threads; worker++)
+        ((progress *)scratch_of(&job, worker))->next_task = 0;
+    fv_cpu_parallel(stream, run_strip, &job, (int64_t)made->strips * made->layers[0].window.batch);
     return FV_OK;
 }
 
 #define CONV (&fv_op_conv)
 #define POOL (&fv_op_pool)
-#define ROW(row_name, ...)                                                                \
-    {                                                                                     \
-        .name = (row_name), .ops = {__VA_ARGS__}, .variants = 3, .packs_constants = true, \
-        .cost = cost, .prepare = prepare, .run = run                                      \
+#define ROW(row_name, ...)                                                               \
+    {                                                                                    \
+        .name = (row_name), .ops = {__VA_ARGS__}, .packs_constants = true, .cost = cost, \
+        .prepare = prepare, .run = run                                                   \
     }
 
 static const fv_tactic rows[] = {
@@ -241,7 +262,7 @@ static const fv_tactic rows[] = {
     ROW("chain-conv-pool", CONV, POOL),
     ROW("chain-pool-conv", POOL, CONV),
     ROW("chain-conv-conv-pool", CONV, CONV, POOL),
-    ROW("chain-conv-pool-conv", CONV, POOL, CONV),
+
 };
 
 FV_CPU_FAMILY(conv_chain, rows);

@@ -124,8 +124,9 @@ typedef struct prefetcher {
     uintptr_t address, step;
 } prefetcher;
 
-FV_INLINE void add_tap(int rows, int vectors, fv_vec *sums, const fv_gemm *gemm,
-                       const float *const *table, const float *weights, prefetcher *ahead)
+/* Returns the weights that follow the tap's. */
+FV_INLINE const float *add_tap(int rows, int vectors, fv_vec *sums, const fv_gemm *gemm,
+                               const float *const *table, const float *weights, prefetcher *ahead)
 {
     const ptrdiff_t width = (ptrdiff_t)vectors * FV_LANES;
     const float *inputs[MAX_ROWS];
@@ -133,13 +134,14 @@ FV_INLINE void add_tap(int rows, int vectors, fv_vec *sums, const fv_gemm *gemm,
     for (int r = 0; r < rows; r++)
         inputs[r] = table[r];
 
-    if (gemm->gather) {
-        for (int k = 0; k < gemm->depth; k++, weights += width)
-            multiply_add(rows, vectors, sums, inputs, gemm->gather[k], weights);
-        return;
-    }
     int64_t k = gemm->offset;
-    for (const int64_t end = k + (gemm->depth & -UNROLL); k < end; k += UNROLL) {
+    const int64_t end = k + gemm->depth;
+    if (gemm->gather) {
+        for (; k < end; k++, weights += width)
+            multiply_add(rows, vectors, sums, inputs, gemm->gather[k], weights);
+        return weights;
+    }
+    for (; k <= end - UNROLL; k += UNROLL) {
         FV_UNROLL
         for (int line = 0; line < width; line += FV_LINE_FLOATS)
             __builtin_prefetch((const void *)(ahead->address + line * sizeof(float)), 0, 2);
@@ -148,15 +150,15 @@ FV_INLINE void add_tap(int rows, int vectors, fv_vec *sums, const fv_gemm *gemm,
         for (int i = 0; i < UNROLL; i++, weights += width)
             multiply_add(rows, vectors, sums, inputs, k + i, weights);
     }
-    for (; k < gemm->offset + gemm->depth; k++, weights += width)
+    for (; k < end; k++, weights += width)
         multiply_add(rows, vectors, sums, inputs, k, weights);
+    return weights;
 }
 
 /* Pixels `first` to `end` - 1, in tiles of `rows`. */
-FV_INLINE void multiply_tiles(int rows, int vectors, const fv_gemm *gemm, int first, int end,
-                              prefetcher *shared)
+FV_INLINE void multiply_tiles(int rows, int vectors, const fv_gemm *gemm, int64_t first,
+                              int64_t end, prefetcher *shared)
 {
-    const ptrdiff_t width = (ptrdiff_t)vectors * FV_LANES;
     prefetcher ahead = *shared;
     for (; first < end; first += rows) {
         fv_vec sums[MAX_ROWS * (FV_PANEL_VECTORS + 1)];
@@ -167,12 +169,16 @@ FV_INLINE void multiply_tiles(int rows, int vectors, const fv_gemm *gemm, int fi
             for (int v = 0; v < vectors; v++)
                 sums[r * vectors + v] = fv_vload(start + (ptrdiff_t)v * FV_LANES);
         }
-        for (int tap = 0; tap < gemm->taps; tap++)
-            add_tap(rows, vectors, sums, gemm, gemm->inputs + tap * gemm->tap_stride + first,
-                    gemm->weights + width * tap * gemm->depth, &ahead);
+        const float *const *table = gemm->inputs + first;
+        const float *weights = gemm->weights;
+        int taps = gemm->taps;
+        do {
+            weights = add_tap(rows, vectors, sums, gemm, table, weights, &ahead);
+            table += gemm->tap_stride;
+        } while (--taps > 0);
 
         if (gemm->sums) {
-            float *to = gemm->sums + first * width;
+            float *to = gemm->sums + first * vectors * FV_LANES;
             FV_UNROLL
             for (int i = 0; i < rows * vectors; i++)
                 fv_vstore(to + (ptrdiff_t)i * FV_LANES, sums[i]);

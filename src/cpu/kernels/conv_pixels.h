@@ -100,7 +100,7 @@ FV_INLINE int fv_vector_start(int channels, int v)
 
 /* Finishes and stores `sums`, `rows` pixels by `vectors` vectors, from target `first` on. */
 FV_INLINE void fv_store_sums(fv_vec *sums, int rows, int vectors, const fv_epilogue *epilogue,
-                             const fv_targets *targets, int first, int channel, int channels)
+                             const fv_targets *targets, int64_t first, int channel, int channels)
 {
     const bool is_partial = vectors == 1 && __builtin_expect(channels < FV_LANES, 0);
     const int last = vectors == 1 ? 0 : channels - FV_LANES;
@@ -133,7 +133,11 @@ FV_INLINE void fv_store_sums(fv_vec *sums, int rows, int vectors, const fv_epilo
         for (int i = 0; i < rows * vectors; i++)
             sums[i] = fv_vmin(fv_vset(epilogue->high), sums[i]);
     }
-    float *const *outputs = targets->outputs + first;
+    /* All are read first, since the compiler must assume that a store may change the table. */
+    float *outputs[8];
+    FV_UNROLL
+    for (int r = 0; r < rows; r++)
+        outputs[r] = targets->outputs[first + r];
     if (is_partial) {
         EACH_SUM(outputs, fv_vstore_few(at, *sum, channels))
     } else {

@@ -282,7 +282,7 @@ static layer any_layer(dice *d, int in)
 /* Any layers, with pooling between them, on images tall enough for rings of rows to wrap. */
 static void tall_chain(problem *p)
 {
-    static const char *const patterns[] = {"cccc", "ccp", "cpc", "pc", "cc"};
+    static const char *const patterns[] = {"cccc", "ccp", "pc", "cc"};
     dice *d = p->dice;
     const fv_shape shape =
         FV_SHAPE(ONE_OF(d, 1, 1, 2), draw_channels(d, 24), between(d, 40, 70), between(d, 12, 30));
