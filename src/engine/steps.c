@@ -12,6 +12,8 @@
 #define LEAST_BYTES_TO_FREE 4096
 /* A fused step is not offered if its estimate is this far above that of its nodes apart. */
 #define HOPELESS_RATIO 2.5
+/* On the CPU it must promise a gain: timing is slow there, and noisier than a small difference. */
+#define HOST_HOPELESS_RATIO 0.98
 
 /* One node of a chain, and the steps that could end with it. */
 typedef struct link {
@@ -54,7 +56,7 @@ static void list_options(const maker *m, link *chain, int end)
         double apart = 0;
         for (int i = 0; i < length; i++)
             apart += fv_least_cost(&first[i].options[0]);
-        if (cost > apart * HOPELESS_RATIO)
+        if (cost > apart * (fused.device->is_host ? HOST_HOPELESS_RATIO : HOPELESS_RATIO))
             continue;
         chain[end].options[length - 1] = fused;
         for (int i = 0; i < length; i++)
