@@ -88,7 +88,7 @@ def notes(summary: dict[str, Any]) -> list[str]:
             if "failed" in result:
                 found.append(f"{network}: {name} failed: {result['failed']}")
             elif not is_valid(result, summary["tolerance"]):
-                found.append(f"{network}: {name} is wrong: error {result['error']:.1e}")
+                found.append(f"{network}: {name} misses the bound: error {result['error']:.1e}")
             if result.get("host_layers"):
                 found.append(f"{network}: no tuned kernel ran {result['host_layers']}")
     total = len(summary["results"])

@@ -40,7 +40,7 @@ void print_plan_summary(const json_t *report)
 
 void print_step(const json_t *step)
 {
-    const char *format = "%-10s %-36s %-18s %s\n";
+    const char *format = "%-16.16s %-32s %-16s %s\n";
     if (!step) {
         printf(format, "operator", "kernel", "output", "layers");
         return;
