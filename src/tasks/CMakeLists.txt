@@ -1,0 +1,3 @@
+fovea_sources()
+fovea_requires(jansson)
+add_subdirectory(decoders)

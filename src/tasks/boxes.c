@@ -1,0 +1,167 @@
+/* What detectors share: rows become candidates, and only those that survive NMS come down. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "tasks/batch.h"
+#include "tasks/track.h"
+
+/* ByteTrack also wants the weak boxes. */
+static float least_score(const fv_batch *batch)
+{
+    const float threshold = (float)batch->description->threshold;
+    const bool wants_weak = batch->histories && batch->description->track == FV_TRACK_BYTETRACK;
+    return wants_weak ? fminf(threshold, FV_WEAK_SCORE) : threshold;
+}
+
+fv_score_kind fv_batch_score_kind(const fv_batch *batch)
+{
+    const fv_activation activation = batch->description->activation;
+    return activation == FV_ACTIVATION_SOFTMAX   ? FV_SCORE_SOFTMAX
+           : activation == FV_ACTIVATION_SIGMOID ? FV_SCORE_SIGMOID
+                                                 : FV_SCORE_PLAIN;
+}
+
+int fv_grid_anchors(const fv_outputs *outputs, int stride, float (*anchors)[4])
+{
+    const int columns = (int)fv_div_up(outputs->width, stride);
+    const int count = fv_cell_count(outputs, stride);
+    for (int i = 0; i < count; i++) {
+        const int x = i % columns * stride, y = i / columns * stride;
+        memcpy(anchors[i], (float[]){(float)x, (float)y, (float)stride, (float)stride},
+               sizeof *anchors);
+    }
+    return count;
+}
+
+/* Anchors depend only on the input's size, so a video makes them once. */
+static fv_status prepare_anchors(fv_batch *batch, fv_anchor_fn *fill, int rows, fv_error *err)
+{
+    fv_workspace *space = batch->workspace;
+    const fv_size size = {batch->outputs.width, batch->outputs.height};
+    if (space->anchors_for.width == size.width && space->anchors_for.height == size.height)
+        return FV_OK;
+
+    const size_t bytes = (size_t)rows * sizeof *space->host_anchors;
+    space->anchors_for = (fv_size){0};
+    free(space->host_anchors);
+    if (!(space->host_anchors = malloc(bytes)))
+        return fv_out_of_memory(err);
+    fill(batch, space->host_anchors);
+
+    fv_device *device = batch->stream->device;
+    FV_TRY(fv_slab_reserve(&space->anchors, batch->stream, bytes, err));
+    FV_TRY(device->ops->upload(device, space->anchors.data, space->host_anchors, bytes, err));
+    space->anchors_for = size;
+    return FV_OK;
+}
+
+/* Lists lie in one piece, counts first, so that one copy brings them down. */
+static size_t lists_size(const fv_candidate_lists *lists)
+{
+    return (size_t)lists->images *
+           (sizeof(int32_t) + (size_t)lists->capacity * fv_candidate_size(lists->extra_count));
+}
+
+static void place_lists(fv_candidate_lists *lists, void *memory)
+{
+    lists->counts = memory;
+    lists->records = lists->counts + lists->images;
+}
+
+static fv_status collect(fv_batch *batch, const fv_detector *detector, fv_candidate_lists *lists,
+                         fv_error *err)
+{
+    fv_workspace *space = batch->workspace;
+    int rows = 0;
+    for (int i = 0; i < detector->head_count; i++)
+        rows += detector->heads[i].rows;
+    *lists = (fv_candidate_lists){
+        .images = batch->count, .capacity = rows, .extra_count = detector->extra_count};
+    FV_TRY(fv_slab_reserve(&space->candidates, batch->stream, lists_size(lists), err));
+    place_lists(lists, space->candidates.data);
+    if (detector->anchors)
+        FV_TRY(prepare_anchors(batch, detector->anchors, rows, err));
+
+    for (int i = 0, row = 0; i < detector->head_count; row += detector->heads[i++].rows) {
+        fv_collect_job job = detector->heads[i];
+        job.threshold = least_score(batch);
+        job.anchors = detector->anchors ? (float *)space->anchors.data + 4 * (size_t)row : NULL;
+        job.row_base = row;
+        job.append = i > 0;
+        job.out = *lists;
+        FV_TRY(batch->stream->device->frame->collect(batch->stream, &job, err));
+    }
+    return FV_OK;
+}
+
+static fv_status add_candidate(fv_batch *batch, const fv_detector *detector, fv_result *result,
+                               const fv_candidate *candidate, fv_error *err)
+{
+    const float *box = candidate->box;
+    if (!isfinite(box[0] + box[1] + box[2] + box[3] + candidate->score))
+        return FV_OK;
+    fv_finding *finding = fv_result_add(result, candidate->class_id, candidate->score);
+    if (!finding)
+        return fv_out_of_memory(err);
+    memcpy(finding->box, box, sizeof finding->box);
+    if (!detector->keypoints)
+        return FV_OK;
+
+    fv_keypoint *keypoints = fv_result_add_keypoints(result, finding);
+    if (!keypoints)
+        return fv_out_of_memory(err);
+    for (size_t i = 0; i < finding->keypoint_count; i++)
+        keypoints[i].score = candidate->score;
+    const float *anchor = detector->anchors ? batch->workspace->host_anchors[candidate->row] : NULL;
+    detector->keypoints(batch, (const float *)(candidate + 1), anchor, keypoints);
+    return FV_OK;
+}
+
+static fv_status suppress(fv_batch *batch, const fv_detector *detector, fv_suppress_job *job,
+                          fv_block **block, fv_error *err)
+{
+    void *target = NULL;
+    FV_TRY(fv_batch_target(batch, &batch->workspace->answers, lists_size(&job->out), block, &target,
+                           err));
+    place_lists(&job->out, target);
+    FV_TRY(batch->stream->device->frame->suppress(batch->stream, job, err));
+    FV_TRY(fv_batch_bring(batch, *block, target, err));
+    FV_TRY(batch->stream->ops->wait(batch->stream, err));
+
+    fv_candidate_lists kept = job->out;
+    place_lists(&kept, (*block)->data);
+    const size_t size = fv_candidate_size(kept.extra_count);
+    for (int image = 0; image < batch->count; image++) {
+        const char *record = (char *)kept.records + (size_t)image * (size_t)kept.capacity * size;
+        for (int i = 0; i < kept.counts[image]; i++, record += size)
+            FV_TRY(add_candidate(batch, detector, batch->results[image],
+                                 (const fv_candidate *)record, err));
+    }
+    return FV_OK;
+}
+
+fv_status fv_batch_detect(fv_batch *batch, const fv_detector *detector, fv_error *err)
+{
+    const fv_description *description = batch->description;
+    fv_suppress_job job = {.iou = (float)description->nms_iou, .any_class = description->any_class};
+    FV_TRY(collect(batch, detector, &job.in, err));
+    job.out = job.in;
+    if (description->top)
+        job.out.capacity = (int)fv_min(job.in.capacity, description->top);
+
+    fv_block *block = NULL;
+    const fv_status status = suppress(batch, detector, &job, &block, err);
+    fv_block_return(block);
+    return status;
+}
+
+fv_status fv_batch_add_box(fv_batch *batch, int image, float class_id, float score,
+                           const float box[4], fv_error *err)
+{
+    /* Rows that only pad a table have a class of -1, or a score of 0. */
+    if (!(score > least_score(batch) && class_id >= 0 && class_id < 0x1p24f))
+        return FV_OK;
+    const fv_candidate candidate = {{box[0], box[1], box[2], box[3]}, score, (int32_t)class_id};
+    return add_candidate(batch, &(fv_detector){0}, batch->results[image], &candidate, err);
+}

@@ -1,0 +1,277 @@
+#include "tasks/description.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "tasks/keys.h"
+#include "tasks/text.h"
+
+/* In a description file, the key of an object that holds what was only guessed. */
+#define GUESSES "guesses"
+
+fv_status fv_description_init(fv_description *self, fv_error *err)
+{
+    *self = (fv_description){
+        .stated = json_pack("{si}", "version", FV_DESCRIPTION_VERSION),
+        .guessed = json_object(),
+        .earlier_guesses = json_object(),
+    };
+    return self->stated && self->guessed && self->earlier_guesses ? FV_OK : fv_out_of_memory(err);
+}
+
+void fv_description_free(fv_description *self)
+{
+    json_decref(self->stated);
+    json_decref(self->guessed);
+    json_decref(self->earlier_guesses);
+    free(self->labels_file);
+}
+
+bool fv_description_has(const fv_description *self, const char *key)
+{
+    return json_object_get(self->stated, key) || json_object_get(self->guessed, key);
+}
+
+int fv_label_count(const fv_description *self)
+{
+    int count = 0;
+    for (size_t i = 0; i < json_array_size(self->labels); i++)
+        count += json_string_length(json_array_get(self->labels, i)) > 0;
+    return count;
+}
+
+static bool names_file(const fv_key *key, const json_t *value)
+{
+    if (!json_string_length(value))
+        return false;
+    if (key->offset != offsetof(fv_description, background))
+        return key->type == FV_KEY_NAMES || key->type == FV_KEY_COLOURS;
+    json_t *colour = fv_parse_colour(json_string_value(value));
+    const bool is_colour = fv_is_colour(colour);
+    json_decref(colour);
+    return !is_colour;
+}
+
+/* Lists are read at once, so that a saved description needs no other file. */
+static fv_status read_file(const fv_key *key, const char *path, json_t **out, fv_error *err)
+{
+    if (key->type == FV_KEY_NAMES)
+        return fv_labels_read(path, out, err);
+    if (key->type == FV_KEY_COLOURS)
+        return fv_colours_read(path, out, err);
+    *out = json_string_nocheck(path);
+    return FV_OK;
+}
+
+/* The standard form of `value`. If it names a file, the caller also gets and frees its `*path`. */
+static fv_status read_value(const fv_key *key, json_t *value, const char *folder, char **path,
+                            json_t **out, fv_error *err)
+{
+    if (!value)
+        return fv_out_of_memory(err);
+    if (!names_file(key, value))
+        return fv_key_read(key, value, out, err);
+
+    const char *name = json_string_value(value);
+    if (!folder)
+        return fv_fail(err, FV_ERR_ARGUMENT, "%s cannot name a file here, got '%s'", key->name,
+                       name);
+    if (asprintf(path, "%s%s", name[0] == '/' ? "" : folder, name) < 0) {
+        *path = NULL;
+        return fv_out_of_memory(err);
+    }
+    return read_file(key, *path, out, err);
+}
+
+/* `layer` is one of the description's three objects. */
+static fv_status put(fv_description *self, json_t *layer, const char *name, json_t *value,
+                     const char *folder, fv_error *err)
+{
+    const fv_key *key = NULL;
+    char *path = NULL;
+    json_t *standard = NULL;
+    fv_status status = fv_key_find(name, &key, err);
+    if (status == FV_OK)
+        status = read_value(key, value, folder, &path, &standard, err);
+    json_decref(value);
+    if (status == FV_OK && json_object_set_new(layer, key->name, standard))
+        status = fv_out_of_memory(err);
+
+    if (status == FV_OK && layer != self->earlier_guesses) {
+        fv_key_store(key, standard, self);
+        if (key->offset == offsetof(fv_description, labels)) {
+            free(self->labels_file);
+            self->labels_file = path;
+            self->labels_were_found = false;
+            return FV_OK;
+        }
+    }
+    free(path);
+    return status;
+}
+
+fv_status fv_description_put(fv_description *self, const char *key, json_t *value,
+                             const char *folder, fv_error *err)
+{
+    return put(self, self->stated, key, value, folder, err);
+}
+
+fv_status fv_description_set(fv_description *self, const char *key, const char *text, fv_error *err)
+{
+    if (!key || !text)
+        return fv_fail(err, FV_ERR_ARGUMENT, "a setting's key or value is NULL");
+    /* A file's name need not be UTF-8. */
+    return put(self, self->stated, key, json_string_nocheck(text), "", err);
+}
+
+fv_status fv_description_adjust(fv_description *self, const char *name, const char *text,
+                                fv_error *err)
+{
+    const fv_key *key = NULL;
+    FV_TRY(fv_key_find(name, &key, err));
+    if (!key->is_adjustable)
+        return fv_fail(err, FV_ERR_ARGUMENT, "%s is fixed when a task is created", key->name);
+
+    json_t *given = json_string_nocheck(text), *value = NULL;
+    const fv_status status = fv_key_read(key, given, &value, err);
+    if (status == FV_OK)
+        fv_key_store(key, value, self);
+    json_decref(given);
+    json_decref(value);
+    return status;
+}
+
+fv_status fv_description_guess(fv_description *self, const fv_setting *guesses, fv_error *err)
+{
+    for (; guesses && guesses->key; guesses++)
+        if (!fv_description_has(self, guesses->key))
+            FV_TRY(put(self, self->guessed, guesses->key, json_string(guesses->value), NULL, err));
+    return FV_OK;
+}
+
+fv_status fv_description_repeat_guesses(fv_description *self, fv_error *err)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(self->earlier_guesses, key, value)
+        if (!fv_description_has(self, key))
+            FV_TRY(put(self, self->guessed, key, json_incref(value), NULL, err));
+    return FV_OK;
+}
+
+/* Jansson keeps no positions, so this looks for the key in quotes before a colon. */
+static int line_of_key(const char *text, const char *key)
+{
+    const size_t length = strlen(key);
+    int line = 1;
+    for (const char *at = text; *at; at++) {
+        line += *at == '\n';
+        if (*at == '"' && strncmp(at + 1, key, length) == 0 && at[1 + length] == '"' &&
+            at[2 + length + strspn(at + 2 + length, " \t\r\n")] == ':')
+            return line;
+    }
+    return 1;
+}
+
+/* On failure `*key` is the one to blame. */
+static fv_status put_all(fv_description *self, json_t *layer, json_t *object, const char *folder,
+                         const char **key, fv_error *err)
+{
+    json_t *value = NULL;
+    json_object_foreach(object, *key, value)
+        if (strcmp(*key, "$schema") != 0 && !(strcmp(*key, GUESSES) == 0 && json_is_object(value)))
+            FV_TRY(put(self, layer, *key, json_incref(value), folder, err));
+    return FV_OK;
+}
+
+static fv_status put_file(fv_description *self, json_t *root, const char *folder, const char **key,
+                          fv_error *err)
+{
+    /* A newer version may have keys that we lack, so it comes first. */
+    const double version = json_number_value(json_object_get(root, *key = "version"));
+    if (version > FV_DESCRIPTION_VERSION)
+        return fv_fail(err, FV_ERR_VERSION, "this is version %.0f; Fovea %s reads up to version %d",
+                       version, fv_version(), FV_DESCRIPTION_VERSION);
+    if (!json_is_object(root))
+        return fv_fail(err, FV_ERR_FORMAT, "a description is a JSON object");
+    FV_TRY(put_all(self, self->stated, root, folder, key, err));
+    return put_all(self, self->earlier_guesses, json_object_get(root, GUESSES), NULL, key, err);
+}
+
+fv_status fv_description_parse(fv_description *self, const char *text, const char *origin,
+                               const char *folder, fv_error *err)
+{
+    json_error_t problem;
+    json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    if (!root)
+        return fv_fail(err, FV_ERR_FORMAT, "%s:%d: %s", origin, problem.line, problem.text);
+
+    const char *key = NULL;
+    fv_status status = put_file(self, root, folder, &key, err);
+    if (status != FV_OK)
+        fv_error_prefix(err, "%s:%d", origin, line_of_key(text, key));
+    json_decref(root);
+    if (status == FV_ERR_ARGUMENT) {
+        status = FV_ERR_FORMAT;
+        if (err)
+            err->status = status;
+    }
+    return status;
+}
+
+char *fv_description_dump(const fv_description *self)
+{
+    json_t *root = json_copy(self->stated);
+    json_t *background = json_object_get(root, "background");
+    const fv_key *key = NULL;
+    if (fv_key_find("background", &key, NULL) == FV_OK && names_file(key, background))
+        json_object_del(root, key->name);
+    if (json_object_size(self->guessed))
+        json_object_set(root, GUESSES, self->guessed);
+    char *text = json_dumps(root, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(15));
+    json_decref(root);
+    return text;
+}
+
+/* As it would be typed. Jansson writes the numbers, since printf() follows the locale. */
+static void print_value(FILE *stream, const fv_key *key, const json_t *value)
+{
+    if (json_is_string(value))
+        fputs(json_string_value(value), stream);
+    else if (json_is_number(value))
+        json_dumpf(value, stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        if (i)
+            fputc(key->type == FV_KEY_WHOLES ? 'x' : ',', stream);
+        json_dumpf(json_array_get(value, i), stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+    }
+}
+
+static void log_flags(const char *lead, const json_t *layer)
+{
+    char line[1024] = "";
+    FILE *stream = fmemopen(line, sizeof line - 1, "w");
+    if (!stream)
+        return;
+    for (const fv_key *key = fv_keys; key->name; key++) {
+        const json_t *value = json_object_get(layer, key->name);
+        if (!value || !key->is_shown)
+            continue;
+        fputs(" --", stream);
+        for (const char *c = key->name; *c; c++)
+            fputc(*c == '_' ? '-' : *c, stream);
+        fputc(' ', stream);
+        print_value(stream, key, value);
+    }
+    fclose(stream);
+    if (*line)
+        fv_log(FV_LOG_INFO, "%s%s", lead, line);
+}
+
+void fv_description_log(const fv_description *self)
+{
+    log_flags("described:", self->stated);
+    log_flags("guessed (pass the flag to change it):", self->guessed);
+}

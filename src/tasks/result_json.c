@@ -1,0 +1,121 @@
+/* Jansson's constructors take NULL for a part that failed, so only the whole needs a check. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tasks/result.h"
+
+static json_t *rounded(float value, double steps)
+{
+    return json_real(round(value * steps) / steps);
+}
+
+static json_t *position(float value)
+{
+    return rounded(value, 100);
+}
+
+static json_t *score(float value)
+{
+    return rounded(value, 1e6);
+}
+
+/* A file's name need not be UTF-8, but JSON must be. */
+static json_t *lenient_string(const char *text)
+{
+    json_t *string = json_string(text);
+    char *copy = string ? NULL : strdup(text);
+    for (char *c = copy; c && *c; c++)
+        if (*c & 0x80)
+            *c = '?';
+    if (copy)
+        string = json_string(copy);
+    free(copy);
+    return string;
+}
+
+/* Appends `item`, or frees both and yields NULL. */
+static json_t *with_item(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *with_field(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *keypoints_json(const fv_finding *finding, bool as_pairs)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < finding->keypoint_count; i++) {
+        const fv_keypoint *point = &finding->keypoints[i];
+        json_t *x = position(point->x), *y = position(point->y);
+        list = with_item(list, as_pairs ? json_pack("[oo]", x, y)
+                                        : json_pack("{sssososo}", "name", point->name, "x", x, "y",
+                                                    y, "score", score(point->score)));
+    }
+    return list;
+}
+
+static json_t *finding_json(const fv_finding *finding, fv_task_kind kind)
+{
+    json_t *object = json_pack("{sissso}", "class_id", finding->class_id, "label", finding->label,
+                               kind == FV_TASK_SEGMENT ? "share" : "score", score(finding->score));
+    if (kind != FV_TASK_DETECT && kind != FV_TASK_POSE)
+        return object;
+
+    const float *box = finding->box;
+    object = with_field(object, "box",
+                        json_pack("[oooo]", position(box[0]), position(box[1]), position(box[2]),
+                                  position(box[3])));
+    if (finding->track_id)
+        object = with_field(object, "track_id", json_integer(finding->track_id));
+    if (finding->frames_lost)
+        object = with_field(object, "frames_lost", json_integer(finding->frames_lost));
+    if (kind == FV_TASK_POSE)
+        return with_field(object, "keypoints", keypoints_json(finding, false));
+    return finding->keypoint_count ? with_field(object, "landmarks", keypoints_json(finding, true))
+                                   : object;
+}
+
+static json_t *findings_json(const fv_result *result, fv_task_kind kind)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < fv_result_count(result); i++)
+        list = with_item(list, finding_json(fv_result_finding(result, i), kind));
+    return list;
+}
+
+static json_t *with_answer(json_t *object, const fv_result *result)
+{
+    const fv_task_kind kind = result->recipe->decoder->kind;
+    if (kind == FV_TASK_MATTE)
+        return with_field(object, "foreground", score(fv_result_summarise(result).mean));
+    if (kind == FV_TASK_DEPTH) {
+        const fv_map_summary depth = fv_result_summarise(result);
+        return with_field(object, "depth",
+                          json_pack("{sososo}", "min", score(depth.low), "max", score(depth.high),
+                                    "mean", score(depth.mean)));
+    }
+    const char *key = kind == FV_TASK_DETECT ? "detections"
+                      : kind == FV_TASK_POSE ? "poses"
+                                             : "classes";
+    return with_field(object, key, findings_json(result, kind));
+}
+
+fv_status fv_result_json(const fv_result *result, const char *source, int64_t frame, char **json,
+                         fv_error *err)
+{
+    json_t *object = json_pack("{sosIsisi}", "source", lenient_string(source ? source : ""), "frame",
+                               (json_int_t)frame, "width", result->width, "height", result->height);
+    object = with_answer(object, result);
+    *json = object ? json_dumps(object, JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(10)) : NULL;
+    json_decref(object);
+    return *json ? FV_OK : fv_out_of_memory(err);
+}

@@ -1,0 +1,19 @@
+#ifndef FV_TASKS_TASK_H
+#define FV_TASKS_TASK_H
+
+#include "tasks/batch.h"
+
+struct fv_task {
+    fv_recipe *recipe;
+    fv_description description; /* a shallow copy of the recipe's, for fv_task_set() to change */
+    fv_context *context;
+    fv_workspace workspace;
+    fv_shape last_shape; /* of the input */
+    unsigned runs;       /* at that shape */
+    bool takes_batches; /* until the network has shown otherwise */
+};
+
+/* Hands the stream all that fills the prepared context's inputs from the batch's `images`. */
+fv_status fv_batch_feed(fv_batch *batch, const fv_image *const *images, fv_error *err);
+
+#endif

@@ -1,0 +1,41 @@
+/* Text as people type and save it: numbers, label files and colour files. */
+#ifndef FV_TASKS_TEXT_H
+#define FV_TASKS_TEXT_H
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+/* A UTF-8 file, without its byte order mark. The caller frees `*out`. */
+fv_status fv_text_read(const char *path, char **out, fv_error *err);
+
+/*
+ * An array of the numbers in `text`, whatever the locale, with any of `separators` between them.
+ * A number may be a fraction, as in 1/255. NULL if the text holds anything else.
+ */
+json_t *fv_parse_numbers(const char *text, const char *separators);
+
+/* An array of the numbers in "#RRGGBB[AA]" or "R G B [A]", or NULL. Ranges are not checked. */
+json_t *fv_parse_colour(const char *text);
+
+/* Whether `value` is an array of `least` to `most` numbers from `low` to `high`. */
+bool fv_is_numbers(const json_t *value, size_t least, size_t most, double low, double high,
+                   bool whole);
+
+static inline bool fv_is_colour(const json_t *value)
+{
+    return fv_is_numbers(value, 3, 4, 0, 255, true);
+}
+
+/* A string for each line. Blank ones stay, for fv_labels_tidy() to judge. */
+fv_status fv_labels_read(const char *path, json_t **out, fv_error *err);
+
+/*
+ * The labels that the lines of a file stand for, given the model's `class_count`, which is 0 if
+ * it is unknown. NULL when out of memory.
+ */
+json_t *fv_labels_tidy(const json_t *lines, int class_count);
+
+fv_status fv_colours_read(const char *path, json_t **out, fv_error *err);
+
+#endif

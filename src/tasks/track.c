@@ -1,0 +1,112 @@
+/* What trackers share: the life of a track, and how it is reported. */
+#include "tasks/track.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static float area(float left, float top, float right, float bottom)
+{
+    return fmaxf(right - left, 0) * fmaxf(bottom - top, 0);
+}
+
+float fv_box_iou(const float a[4], const float b[4])
+{
+    const float shared =
+        area(fmaxf(a[0], b[0]), fmaxf(a[1], b[1]), fminf(a[2], b[2]), fminf(a[3], b[3]));
+    const float either = area(a[0], a[1], a[2], a[3]) + area(b[0], b[1], b[2], b[3]) - shared;
+    return shared > 0 ? shared / either : 0;
+}
+
+void fv_track_see(fv_track *track, const fv_result *result, int entry, bool *is_taken)
+{
+    const fv_finding *finding = &result->entries[entry].finding;
+    const float *box = finding->box;
+    is_taken[entry] = true;
+    track->entry = entry;
+    track->score = finding->score;
+    memcpy(track->box, box, sizeof track->box);
+    track->sightings += track->sightings < INT32_MAX;
+    track->frames_lost = 0;
+
+    if (track->trail_length == FV_TRAIL_LENGTH)
+        memmove(track->trail, track->trail + 1, (size_t)--track->trail_length * sizeof(fv_point));
+    track->trail[track->trail_length++] = (fv_point){(box[0] + box[2]) / 2, (box[1] + box[3]) / 2};
+}
+
+fv_track *fv_track_start(fv_tracker *tracker, const fv_result *result, int entry, bool *is_taken)
+{
+    fv_track *track = &tracker->tracks[tracker->count++];
+    *track = (fv_track){.class_id = result->entries[entry].finding.class_id};
+    fv_track_see(track, result, entry, is_taken);
+    return track;
+}
+
+static void drop_lost_tracks(fv_tracker *tracker, const fv_tracking_method *method)
+{
+    int kept = 0;
+    for (int i = 0; i < tracker->count; i++) {
+        fv_track *track = &tracker->tracks[i];
+        track->frames_lost += track->entry < 0;
+        if (track->frames_lost <= (track->id ? method->patience : method->early_patience))
+            tracker->tracks[kept++] = *track;
+    }
+    tracker->count = kept;
+}
+
+static fv_status report_track(const fv_track *track, fv_result *result, fv_error *err)
+{
+    fv_point *trail = FV_ARENA_NEW(&result->arena, fv_point, (size_t)track->trail_length);
+    if (!trail || (track->entry < 0 && !fv_result_add(result, track->class_id, track->score)))
+        return fv_out_of_memory(err);
+    fv_entry *entry = &result->entries[track->entry < 0 ? result->count - 1 : (size_t)track->entry];
+    memcpy(entry->finding.box, track->box, sizeof track->box);
+    entry->finding.track_id = track->id;
+    entry->finding.frames_lost = track->frames_lost;
+    entry->trail = memcpy(trail, track->trail, (size_t)track->trail_length * sizeof *trail);
+    entry->trail_length = track->trail_length;
+    return FV_OK;
+}
+
+static fv_status report(const fv_tracker *tracker, bool reports_lost, fv_result *result,
+                        fv_error *err)
+{
+    for (int i = 0; i < tracker->count; i++) {
+        const fv_track *track = &tracker->tracks[i];
+        if (track->id && (track->entry >= 0 || reports_lost))
+            FV_TRY(report_track(track, result, err));
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < result->count; i++)
+        if (result->entries[i].finding.track_id)
+            result->entries[kept++] = result->entries[i];
+    result->count = kept;
+    fv_result_rank(result, 0);
+    return FV_OK;
+}
+
+fv_status fv_tracker_update(fv_tracker *tracker, const fv_description *description,
+                            fv_result *result, fv_error *err)
+{
+    const fv_tracking_method *method =
+        description->track == FV_TRACK_IOU ? &fv_iou_tracker : &fv_bytetrack;
+    fv_track *tracks =
+        reallocarray(tracker->tracks, (size_t)tracker->count + result->count + 1, sizeof *tracks);
+    if (!tracks)
+        return fv_out_of_memory(err);
+    tracker->tracks = tracks;
+    bool *is_taken = FV_ARENA_NEW(&result->arena, bool, result->count + 1);
+    if (!is_taken)
+        return fv_out_of_memory(err);
+
+    for (int i = 0; i < tracker->count; i++)
+        tracks[i].entry = -1;
+    FV_TRY(method->match(tracker, result, (float)description->threshold, is_taken, err));
+    tracker->has_begun = true;
+    drop_lost_tracks(tracker, method);
+    return report(tracker, method->reports_lost, result, err);
+}
+
+void fv_tracker_free(fv_tracker *tracker)
+{
+    free(tracker->tracks);
+}
