@@ -4,6 +4,8 @@
  * and a survey of the same input in FP32 finds all the layers that need the range, so that one
  * new plan usually mends them all.
  */
+#include <stdatomic.h>
+
 #include "base/arith.h"
 #include "base/half.h"
 #include "base/log.h"
@@ -224,11 +226,11 @@ static bool is_cheap_to_audit(const fv_plan *plan)
 fv_status fv_context_check(fv_context *context, bool is_for_host, bool *ran_again, fv_error *err)
 {
     *ran_again = false;
-    const fv_plan *plan = context->runner.plan;
+    fv_plan *plan = context->runner.plan;
     if (fv_engine_precision(context->engine) != FV_PRECISION_FP16)
         return FV_OK;
     /* A clamp or a sigmoid can swallow an infinity on its way to a watched value. */
-    if (context->runs == 1 && is_cheap_to_audit(plan))
+    if (!atomic_exchange(&plan->has_been_checked, true) && is_cheap_to_audit(plan))
         return fv_context_recover(context, ran_again, err);
 
     size_t bytes = 0;

@@ -26,7 +26,7 @@ typedef struct fv_plan_options {
 /* Buffer 0 of a run is the arena. Each graph input has its own after that. */
 #define FV_FIRST_INPUT_BUFFER 1
 
-/* Immutable once made: threads may share one. */
+/* Immutable once made, but for its atomics: threads may share one. */
 typedef struct fv_plan {
     fv_graph *graph;
     fv_step **steps; /* in the graph's order; one without a tactic runs its reference */
@@ -36,6 +36,7 @@ typedef struct fv_plan {
     /* Where float16's results enter float32 for good. They outlast the run, to be checked. */
     const fv_value **watched;
     int watched_count;
+    _Atomic bool has_been_checked;
 
     fv_weights weights;
     size_t arena_bytes;

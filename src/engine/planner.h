@@ -32,6 +32,8 @@ fv_status fv_choose_types(fv_planner *planner, fv_error *err);
 fv_status fv_lay_out(fv_planner *planner, fv_error *err);
 /* Removes the copies that do not pay. */
 fv_status fv_elide_copies(fv_planner *planner, fv_error *err);
+/* Makes one of the copies that fill a Concat in a regular pattern. */
+fv_status fv_stack_copies(fv_planner *planner, fv_error *err);
 /* Groups nodes into steps, and chooses and prepares their tactics. */
 fv_status fv_make_steps(fv_planner *planner, fv_error *err);
 /* Sets each step's `after`. */

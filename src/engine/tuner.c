@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/clock.h"
 #include "base/log.h"
 
 /* What a reference is taken to cost, so that any fused tactic is preferred to it. */
@@ -31,7 +30,7 @@ static fv_effort effort_for(fv_tuning tuning, const fv_device *device)
 {
     if (tuning == FV_TUNE_FULL)
         return (fv_effort){INT_MAX, INFINITY, 3, INFINITY};
-    return device->is_host ? (fv_effort){4, 1.6, 3, 0.04} : (fv_effort){8, 4, 1, INFINITY};
+    return device->is_host ? (fv_effort){4, 1.6, 4, 0.05} : (fv_effort){8, 4, 1, INFINITY};
 }
 
 fv_status fv_tuner_start(fv_tuner *tuner, fv_planner *planner, int node_count, fv_error *err)
@@ -142,7 +141,8 @@ static int shortlist(const fv_effort *effort, fv_tactic_candidate *ranked, int c
             ranked[kept++] = next;
         }
     }
-    return (int)fv_min(count, effort->candidates);
+    const double affordable = fmax(effort->patience / ranked[0].cost, 2);
+    return (int)fmin(fmin(count, effort->candidates), affordable);
 }
 
 static void fail_trial(fv_trial *trial, const fv_error *why)
@@ -158,10 +158,12 @@ static void time_trial(fv_tuner *tuner, fv_trial *trial, fv_error *why)
     if (!fv_scratch_fit(&tuner->scratch, &trial->step, trial->step.workspace_size))
         return;
     if (fv_time_step(tuner->options->stream, &trial->step, tuner->scratch.buffers,
-                     fmin(trial->estimate, trial->seconds), &seconds, why) == FV_OK)
-        trial->seconds = fmin(trial->seconds, seconds);
-    else
+                     fmin(trial->estimate, trial->seconds), &seconds, why) != FV_OK) {
         fail_trial(trial, why);
+        return;
+    }
+    trial->seconds = fmin(trial->seconds, seconds);
+    tuner->spent += seconds;
 }
 
 /* The fastest, or if none could be timed, the first that has not failed. NULL if all have. */
@@ -188,15 +190,15 @@ static void start_trial(fv_tuner *tuner, const fv_step *step, int index, fv_erro
 /* Times the first `listed` candidates, or more if they all fail. Returns the number tried. */
 static int race(fv_tuner *tuner, const fv_step *step, int listed, int available, fv_error *why)
 {
-    const double start = fv_now();
     fv_trial *trials = tuner->trials;
     int count = 0;
+    tuner->spent = 0;
     while (count < listed || (count < available && !leader(trials, count)))
         start_trial(tuner, step, count++, why);
 
     for (int round = 1; round < tuner->effort.rounds; round++) {
         const fv_trial *best = leader(trials, count);
-        if (!best || (round > 1 && fv_now() - start > tuner->effort.patience))
+        if (!best || tuner->spent > tuner->effort.patience)
             break;
         const double bar = best->seconds * CLOSE_RATIO;
         for (int i = 0; i < count; i++)

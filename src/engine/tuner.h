@@ -9,7 +9,7 @@ typedef struct fv_effort {
     int candidates;    /* the most to time for a step */
     double cost_ratio; /* none is timed whose estimate is further above the best */
     int rounds;        /* over which the close ones are timed in turn */
-    double patience;   /* seconds on one step after which no new round starts */
+    double patience;   /* the seconds that one step's candidates should run for in all */
 } fv_effort;
 
 typedef struct fv_tuner {
@@ -19,6 +19,7 @@ typedef struct fv_tuner {
     fv_scratch scratch;
     fv_tactic_candidate *ranked;
     struct fv_trial *trials;
+    double spent;               /* on the step in hand */
     int nodes_seen, node_count; /* for progress */
 } fv_tuner;
 

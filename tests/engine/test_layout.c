@@ -75,6 +75,19 @@ TEST(a_value_lies_in_one_concatenation_only)
     assert_matches(0);
 }
 
+TEST(copies_of_an_images_phases_become_one)
+{
+    fv_value *x = input(FV_SHAPE(1, 3, 4, 6)), *phases[4];
+    for (int i = 0; i < 4; i++)
+        phases[i] = slice(slice(x, 2, i % 2, 4, 2), 3, i / 2, 6, 2);
+    fv_node *stacked =
+        fv_graph_add_node(rig.graph, &fv_op_concat, &(fv_axis_attrs){1}, phases, 4, 1);
+    output(max_pool(stacked->outputs[0]));
+    start(mock_open(TACTICS(ANY(fv_op_pool), COPY)), UNTUNED);
+    assert_string_equal(tactics(), "copy any");
+    assert_matches(0);
+}
+
 TEST(a_node_without_a_tactic_runs_on_the_host_and_is_named)
 {
     output(conv("b", max_pool(conv("a", input(FV_SHAPE(1, 3, 4, 4)), 3, 5, 1)), 5, 2, 1));
@@ -149,6 +162,7 @@ int main(void)
         RIG_TEST(nested_concatenations_cost_nothing),
         RIG_TEST(a_misaligned_part_or_slice_is_copied),
         RIG_TEST(a_value_lies_in_one_concatenation_only),
+        RIG_TEST(copies_of_an_images_phases_become_one),
         RIG_TEST(a_node_without_a_tactic_runs_on_the_host_and_is_named),
         RIG_TEST(steps_wait_only_for_their_nearest_writers),
         RIG_TEST(a_long_chain_takes_two_tensors_and_a_workspace),

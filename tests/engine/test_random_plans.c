@@ -63,6 +63,20 @@ static fv_value *random_slice(fv_value *x, int axis)
     return slice(x, axis, first, between(&rig.dice, first + 1, size), ONE_OF(&rig.dice, 1, 1, 2));
 }
 
+/* Planes of `x`, in an order that is sometimes regular. */
+static fv_value *random_stack(fv_value *x, int axis)
+{
+    fv_value *planes[6];
+    const int count = between(&rig.dice, 2, FV_COUNT(planes));
+    const int inner = between(&rig.dice, 1, 3), step = between(&rig.dice, 0, 3);
+    for (int i = 0; i < count; i++) {
+        const int64_t at = (i % inner * step + i / inner) % x->shape.dims[axis];
+        planes[i] = slice(x, axis, at, at + 1, 1);
+    }
+    const fv_axis_attrs along = {between(&rig.dice, 0, x->shape.rank - 1)};
+    return fv_node_result(fv_graph_add_node(rig.graph, &fv_op_concat, &along, planes, count, 1));
+}
+
 /* Another value that differs from `x` on `axis` at most; failing that, `x` or a constant. */
 static fv_value *partner(fv_value *const *values, int count, fv_value *x, int axis)
 {
@@ -92,6 +106,7 @@ static fv_value *random_node(fv_value *const *values, int count)
     case 2:
         return random_slice(x, axis);
     case 3:
+        return random_stack(x, axis);
     case 4:
         return concat(axis, x, partner(values, count, x, axis));
     case 5:
