@@ -4,8 +4,6 @@
  * and a survey of the same input in FP32 finds all the layers that need the range, so that one
  * new plan usually mends them all.
  */
-#include <stdatomic.h>
-
 #include "base/arith.h"
 #include "base/half.h"
 #include "base/log.h"
@@ -177,6 +175,7 @@ static fv_status audit_and_repair(fv_context *context, int attempt, bool *is_sou
     fv_status status = fv_runner_walk(&context->runner, audit_step, &found, err);
     *is_sound = !found.layers || attempt > MOST_REPAIRS;
     if (status == FV_OK && *is_sound) {
+        context->runner.plan->has_been_audited = true;
         fv_context_note_run(context);
     } else if (status == FV_OK && (status = repair(context, &found, attempt, err)) != FV_OK) {
         fv_error_prefix(err, "FP16 overflows in %s, and FP32 failed too", found.layers->pattern);
@@ -226,11 +225,11 @@ static bool is_cheap_to_audit(const fv_plan *plan)
 fv_status fv_context_check(fv_context *context, bool is_for_host, bool *ran_again, fv_error *err)
 {
     *ran_again = false;
-    fv_plan *plan = context->runner.plan;
+    const fv_plan *plan = context->runner.plan;
     if (fv_engine_precision(context->engine) != FV_PRECISION_FP16)
         return FV_OK;
     /* A clamp or a sigmoid can swallow an infinity on its way to a watched value. */
-    if (!atomic_exchange(&plan->has_been_checked, true) && is_cheap_to_audit(plan))
+    if (!plan->has_been_audited && is_cheap_to_audit(plan))
         return fv_context_recover(context, ran_again, err);
 
     size_t bytes = 0;

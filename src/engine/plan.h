@@ -36,7 +36,7 @@ typedef struct fv_plan {
     /* Where float16's results enter float32 for good. They outlast the run, to be checked. */
     const fv_value **watched;
     int watched_count;
-    _Atomic bool has_been_checked;
+    _Atomic bool has_been_audited;
 
     fv_weights weights;
     size_t arena_bytes;
