@@ -16,7 +16,6 @@
 enum {
     MOST_REPEATS = 8,
     GPU_LAUNCHES = 4,
-    VARIANTS_AT_FIRST = 2, /* of one row, before other rows have had their turn */
 };
 
 typedef struct fv_trial {
@@ -25,12 +24,13 @@ typedef struct fv_trial {
     bool has_failed;
 } fv_trial;
 
-/* A GPU times a candidate in well under a millisecond. On the CPU, users wait for every one. */
+/* A GPU times most candidates in a millisecond, and steadily. The CPU is slower and noisier. */
 static fv_effort effort_for(fv_tuning tuning, const fv_device *device)
 {
-    if (tuning == FV_TUNE_FULL)
-        return (fv_effort){INT_MAX, INFINITY, 3, INFINITY};
-    return device->is_host ? (fv_effort){4, 1.6, 4, 0.05} : (fv_effort){8, 4, 1, INFINITY};
+    static const fv_effort full = {INT_MAX, INT_MAX, INFINITY, 3, INFINITY};
+    static const fv_effort on_host = {4, 2, 1.6, 4, 0.05};
+    static const fv_effort on_gpu = {32, 4, 4, 1, 0.005};
+    return tuning == FV_TUNE_FULL ? full : device->is_host ? on_host : on_gpu;
 }
 
 fv_status fv_tuner_start(fv_tuner *tuner, fv_planner *planner, int node_count, fv_error *err)
@@ -136,7 +136,7 @@ static int shortlist(const fv_effort *effort, fv_tactic_candidate *ranked, int c
         int siblings = 0;
         for (int j = 0; j < kept; j++)
             siblings += ranked[j].row == next.row;
-        if (siblings < VARIANTS_AT_FIRST) {
+        if (siblings < effort->variants) {
             memmove(&ranked[kept + 1], &ranked[kept], (size_t)(i - kept) * sizeof *ranked);
             ranked[kept++] = next;
         }

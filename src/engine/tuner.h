@@ -7,6 +7,7 @@
 
 typedef struct fv_effort {
     int candidates;    /* the most to time for a step */
+    int variants;      /* of one row, before other rows have had their turn */
     double cost_ratio; /* none is timed whose estimate is further above the best */
     int rounds;        /* over which the close ones are timed in turn */
     double patience;   /* the seconds that one step's candidates should run for in all */

@@ -6,3 +6,5 @@ foreach(topic contexts fp16 layout random_plans reports tuner)
   fovea_test(test_${topic} test_${topic}.c)
   target_link_libraries(test_${topic} PRIVATE engine_fixtures)
 endforeach()
+target_link_libraries(test_contexts PRIVATE
+  -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=posix_memalign)

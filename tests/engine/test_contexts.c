@@ -77,7 +77,38 @@ TEST(an_engine_keeps_its_latest_plans)
     assert_true(builds_a_plan(2));
 }
 
-TEST(a_steady_state_allocates_and_records_nothing)
+/* The linker sends the library's calls here. */
+static _Atomic int host_allocations;
+
+#define COUNTED(result, name, parameters, arguments) \
+    result __real_##name parameters;                 \
+    result __wrap_##name parameters;                 \
+    result __wrap_##name parameters                  \
+    {                                                \
+        host_allocations++;                          \
+        return __real_##name arguments;              \
+    }
+
+COUNTED(void *, malloc, (size_t size), (size))
+COUNTED(void *, calloc, (size_t count, size_t size), (count, size))
+COUNTED(void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
+COUNTED(int, posix_memalign, (void **out, size_t alignment, size_t size), (out, alignment, size))
+
+TEST(a_steady_state_allocates_nothing_on_the_cpu)
+{
+    free_sized_network();
+    start(NULL, UNTUNED);
+    static float data[3 * 6 * 7];
+    fv_tensor x = {FV_F32, FV_MEMORY_HOST, shapes[1], data}, result;
+    for (int run = 0; run < 2; run++) {
+        host_allocations = 0;
+        assert_ok(fv_context_run(rig.context, &x, 1, &err));
+        assert_ok(fv_context_output(rig.context, 0, FV_MEMORY_HOST, &result, &err));
+        assert_int_equal(host_allocations > 0, run == 0);
+    }
+}
+
+TEST(a_steady_state_allocates_and_records_nothing_on_a_gpu)
 {
     free_sized_network();
     start(mock_open(rows), UNTUNED_FP16);
@@ -102,6 +133,45 @@ TEST(outputs_may_be_inputs_constants_repeats_or_empty)
     assert_matches(FP32_TOLERANCE);
     start(mock_open(rows), UNTUNED);
     assert_matches(0);
+}
+
+static fv_status keep_positives(const fv_node *node, fv_error *err)
+{
+    const float *in = node->inputs[0]->data;
+    fv_value *out = node->outputs[0];
+    *out = (fv_value){.dtype = FV_F32, .shape = FV_SHAPE(fv_shape_count(&node->inputs[0]->shape))};
+    FV_TRY(fv_value_allocate(out, err));
+    const int64_t count = out->shape.dims[0];
+    out->shape.dims[0] = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (in[i] > 0)
+            ((float *)out->data)[out->shape.dims[0]++] = in[i];
+    return FV_OK;
+}
+
+TEST(shapes_after_a_data_dependent_node_follow_each_run)
+{
+    static const fv_op_def positives = {"Positives", 1, 1, .data_dependent = true,
+                                        .reference = keep_positives};
+    fv_value *x = input(FV_SHAPE(1, 3, 4, 4)), *y = conv("a", x, 3, 5, 1);
+    fv_value *kept = unary(FV_EMIT(rig.graph, &positives, NULL, y), FV_AFFINE, 2, 1);
+    output(concat(0, kept, reshape(x, FV_SHAPE(48))));
+    output(max_pool(y));
+    for (int on_cpu = 1; on_cpu >= 0; on_cpu--) {
+        start(on_cpu ? NULL : mock_open(rows), UNTUNED);
+        for (int run = 0; run < 3; run++)
+            assert_matches(FP32_TOLERANCE);
+    }
+    assert_non_null(strstr(rig.warnings, "Positives (Positives)"));
+
+    fv_tensor here, there;
+    float fetched[128];
+    assert_ok(fv_context_output(rig.context, 0, FV_MEMORY_HOST, &here, &err));
+    assert_ok(fv_context_output(rig.context, 0, FV_MEMORY_DEVICE, &there, &err));
+    const size_t size = fv_shape_bytes(&there.shape, FV_F32);
+    fv_stream *stream = fv_context_stream(rig.context);
+    assert_ok(stream->ops->copy(stream, FV_TO_HOST, fetched, there.data, size, &err));
+    assert_memory_equal(fetched, here.data, size);
 }
 
 TEST(an_empty_batch_gives_empty_outputs)
@@ -218,7 +288,9 @@ int main(void)
         RIG_TEST(one_context_runs_batches_and_sizes_in_turn),
         RIG_TEST(threads_share_an_engine),
         RIG_TEST(an_engine_keeps_its_latest_plans),
-        RIG_TEST(a_steady_state_allocates_and_records_nothing),
+        RIG_TEST(a_steady_state_allocates_nothing_on_the_cpu),
+        RIG_TEST(a_steady_state_allocates_and_records_nothing_on_a_gpu),
+        RIG_TEST(shapes_after_a_data_dependent_node_follow_each_run),
         RIG_TEST(outputs_may_be_inputs_constants_repeats_or_empty),
         RIG_TEST(an_empty_batch_gives_empty_outputs),
         RIG_TEST(the_cpu_reads_the_input_in_place_and_keeps_no_hold_on_it),

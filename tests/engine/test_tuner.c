@@ -55,11 +55,11 @@ TEST(equal_problems_are_timed_once)
 TEST(one_row_does_not_crowd_out_the_others)
 {
     chain_of(1);
-    fv_tactic many = *CONV("many", .cost = 1, .seconds = 3);
-    many.variants = 20;
-    assert_string_equal(choice(TACTICS(&many, CONV("lone", .cost = 2), ANY(fv_op_copy)), FAST),
+    fv_tactic many = *CONV("many", .cost = 1e-6, .seconds = 3e-6);
+    many.variants = 50;
+    assert_string_equal(choice(TACTICS(&many, CONV("lone", .cost = 2e-6), ANY(fv_op_copy)), FAST),
                         "lone");
-    assert_int_equal(mock.timings, 8);
+    assert_int_equal(mock.timings, 32);
 }
 
 TEST(a_failing_tactic_is_dropped_with_a_warning)
