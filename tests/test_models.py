@@ -33,6 +33,7 @@ def precisions(device):
 @pytest.mark.parametrize(
     ("topology", "shape"), SMALL_SUITE, ids=[t.__name__ for t, _ in SMALL_SUITE]
 )
+@pytest.mark.slow
 def test_suite_topology(fovea, device, tmp_path, topology, shape):
     model, path = workloads.generate(topology, shape), tmp_path / "model.onnx"
     onnx.save(model, path)
