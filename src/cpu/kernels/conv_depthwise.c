@@ -21,11 +21,12 @@ typedef enum reading {
  * which makes it the case of a window one pixel wide with that many rows.
  */
 FV_INLINE void convolve_outputs(int width, int size, int stride, reading how, const fv_layer *layer,
-                                const fv_pixels *pixels, int first)
+                                const fv_pixels *pixels, int64_t first)
 {
     const int channels = layer->window.out_channels, lines = fv_taps(&layer->window) / size;
     const float *weights = layer->weights;
     for (int v = 0; v * FV_LANES < channels; v++) {
+        FV_OPAQUE(first);
         const int channel = fv_vector_start(channels, v);
         fv_ivec sources = {0};
         if (how == REPEATED)
@@ -36,8 +37,9 @@ FV_INLINE void convolve_outputs(int width, int size, int stride, reading how, co
             sums[i] = fv_vload(weights);
         weights += FV_LANES;
 
-        const float *const *table = pixels->inputs + (ptrdiff_t)first * stride;
+        const float *const *table = pixels->inputs + first * stride;
         for (int line = 0; line < lines; line++, table += pixels->tap_stride) {
+            FV_OPAQUE(line);
             fv_vec row[MAX_SIZE];
             FV_UNROLL
             for (int k = 0; k < size; k++, weights += FV_LANES)

@@ -137,11 +137,15 @@ FV_INLINE const float *add_tap(int rows, int vectors, fv_vec *sums, const fv_gem
     int64_t k = gemm->offset;
     const int64_t end = k + gemm->depth;
     if (gemm->gather) {
-        for (; k < end; k++, weights += width)
-            multiply_add(rows, vectors, sums, inputs, gemm->gather[k], weights);
+        const int32_t *gather = gemm->gather;
+        for (; k < end; k++, weights += width) {
+            FV_OPAQUE(k);
+            multiply_add(rows, vectors, sums, inputs, gather[k], weights);
+        }
         return weights;
     }
     for (; k <= end - UNROLL; k += UNROLL) {
+        FV_OPAQUE(k);
         FV_UNROLL
         for (int line = 0; line < width; line += FV_LINE_FLOATS)
             __builtin_prefetch((const void *)(ahead->address + line * sizeof(float)), 0, 2);
@@ -150,8 +154,10 @@ FV_INLINE const float *add_tap(int rows, int vectors, fv_vec *sums, const fv_gem
         for (int i = 0; i < UNROLL; i++, weights += width)
             multiply_add(rows, vectors, sums, inputs, k + i, weights);
     }
-    for (; k < end; k++, weights += width)
+    for (; k < end; k++, weights += width) {
+        FV_OPAQUE(k);
         multiply_add(rows, vectors, sums, inputs, k, weights);
+    }
     return weights;
 }
 
@@ -161,6 +167,7 @@ FV_INLINE void multiply_tiles(int rows, int vectors, const fv_gemm *gemm, int64_
 {
     prefetcher ahead = *shared;
     for (; first < end; first += rows) {
+        FV_OPAQUE(first);
         fv_vec sums[MAX_ROWS * (FV_PANEL_VECTORS + 1)];
         const float *start = gemm->start + first * gemm->start_stride;
         FV_UNROLL
@@ -175,6 +182,7 @@ FV_INLINE void multiply_tiles(int rows, int vectors, const fv_gemm *gemm, int64_
         do {
             weights = add_tap(rows, vectors, sums, gemm, table, weights, &ahead);
             table += gemm->tap_stride;
+            FV_OPAQUE(gemm);
         } while (--taps > 0);
 
         if (gemm->sums) {

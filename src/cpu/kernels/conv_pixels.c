@@ -2,6 +2,10 @@
 
 #include "cpu/simd/maths.h"
 
+enum {
+    FINISH_FLOATS = 4096 /* are finished together, so that they stay in the first-level cache */
+};
+
 void fv_point_inputs(const float **table, const fv_layer *layer, const fv_images *input, fv_run run)
 {
     if (run.y < 0 || run.y >= layer->window.y.in) {
@@ -53,31 +57,44 @@ void fv_pixels_add(fv_pixels *pixels, const fv_layer *layer, const fv_operands *
     fv_targets_add(&pixels->targets, operands, run);
 }
 
-FV_INLINE fv_vec finished(fv_unary_kind kind, const fv_epilogue *epilogue, const float *output,
-                          const float *residual, int channel, int left)
+/* One vector of each target, of which the first `done` lanes belong to the vector before. */
+FV_INLINE void finish_vector(fv_unary_kind kind, const fv_epilogue *epilogue, fv_targets targets,
+                             int channel, int lanes, int done)
 {
-    const fv_vec alpha = kind == FV_LEAKY_RELU && epilogue->slopes
-                             ? fv_vload_part(epilogue->slopes + channel, left)
-                             : fv_vset(epilogue->pass_activation.alpha);
-    const fv_vec x = fv_vactivate(kind, fv_vload_part(output + channel, left), alpha,
-                                  fv_vset(epilogue->pass_activation.beta));
-    if (residual)
-        return x + fv_vload_part(residual + channel, left);
-    return x;
+    const fv_vec beta = fv_vset(epilogue->pass_activation.beta);
+    fv_vec alpha = fv_vset(epilogue->pass_activation.alpha);
+    if (kind == FV_LEAKY_RELU && epilogue->slopes)
+        alpha = fv_vload_part(epilogue->slopes + channel, lanes);
+    const bool adds_residual = epilogue->pass_adds_residual;
+    if (lanes >= FV_LANES && done == 0 && !adds_residual) {
+        for (int i = 0; i < targets.count; i++) {
+            float *at = targets.outputs[i] + channel;
+            fv_vstore(at, fv_vactivate(kind, fv_vload(at), alpha, beta));
+        }
+        return;
+    }
+    const fv_vmask is_done = fv_vless(fv_vlanes(), fv_vset((float)done));
+    for (int i = 0; i < targets.count; i++) {
+        float *at = targets.outputs[i] + channel;
+        const fv_vec x = fv_vload_part(at, lanes);
+        fv_vec y = fv_vactivate(kind, x, alpha, beta);
+        if (adds_residual)
+            y += fv_vload_part(targets.residuals[i] + channel, lanes);
+        fv_vstore_part(at, fv_vselect(is_done, x, y), lanes);
+    }
 }
 
-FV_INLINE void finish_as(fv_unary_kind kind, fv_epilogue epilogue, fv_targets targets, int channel,
-                         int count)
+FV_INLINE void finish_as(fv_unary_kind kind, const fv_epilogue *epilogue, const fv_targets *targets,
+                         int channel, int count)
 {
-    const int last = channel + fv_vector_start(count, count / FV_LANES);
-    for (int i = 0; i < targets.count; i++) {
-        float *output = targets.outputs[i];
-        const float *residual = epilogue.pass_adds_residual ? targets.residuals[i] : NULL;
-        /* The last vector may overlap another, so it is read before that one is written. */
-        const fv_vec tail = finished(kind, &epilogue, output, residual, last, count);
-        for (int c = channel; c < last; c += FV_LANES)
-            fv_vstore(output + c, finished(kind, &epilogue, output, residual, c, FV_LANES));
-        fv_vstore_part(output + last, tail, count);
+    const int most = (int)fv_max(8, FINISH_FLOATS / count);
+    for (int i = 0; i < targets->count; i += most) {
+        const fv_targets some = {targets->outputs + i, targets->residuals + i,
+                                 (int)fv_min(most, targets->count - i)};
+        for (int v = 0; v * FV_LANES < count; v++) {
+            const int start = fv_vector_start(count, v);
+            finish_vector(kind, epilogue, some, channel + start, count, v * FV_LANES - start);
+        }
     }
 }
 
@@ -86,9 +103,9 @@ void fv_finish_targets(const fv_epilogue *epilogue, const fv_targets *targets, i
 {
     if (!epilogue->has_pass)
         return;
-#define CASE(kind)                                            \
-    case kind:                                                \
-        finish_as(kind, *epilogue, *targets, channel, count); \
+#define CASE(kind)                                          \
+    case kind:                                              \
+        finish_as(kind, epilogue, targets, channel, count); \
         break
     switch (epilogue->pass_activation.kind) {
         CASE(FV_LEAKY_RELU);
@@ -100,7 +117,7 @@ void fv_finish_targets(const fv_epilogue *epilogue, const fv_targets *targets, i
         CASE(FV_GELU);
         CASE(FV_GELU_TANH);
     default:
-        finish_as(FV_IDENTITY, *epilogue, *targets, channel, count);
+        finish_as(FV_IDENTITY, epilogue, targets, channel, count);
     }
 #undef CASE
 }

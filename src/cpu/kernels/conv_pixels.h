@@ -12,6 +12,12 @@ enum {
     FV_TABLE_SLACK = 8
 };
 
+/*
+ * Hides how a loop variable advances. The compiler would otherwise derive a dozen more from it,
+ * which do not fit the registers and take longer to set up than a shallow tile takes to multiply.
+ */
+#define FV_OPAQUE(variable) __asm__("" : "+r"(variable))
+
 /* Output pixels of one row, `step` apart from `x` on. */
 typedef struct fv_run {
     int image, y, x, step, count;
