@@ -20,6 +20,8 @@ typedef struct command {
     fv_status (*run)(const text_list *operands, fv_error *err);
 } command;
 
+extern const command detect_command, classify_command, segment_command, pose_command, depth_command,
+    matte_command, action_command, describe_command;
 extern const command run_command, bench_command, inspect_command, verify_command, cache_command;
 
 #endif

@@ -10,7 +10,9 @@ enum {
 };
 
 static const command *const commands[] = {
-    &run_command, &bench_command, &inspect_command, &verify_command, &cache_command,
+    &detect_command,  &classify_command, &segment_command,  &pose_command, &depth_command,
+    &matte_command,   &action_command,   &describe_command, &run_command,  &bench_command,
+    &inspect_command, &verify_command,   &cache_command,
 };
 
 static bool wants_help, quiet, verbose;

@@ -116,9 +116,9 @@ typedef struct fv_keypoint {
 typedef struct fv_finding {
     int class_id;
     const char *label;
-    float score;  /**< in segmentation, the class's share of the pixels */
-    float box[4]; /**< left, top, right, bottom, within the image; zeros for a class */
-    int track_id; /**< from 1; 0 if it is not tracked */
+    float score;     /**< in segmentation, the class's share of the pixels */
+    float box[4];    /**< left, top, right, bottom, within the image; zeros for a class */
+    int track_id;    /**< from 1; 0 if it is not tracked */
     int frames_lost; /**< since the "iou" tracker last saw it; the box is the last one seen */
     const fv_keypoint *keypoints;
     size_t keypoint_count;

@@ -13,7 +13,7 @@
 #define FV_LIMIT_JPEG_SCANS 500
 #define FV_LIMIT_INPUT_SIDE 16384 /* of the image that a task feeds to its network */
 #define FV_LIMIT_KEYPOINTS 1024
-#define FV_LIMIT_BATCH 256 /* a task splits longer lists of images */
+#define FV_LIMIT_BATCH 256                      /* a task splits longer lists of images */
 #define FV_LIMIT_TEXT_BYTES ((int64_t)64 << 20) /* descriptions, labels and colours */
 #define FV_LIMIT_TENSOR_ELEMENTS INT32_MAX
 #define FV_LIMIT_STEPS 20000

@@ -191,7 +191,8 @@ fv_status fv_annotate(const fv_result *result, fv_image *picture, fv_error *err)
 {
     if (!fv_result_count(result))
         return FV_OK;
-    const int em = (int)fv_clamp(lround(sqrt((double)result->width * result->height) / 48), 12, 200);
+    const int em =
+        (int)fv_clamp(lround(sqrt((double)result->width * result->height) / 48), 12, 200);
     canvas self = {
         .picture = picture,
         .width = (float)result->width,

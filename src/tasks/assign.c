@@ -68,7 +68,8 @@ static void place(problem *self, int agent)
 fv_status fv_assign(const float *gains, int rows, int columns, int *column_of_row, fv_error *err)
 {
     const bool by_row = rows <= columns;
-    problem self = by_row ? (problem){gains, columns, 1, columns} : (problem){gains, 1, columns, rows};
+    problem self =
+        by_row ? (problem){gains, columns, 1, columns} : (problem){gains, 1, columns, rows};
     if (!(self.jobs = calloc((size_t)self.job_count + 1, sizeof *self.jobs)))
         return fv_out_of_memory(err);
     for (int j = 0; j < self.job_count; j++)

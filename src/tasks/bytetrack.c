@@ -142,7 +142,10 @@ static fv_status match(fv_tracker *tracker, const fv_result *result, float thres
                        bool *is_taken, fv_error *err)
 {
     static const matching passes[] = {
-        {.takes_confirmed = true, .takes_lost = true, .takes_strong = true, .least_similarity = 0.2f},
+        {.takes_confirmed = true,
+         .takes_lost = true,
+         .takes_strong = true,
+         .least_similarity = 0.2f},
         {.takes_confirmed = true, .least_similarity = 0.5f},
         {.takes_strong = true, .least_similarity = 0.3f},
     };

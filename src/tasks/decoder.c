@@ -8,14 +8,14 @@
 #include "base/arith.h"
 
 static const fv_decoder *const decoders[] = {
-    &fv_decoder_classes,   &fv_decoder_actions,      &fv_decoder_ssd,
-    &fv_decoder_ssd_priors, &fv_decoder_detr,        &fv_decoder_detectnet,
+    &fv_decoder_classes,      &fv_decoder_actions,   &fv_decoder_ssd,
+    &fv_decoder_ssd_priors,   &fv_decoder_detr,      &fv_decoder_detectnet,
     &fv_decoder_detectnet_v2, &fv_decoder_yolov5,    &fv_decoder_yolov8,
-    &fv_decoder_yolox,     &fv_decoder_yunet,        &fv_decoder_detection_output,
-    &fv_decoder_rows,      &fv_decoder_lists,        &fv_decoder_tf_lists,
-    &fv_decoder_text,      &fv_decoder_scores,       &fv_decoder_class_ids,
-    &fv_decoder_depth,     &fv_decoder_matte,        &fv_decoder_posenet,
-    &fv_decoder_paf,       &fv_decoder_yolo_pose,
+    &fv_decoder_yolox,        &fv_decoder_yunet,     &fv_decoder_detection_output,
+    &fv_decoder_rows,         &fv_decoder_lists,     &fv_decoder_tf_lists,
+    &fv_decoder_text,         &fv_decoder_scores,    &fv_decoder_class_ids,
+    &fv_decoder_depth,        &fv_decoder_matte,     &fv_decoder_posenet,
+    &fv_decoder_paf,          &fv_decoder_yolo_pose,
 };
 
 const fv_decoder *fv_decoder_find(const char *name)

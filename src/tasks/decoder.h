@@ -43,8 +43,11 @@ typedef struct fv_decoder {
 
 #define FV_DEFAULTS(...) ((const fv_setting[]){__VA_ARGS__, {0}})
 
-#define FV_NORMALISE(order, scale, mean, std) \
-    {"channel_order", order}, {"scale", scale}, {"mean", mean}, {"std", std}
+#define FV_NORMALISE(order, scale, mean, std)                   \
+    {"channel_order", order}, {"scale", scale}, {"mean", mean}, \
+    {                                                           \
+        "std", std                                              \
+    }
 
 #define FV_NORMALISE_IMAGENET FV_NORMALISE("rgb", "1/255", "0.485,0.456,0.406", "0.229,0.224,0.225")
 

@@ -48,7 +48,8 @@ static fv_status guess_size(fv_recipe *recipe, fv_error *err)
     snprintf(text, sizeof text, "%dx%d", size.width > 0 ? size.width : side,
              size.height > 0 ? size.height : side);
     FV_TRY(FV_GUESS(self, err, {"size", text}));
-    fv_input_fix_free_sides(&recipe->input, (fv_size){(int)self->size.at[0], (int)self->size.at[1]});
+    fv_input_fix_free_sides(&recipe->input,
+                            (fv_size){(int)self->size.at[0], (int)self->size.at[1]});
     return FV_OK;
 }
 

@@ -57,8 +57,8 @@ static fv_status read_model_config(fv_description *self, json_t *config, fv_erro
     static const char *const independent[] = {"conditional_detr", "deformable_detr", "rt_detr",
                                               "rt_detr_v2", "d_fine"};
     const char *type = text_of(json_object_get(config, "model_type"));
-    bool sigmoid = !strcmp(text_of(json_object_get(config, "problem_type")),
-                           "multi_label_classification");
+    bool sigmoid =
+        !strcmp(text_of(json_object_get(config, "problem_type")), "multi_label_classification");
     for (size_t i = 0; i < FV_COUNT(independent); i++)
         sigmoid |= strcmp(type, independent[i]) == 0;
     if (sigmoid)

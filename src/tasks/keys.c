@@ -9,7 +9,11 @@
 #include "tasks/text.h"
 
 #define KEY(field, kind) #field, offsetof(fv_description, field), FV_KEY_##kind
-#define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
+#define CHOICES(...)                 \
+    .choices = (const char *const[]) \
+    {                                \
+        __VA_ARGS__, NULL            \
+    }
 #define FRACTION "a number from 0 to 1", 0, 1
 #define SIDE FV_LIMIT_INPUT_SIDE
 
@@ -155,8 +159,8 @@ static json_t *read_row(const fv_key *key, json_t *row)
 
 static json_t *read_rows(const fv_key *key, json_t *value)
 {
-    json_t *given = json_is_string(value) ? json_loads(json_string_value(value), 0, NULL)
-                                          : json_incref(value);
+    json_t *given =
+        json_is_string(value) ? json_loads(json_string_value(value), 0, NULL) : json_incref(value);
     json_t *rows = json_is_array(given) ? json_array() : NULL;
     for (size_t i = 0; rows && i < json_array_size(given); i++) {
         if (json_array_append_new(rows, read_row(key, json_array_get(given, i)))) {

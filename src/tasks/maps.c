@@ -3,15 +3,15 @@
 #include "tasks/palette.h"
 
 /* From an image's pixels to the cells of a map over an input `side` pixels long. */
-static fv_sampling map_axis(const fv_placement *placement, int axis, fv_alignment alignment, int cells,
-                        int side)
+static fv_sampling map_axis(const fv_placement *placement, int axis, fv_alignment alignment,
+                            int cells, int side)
 {
     const double scale = placement->scale[axis];
     const double first_centre = scale / 2 + placement->shift[axis];
     const double density = alignment == FV_ALIGN_CENTRES && side > 1 ? (cells - 1.0) / (side - 1)
                                                                      : (double)cells / side;
-    const double origin = alignment == FV_ALIGN_EDGES ? first_centre * density - 0.5
-                                                      : (first_centre - 0.5) * density;
+    const double origin =
+        alignment == FV_ALIGN_EDGES ? first_centre * density - 0.5 : (first_centre - 0.5) * density;
     return (fv_sampling){(float)(scale * density), (float)origin};
 }
 

@@ -9,9 +9,9 @@
 
 /* COCO's 17, and the neck that models of part affinity fields add. */
 static const char *const body_parts[] = {
-    "nose",          "left_eye",       "right_eye",  "left_ear",    "right_ear",  "left_shoulder",
-    "right_shoulder", "left_elbow",    "right_elbow", "left_wrist", "right_wrist", "left_hip",
-    "right_hip",     "left_knee",      "right_knee", "left_ankle",  "right_ankle", "neck",
+    "nose",           "left_eye",   "right_eye",   "left_ear",   "right_ear",   "left_shoulder",
+    "right_shoulder", "left_elbow", "right_elbow", "left_wrist", "right_wrist", "left_hip",
+    "right_hip",      "left_knee",  "right_knee",  "left_ankle", "right_ankle", "neck",
 };
 
 /* Numbered from 1. The order of the second is that of trt_pose's fields. */
@@ -29,7 +29,9 @@ int fv_link_count(const fv_description *description, int keypoints)
 {
     if (description->skeleton)
         return (int)json_array_size(description->skeleton);
-    return (int)(keypoints == 17 ? FV_COUNT(links_of_17) : keypoints == 18 ? FV_COUNT(links_of_18) : 0);
+    return (int)(keypoints == 17   ? FV_COUNT(links_of_17)
+                 : keypoints == 18 ? FV_COUNT(links_of_18)
+                                   : 0);
 }
 
 static const char *likely_cause(int given, int needed)

@@ -29,7 +29,8 @@ static void paint_depth(const fv_result *result, fv_image *picture)
     for (int64_t i = 0; i < count; i++) {
         const float level = (depths[i] - range.low) * gain + 0.5f;
         const int shade = level > 0 ? (level < 255 ? (int)level : 255) : 0;
-        memcpy(picture->frame.planes[0] + 3 * i, table[description->invert ? 255 - shade : shade], 3);
+        memcpy(picture->frame.planes[0] + 3 * i, table[description->invert ? 255 - shade : shade],
+               3);
     }
 }
 

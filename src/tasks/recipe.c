@@ -30,7 +30,8 @@ static fv_status settle_kind(fv_recipe *recipe, fv_task_kind asked, fv_task_kind
             return fv_fail(err, FV_ERR_SHAPE, "the model is described as one for %s, not %s",
                            fv_task_names[described], fv_task_names[*kind]);
         /* One map can be read as a mask, a matte or a depth, each by its own decoder. */
-        const fv_decoder *named = description->decoder ? fv_decoder_find(description->decoder) : NULL;
+        const fv_decoder *named =
+            description->decoder ? fv_decoder_find(description->decoder) : NULL;
         if (named && named->kind == described) {
             description->decoder = NULL;
             json_object_del(description->stated, "decoder");
@@ -39,7 +40,8 @@ static fv_status settle_kind(fv_recipe *recipe, fv_task_kind asked, fv_task_kind
     if (takes_clips != (*kind == FV_TASK_ACTION))
         return fv_fail(err, FV_ERR_SHAPE, "the input is %s, so the model is %s",
                        fv_shape_text(&recipe->input.shape),
-                       takes_clips ? "one for action" : "for stills; action needs a clip of rank 5");
+                       takes_clips ? "one for action"
+                                   : "for stills; action needs a clip of rank 5");
     return FV_OK;
 }
 

@@ -40,7 +40,8 @@ typedef struct fv_recipe {
     _Atomic int references;
 } fv_recipe;
 
-/* Without an engine, a device or a background image. The caller releases `*out`, even on failure. */
+/* Without an engine, a device or a background image. The caller releases `*out`, even on failure.
+ */
 fv_status fv_recipe_create(const fv_model *model, const fv_task_options *options, fv_recipe **out,
                            fv_error *err);
 fv_recipe *fv_recipe_retain(const fv_recipe *recipe);

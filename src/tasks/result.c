@@ -121,7 +121,8 @@ static void unplace_finding(const fv_result *result, const fv_placement *placeme
         fv_keypoint *point = (fv_keypoint *)&finding->keypoints[i];
         const float x = unplace(placement, 0, point->x), y = unplace(placement, 1, point->y);
         const bool found = point->score > 0 && isfinite(x + y + point->score);
-        *point = found ? (fv_keypoint){point->name, x, y, point->score} : (fv_keypoint){point->name};
+        *point =
+            found ? (fv_keypoint){point->name, x, y, point->score} : (fv_keypoint){point->name};
     }
 }
 
@@ -131,7 +132,8 @@ void fv_result_unplace(fv_result *result, const fv_placement *placement)
     for (size_t i = 0; i < result->count; i++) {
         fv_finding *finding = &result->entries[i].finding;
         unplace_finding(result, placement, finding);
-        const bool has_area = finding->box[0] < finding->box[2] && finding->box[1] < finding->box[3];
+        const bool has_area =
+            finding->box[0] < finding->box[2] && finding->box[1] < finding->box[3];
         if (has_area || result->recipe->decoder->kind == FV_TASK_POSE)
             result->entries[kept++] = result->entries[i];
     }
@@ -199,5 +201,6 @@ fv_map_summary fv_result_summarise(const fv_result *result)
             finite++;
         }
     }
-    return finite ? (fv_map_summary){low, high, (float)(sum / (double)finite)} : (fv_map_summary){0};
+    return finite ? (fv_map_summary){low, high, (float)(sum / (double)finite)}
+                  : (fv_map_summary){0};
 }

@@ -112,8 +112,9 @@ static json_t *with_answer(json_t *object, const fv_result *result)
 fv_status fv_result_json(const fv_result *result, const char *source, int64_t frame, char **json,
                          fv_error *err)
 {
-    json_t *object = json_pack("{sosIsisi}", "source", lenient_string(source ? source : ""), "frame",
-                               (json_int_t)frame, "width", result->width, "height", result->height);
+    json_t *object =
+        json_pack("{sosIsisi}", "source", lenient_string(source ? source : ""), "frame",
+                  (json_int_t)frame, "width", result->width, "height", result->height);
     object = with_answer(object, result);
     *json = object ? json_dumps(object, JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(10)) : NULL;
     json_decref(object);

@@ -103,7 +103,8 @@ static fv_status finish(fv_batch *batch, int image, fv_error *err)
     if (history)
         return fv_tracker_update(&history->tracker, description, result, err);
     /* The weak boxes were gathered for the videos in this batch. */
-    while (result->count && result->entries[result->count - 1].finding.score < description->threshold)
+    while (result->count &&
+           result->entries[result->count - 1].finding.score < description->threshold)
         result->count--;
     return FV_OK;
 }

@@ -46,8 +46,8 @@ void fv_tracker_free(fv_tracker *tracker);
 typedef struct fv_tracking_method {
     fv_status (*match)(fv_tracker *tracker, const fv_result *result, float threshold,
                        bool *is_taken, fv_error *err);
-    int patience;        /* frames for which a confirmed track may be lost */
-    int early_patience;  /* likewise before it is confirmed */
+    int patience;       /* frames for which a confirmed track may be lost */
+    int early_patience; /* likewise before it is confirmed */
     bool reports_lost;
 } fv_tracking_method;
 

@@ -56,12 +56,15 @@ fv_status fv_read_ultralytics(fv_description *self, const fv_model *model, fv_er
     if (!names || !fv_model_metadata(model, "stride"))
         return FV_OK;
     if (holds(model, "task", "obb"))
-        return fv_fail(err, FV_ERR_UNSUPPORTED, "oriented boxes (Ultralytics' obb) have no decoder");
+        return fv_fail(err, FV_ERR_UNSUPPORTED,
+                       "oriented boxes (Ultralytics' obb) have no decoder");
 
     /* Of a model that segments instances, only the boxes are read. */
     const bool classifies = holds(model, "task", "classify");
     const fv_setting settings[] = {
-        {"task", classifies ? "classify" : holds(model, "task", "pose") ? "pose" : "detect"},
+        {"task", classifies                     ? "classify"
+                 : holds(model, "task", "pose") ? "pose"
+                                                : "detect"},
         {"resize", classifies ? "short-side" : "centered-letterbox"},
         {"pad_value", "114"},
         {"channel_order", "rgb"},

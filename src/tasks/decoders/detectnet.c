@@ -18,7 +18,8 @@ static int match_maps(const fv_outputs *outputs, fv_match *match)
         return 0;
     for (int first = 0; first < 2; first++) {
         const fv_output *coverage = &outputs->at[first], *edges = &outputs->at[1 - first];
-        const fv_grid a = fv_output_grid(outputs, coverage, 0), b = fv_output_grid(outputs, edges, 0);
+        const fv_grid a = fv_output_grid(outputs, coverage, 0),
+                      b = fv_output_grid(outputs, edges, 0);
         /* With four classes and one box a cell, only the order or the graph tells them apart. */
         if (a.channels && a.width == b.width && a.height == b.height && !coverage->is_integer &&
             !edges->is_integer && (b.channels == 4 || b.channels == 4 * a.channels) &&
@@ -52,7 +53,8 @@ static fv_rows planes_from(const fv_batch *batch, int role, int first)
 {
     const fv_grid grid = fv_output_grid(&batch->outputs, batch->match.roles[role], 0);
     return (fv_rows){
-        .data = (char *)grid.data + (size_t)(first * grid.channel_stride) * fv_dtype_size(grid.dtype),
+        .data =
+            (char *)grid.data + (size_t)(first * grid.channel_stride) * fv_dtype_size(grid.dtype),
         .dtype = grid.dtype,
         .image_stride = (int64_t)grid.channels * grid.height * grid.width,
         .row_stride = grid.column_stride,
@@ -63,13 +65,15 @@ static fv_rows planes_from(const fv_batch *batch, int role, int first)
 static void make_anchors(const fv_batch *batch, float shift, float unit, float (*anchors)[4])
 {
     const fv_grid grid = fv_output_grid(&batch->outputs, batch->match.roles[COVERAGE], 0);
-    const int across = batch->outputs.width / grid.width, down = batch->outputs.height / grid.height;
+    const int across = batch->outputs.width / grid.width,
+              down = batch->outputs.height / grid.height;
     for (int c = 0; c < grid.channels; c++)
         for (int y = 0; y < grid.height; y++)
             for (int x = 0; x < grid.width; x++)
-                memcpy(anchors++,
-                       (float[]){(float)(x * across) + shift, (float)(y * down) + shift, unit, unit},
-                       sizeof *anchors);
+                memcpy(
+                    anchors++,
+                    (float[]){(float)(x * across) + shift, (float)(y * down) + shift, unit, unit},
+                    sizeof *anchors);
 }
 
 static void digits_anchors(const fv_batch *batch, float (*anchors)[4])

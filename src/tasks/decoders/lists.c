@@ -12,7 +12,8 @@ static bool is_count(const fv_outputs *outputs, const fv_output *output)
 {
     return outputs->count == 4 &&
            (fv_is_named(output, "num") || fv_is_named(output, "count") ||
-            (fv_rank(output) <= 2 && fv_dim(output, -1) == (fv_rank(output) == 1 ? outputs->images : 1)));
+            (fv_rank(output) <= 2 &&
+             fv_dim(output, -1) == (fv_rank(output) == 1 ? outputs->images : 1)));
 }
 
 static bool is_classes(const fv_output *output)
@@ -67,7 +68,9 @@ static fv_status decode_lists(fv_batch *batch, bool is_tensorflow, fv_error *err
     const float *boxes = lists[BOXES].tensor.data, *used = lists[USED].tensor.data;
     const float *scores = lists[SCORES].tensor.data, *classes = lists[CLASSES].tensor.data;
     for (int role = BOXES; role <= (used ? USED : CLASSES); role++) {
-        const int64_t needed = role == USED ? batch->outputs.images : role == BOXES ? 4 * total : total;
+        const int64_t needed = role == USED    ? batch->outputs.images
+                               : role == BOXES ? 4 * total
+                                               : total;
         if (fv_shape_count(&lists[role].tensor.shape) != needed)
             return fv_fail(err, FV_ERR_SHAPE, "the output %s is %s, which does not suit the boxes",
                            lists[role].name, fv_shape_text(&lists[role].tensor.shape));

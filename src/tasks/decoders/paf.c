@@ -49,8 +49,8 @@ static fv_certainty match(const fv_outputs *outputs, fv_match *match)
         const fv_grid fields = fv_output_grid(outputs, match->roles[FIELDS], 0);
         match->classes = 1;
         match->keypoints = heat.channels;
-        if (heat.channels > 1 && heat.channels <= FV_LIMIT_KEYPOINTS && heat.width == fields.width &&
-            heat.height == fields.height &&
+        if (heat.channels > 1 && heat.channels <= FV_LIMIT_KEYPOINTS &&
+            heat.width == fields.width && heat.height == fields.height &&
             fields.channels == 2 * fv_link_count(outputs->description, heat.channels))
             return FV_LIKELY;
     }
@@ -77,7 +77,8 @@ static peak refine(const fv_grid *heat, int point, int x, int y)
         }
     }
     const peak found = {sum_x / sum + 0.5f, sum_y / sum + 0.5f, fv_grid_at(heat, point, x, y)};
-    return isfinite(found.x + found.y) ? found : (peak){(float)x + 0.5f, (float)y + 0.5f, found.score};
+    return isfinite(found.x + found.y) ? found
+                                       : (peak){(float)x + 0.5f, (float)y + 0.5f, found.score};
 }
 
 static void find_peaks(scene *self, int point)

@@ -25,9 +25,9 @@ enum {
 };
 
 /* Parent and child. */
-static const int limbs[LIMBS][2] = {{0, 1},   {1, 3},   {0, 2}, {2, 4}, {0, 5},  {5, 7},
-                                    {7, 9},   {5, 11},  {11, 13}, {13, 15}, {0, 6}, {6, 8},
-                                    {8, 10},  {6, 12},  {12, 14}, {14, 16}};
+static const int limbs[LIMBS][2] = {{0, 1},  {1, 3},  {0, 2},   {2, 4},   {0, 5}, {5, 7},
+                                    {7, 9},  {5, 11}, {11, 13}, {13, 15}, {0, 6}, {6, 8},
+                                    {8, 10}, {6, 12}, {12, 14}, {14, 16}};
 
 typedef struct scene {
     fv_grid maps[MAPS];
@@ -183,7 +183,8 @@ static fv_status decode(fv_batch *batch, fv_error *err)
     for (int role = HEAT; role < MAPS; role++)
         FV_TRY(fv_batch_download(batch, role, &outputs[role], err));
     const fv_grid heat = fv_output_grid(&batch->outputs, &outputs[HEAT], 0);
-    root *roots = FV_ARENA_NEW(&batch->arena, root, (size_t)heat.width * (size_t)heat.height * POINTS);
+    root *roots =
+        FV_ARENA_NEW(&batch->arena, root, (size_t)heat.width * (size_t)heat.height * POINTS);
     if (!roots)
         return fv_out_of_memory(err);
 

@@ -9,7 +9,8 @@ typedef struct row_format {
     bool in_fractions;
 } row_format;
 
-static const row_format caffe_row = {7, .image = 0, .class_id = 1, .score = 2, .box = 3, .in_fractions = true};
+static const row_format caffe_row = {7,          .image = 0, .class_id = 1,
+                                     .score = 2, .box = 3,   .in_fractions = true};
 static const row_format yolov7_row = {7, .image = 0, .box = 1, .class_id = 5, .score = 6};
 static const row_format yolov10_row = {6, .image = -1, .box = 0, .score = 4, .class_id = 5};
 

@@ -47,7 +47,8 @@ static int64_t prior_count(const fv_outputs *outputs, const json_t *levels)
     int64_t count = 0;
     for (size_t i = 0; i < json_array_size(levels); i++) {
         const json_t *level = json_array_get(levels, i);
-        count += fv_cell_count(outputs, number_at(level, 0)) * (int64_t)(json_array_size(level) - 1);
+        count +=
+            fv_cell_count(outputs, number_at(level, 0)) * (int64_t)(json_array_size(level) - 1);
     }
     return count;
 }
@@ -62,7 +63,8 @@ static fv_certainty match_offsets(const fv_outputs *outputs, fv_match *match)
     json_decref(usual);
     if (count != fv_dim(match->roles[FV_BOXES], 1))
         return FV_NO_FIT;
-    return described || match->roles[FV_BOXES]->origin == FV_ORIGIN_LINEAR ? FV_LIKELY : FV_IF_NAMED;
+    return described || match->roles[FV_BOXES]->origin == FV_ORIGIN_LINEAR ? FV_LIKELY
+                                                                           : FV_IF_NAMED;
 }
 
 /* By level, row, column and size; square, but no larger than the input. */

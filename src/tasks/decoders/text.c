@@ -35,8 +35,8 @@ static patch flood(const fv_grid *map, bool *is_open, int *stack, int seed)
     is_open[seed] = false;
     while (depth > 0) {
         const int cell = stack[--depth], x = cell % map->width, y = cell / map->width;
-        found = (patch){(int)fv_min(found.left, x),   (int)fv_min(found.top, y),
-                        (int)fv_max(found.right, x),  (int)fv_max(found.bottom, y),
+        found = (patch){(int)fv_min(found.left, x),           (int)fv_min(found.top, y),
+                        (int)fv_max(found.right, x),          (int)fv_max(found.bottom, y),
                         found.sum + fv_grid_at(map, 0, x, y), found.cells + 1};
         for (int v = (int)fv_max(y - 1, 0); v <= y + 1 && v < map->height; v++) {
             for (int u = (int)fv_max(x - 1, 0); u <= x + 1 && u < map->width; u++) {

@@ -6,9 +6,12 @@
 
 #define FV_YOLO_SIDE 640
 
-#define FV_YOLO_DEFAULTS                                                       \
+#define FV_YOLO_DEFAULTS                                                      \
     FV_NORMALISE("rgb", "1/255", "0", "1"), {"resize", "centered-letterbox"}, \
-        {"pad_value", "114"}, {"threshold", "0.25"}
+        {"pad_value", "114"},                                                 \
+    {                                                                         \
+        "threshold", "0.25"                                                   \
+    }
 
 /*
  * Puts the first output in role 0 if it is such a table, with more than `least` columns. What

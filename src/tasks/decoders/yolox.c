@@ -3,7 +3,8 @@
 
 static fv_certainty match(const fv_outputs *outputs, fv_match *match)
 {
-    if (!fv_yolo_table(outputs, false, 5, match) || !fv_pyramid_top(outputs, fv_dim(outputs->at, 1)))
+    if (!fv_yolo_table(outputs, false, 5, match) ||
+        !fv_pyramid_top(outputs, fv_dim(outputs->at, 1)))
         return FV_NO_FIT;
     match->classes = fv_dim(outputs->at, 2) - 5;
     return outputs->at->origin == FV_ORIGIN_SCALED ? FV_IF_NAMED : FV_LIKELY;

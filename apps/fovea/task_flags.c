@@ -1,0 +1,172 @@
+#include "task_flags.h"
+
+#include <string.h>
+
+#include "common/parse.h"
+
+enum {
+    MAX_SETTINGS = 64 /* more than there are keys */
+};
+
+static fv_setting settings[MAX_SETTINGS];
+static size_t setting_count;
+static const char *config;
+static int batch = 1;
+
+static void set(const char *key, const char *value)
+{
+    size_t i = 0;
+    while (i < setting_count && strcmp(settings[i].key, key) != 0)
+        i++;
+    settings[i] = (fv_setting){key, value};
+    setting_count += i == setting_count;
+}
+
+static fv_status flag_setting(const flag *self, const char *text, fv_error *err)
+{
+    if (text && !*text)
+        return flag_refuse(self, "a value", text, err);
+    set(self->name + strlen("--"), text ? text : "true");
+    return FV_OK;
+}
+
+static fv_status flag_track(const flag *self, const char *text, fv_error *err)
+{
+    static bool has_tracker;
+    (void)self, (void)err;
+    if (text || !has_tracker)
+        set("track", text ? text : "bytetrack");
+    has_tracker = true;
+    return FV_OK;
+}
+
+/* A task has one input, so a name before the shape adds nothing. */
+static fv_status flag_shape(const flag *self, const char *text, fv_error *err)
+{
+    const char *equals = strrchr(text, '='), *dimensions = equals ? equals + 1 : text;
+    fv_shape shape;
+    if (!parse_shape(dimensions, &shape))
+        return flag_refuse(self, "dimensions such as 1x3x480x640", text, err);
+    batch = (int)shape.dims[0];
+    return flag_setting(self, dimensions, err);
+}
+
+#define SETTING(name, value, help)            \
+    {                                         \
+        name, value, flag_setting, NULL, help \
+    }
+
+const flag_group input_flags = {
+    "Input (what is not given is read from the model's description, or guessed)",
+    (const flag[]){
+        {"--config", "FILE", flag_text, &config, "a description, in place of MODEL.fovea.json"},
+        SETTING("--scale", "S", "the network gets (pixel * S - mean) / std"),
+        SETTING("--mean", "A,B,C", "in the network's channel order"),
+        SETTING("--std", "A,B,C", "likewise"),
+        SETTING("--channel-order", "rgb|bgr", "of the network"),
+        SETTING("--resize", "MODE",
+                "stretch, letterbox, centered-letterbox, pad, crop, short-side"),
+        SETTING("--pad-value", "V", "the pixel value around a letterboxed or padded photo"),
+        SETTING("--size", "WxH", "for a model that leaves its size free"),
+        {"--shape", "[NAME=]1x3x480x640", flag_shape, NULL, "likewise, as the input's whole shape"},
+        SETTING("--multiple", "N", "a size that follows the photo is a multiple of this"),
+        SETTING("--short-side", "N", "scale the photo's shorter side to this"),
+        SETTING("--crop-origin", "X,Y", "for --resize crop (default: centred)"),
+        SETTING("--layout", "nchw|nhwc", "of the input, where its shape does not tell"),
+        {0},
+    },
+};
+
+const flag_group decoder_flags = {
+    "Outputs",
+    (const flag[]){
+        SETTING("--labels", "FILE", "a line for each class (default: labels.txt beside MODEL)"),
+        SETTING("--colors", "FILE", "'R G B' for each class (default: colors.txt beside MODEL)"),
+        SETTING("--decoder", "NAME", "how to read the outputs, where their shapes do not tell"),
+        SETTING("--activation", "none|sigmoid|softmax", "what scores still need"),
+        SETTING("--output-layout", "nchw|nhwc", "of maps, where their shapes do not tell"),
+        SETTING("--threshold", "T", "the least score"),
+        SETTING("--nms-iou", "T", "drop a box that overlaps a better one by more than this"),
+        SETTING("--top", "K", "keep the best K; 0 keeps all"),
+        {0},
+    },
+};
+
+const flag_group class_flags = {
+    "Sequences",
+    (const flag[]){
+        SETTING("--smoothing", "S", "the share of each score that comes from earlier frames"),
+        {0},
+    },
+};
+
+const flag_group clip_flags = {
+    "Clips",
+    (const flag[]){
+        SETTING("--frames", "N", "in a clip, for a model that leaves that free (default: 16)"),
+        SETTING("--skip-frames", "N", "leave out N frames between those of a clip"),
+        SETTING("--smoothing", "S", "the share of each score that comes from earlier frames"),
+        {0},
+    },
+};
+
+const flag_group object_flags = {
+    "Objects",
+    (const flag[]){
+        {"--track", NULL, flag_track, NULL, "follow objects through a sequence, with ByteTrack"},
+        {"--tracker", "bytetrack|iou", flag_track, NULL, "likewise, with this tracker"},
+        SETTING("--any-class", NULL, "let boxes of different classes suppress each other"),
+        SETTING("--peak-threshold", "T", "the least value in a heat map that starts an object"),
+        SETTING("--keypoints", "FILE", "a line for each keypoint's name"),
+        SETTING("--skeleton", "[[A,B],...]", "links between keypoints, numbered from 1"),
+        SETTING("--priors", "[[STRIDE,SIZE,...],...]", "for the decoder ssd-priors"),
+        {0},
+    },
+};
+
+#define UPSAMPLE SETTING("--upsample", "linear|nearest", "how the network's map is enlarged")
+
+const flag_group mask_flags = {
+    "Masks",
+    (const flag[]){
+        UPSAMPLE,
+        SETTING("--ignore", "LABEL", "give this class's pixels to the next best"),
+        SETTING("--opacity", "A", "of the overlay, from 0 to 1"),
+        {0},
+    },
+};
+
+const flag_group depth_flags = {
+    "Depth",
+    (const flag[]){
+        UPSAMPLE,
+        SETTING("--colormap", "NAME", "inferno, magma, plasma, viridis, turbo or grey"),
+        SETTING("--invert", NULL, "make small values bright"),
+        {0},
+    },
+};
+
+const flag_group matte_flags = {
+    "Matte",
+    (const flag[]){
+        UPSAMPLE,
+        SETTING("--background", "R,G,B|FILE", "a colour or a photo (default: transparent)"),
+        {0},
+    },
+};
+
+fv_task_options task_options(fv_task_kind kind)
+{
+    return (fv_task_options){
+        .size = sizeof(fv_task_options),
+        .kind = kind,
+        .config = config,
+        .settings = settings,
+        .setting_count = setting_count,
+    };
+}
+
+int shaped_batch(void)
+{
+    return batch;
+}

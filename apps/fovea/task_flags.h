@@ -1,0 +1,20 @@
+/* The flags that describe a model. Each is a key of the description, which checks its value. */
+#ifndef APPS_TASK_FLAGS_H
+#define APPS_TASK_FLAGS_H
+
+#include "common/flags.h"
+#include "fovea/task.h"
+
+extern const flag_group input_flags;   /* how photos are fed */
+extern const flag_group decoder_flags; /* how any task reads the outputs */
+
+/* For each task. */
+extern const flag_group class_flags, clip_flags, object_flags, mask_flags, depth_flags, matte_flags;
+
+/* What those flags say. It lasts as long as the program; `engine` is left to the caller. */
+fv_task_options task_options(fv_task_kind kind);
+
+/* The first dimension of --shape, or 1. */
+int shaped_batch(void);
+
+#endif
