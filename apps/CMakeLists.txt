@@ -7,4 +7,4 @@ pkg_check_modules(jansson REQUIRED QUIET jansson)
 fovea_add_subdirectories(common fovea compat)
 
 add_custom_target(programs)
-add_dependencies(programs fovea_cli)
+add_dependencies(programs fovea_cli trtexec)

@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS trtexec/*.c)
+add_executable(trtexec ${sources})
+target_link_libraries(trtexec PRIVATE fovea_apps Threads::Threads)

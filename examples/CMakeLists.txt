@@ -1,0 +1,3 @@
+add_executable(example_detect detect.c)
+target_link_libraries(example_detect PRIVATE fovea)
+set_target_properties(example_detect PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
