@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "backend/frame.h"
 #include "base/arith.h"
 #include "cuda/cuda.h"
 #include "cuda/gpu.h"
@@ -123,6 +124,10 @@ static void describe(fv_gpu *gpu)
     snprintf(device->name, sizeof device->name, "%s (sm_%d, %d multiprocessors, %s kernels)", model,
              traits->arch, traits->multiprocessors, path_names[traits->path]);
 
+    const char *mapped = getenv("FOVEA_CUDA_MAPPED");
+    device->is_integrated =
+        mapped && *mapped ? strcmp(mapped, "0") != 0 : attribute(gpu, CU_DEVICE_INTEGRATED);
+    device->frame = &fv_gpu_frame_kernels;
     device->runs_branches = true;
     device->has_fp16 = true;
     device->prefers_fp16 = traits->arch != 61; /* its half arithmetic runs at 1/64 the rate */

@@ -79,6 +79,9 @@ void fv_gpu_free_program(fv_stream *stream, fv_program *program);
 cu_result fv_gpu_record_kernel(struct fv_gpu_recording *recording, const cu_kernel_node *kernel,
                                const cu_launch_attribute *cluster);
 
+/* frame.c */
+extern const struct fv_frame_kernels fv_gpu_frame_kernels;
+
 /* tactics.c: lists the tactics that the GPU's path can run. */
 fv_status fv_gpu_list_tactics(fv_gpu *gpu, fv_error *err);
 

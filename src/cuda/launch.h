@@ -35,6 +35,10 @@ typedef struct fv_cuda_launch {
     size_t params_size;
 } fv_cuda_launch;
 
+/* The start of an fv_cuda_launch. */
+#define FV_KERNEL(module_, kernel_, params_) \
+    .module = (module_), .kernel = (kernel_), .params = &(params_), .params_size = sizeof(params_)
+
 /* Queues the kernel, or adds it to the program that the stream is recording. */
 fv_status fv_cuda_run(fv_stream *stream, const fv_cuda_launch *launch, fv_error *err);
 

@@ -69,8 +69,4 @@ fv_operand fv_loop_operand(const fv_loop *loop, int track, const fv_step *step,
 fv_status fv_loop_launch(const fv_loop *loop, fv_stream *stream, fv_cuda_launch launch,
                          fv_error *err);
 
-/* The start of an fv_cuda_launch. */
-#define FV_KERNEL(module_, kernel_, params_) \
-    .module = (module_), .kernel = (kernel_), .params = &(params_), .params_size = sizeof(params_)
-
 #endif

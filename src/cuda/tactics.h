@@ -17,7 +17,8 @@ typedef struct fv_cuda_family {
 /* clang-format off */
 #define FV_CUDA_EACH_FAMILY(X) \
     X(conv_wgmma) X(conv_mma) X(conv_stem) X(conv_separable) X(conv_plain) \
-    X(copy) X(map) X(pool) X(sample) X(reduce) X(normalise)
+    X(copy) X(map) X(pool) X(sample) X(reduce) X(normalise) \
+    X(product_plain) X(product_mma)
 /* clang-format on */
 
 #define FV_CUDA_DECLARE_FAMILY(name) extern const fv_cuda_family fv_cuda_##name##_tactics;

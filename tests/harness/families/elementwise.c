@@ -92,4 +92,17 @@ static void map(problem *p)
     fv_graph_add_node(p->graph, &fv_op_map, &program, inputs, count, 1);
 }
 
-const family elementwise_families[] = {{"unary", unary}, {"map", map}, {0}};
+static void where(problem *p)
+{
+    dice *d = p->dice;
+    const fv_shape shape = draw_tensor(p);
+    static const float zero = 0;
+    const contents mostly_true = {1, 2, &zero, 1};
+    p->tolerance = 0;
+    fv_value *yes = problem_input(p, FV_F32, shape, UNIT_RANGE);
+    fv_value *no = problem_operand(p, 3, draw_broadcast(d, shape), UNIT_RANGE);
+    fv_value *condition = problem_input(p, FV_BOOL, draw_broadcast(d, shape), mostly_true);
+    FV_EMIT(p->graph, &fv_op_where, NULL, condition, yes, no);
+}
+
+const family elementwise_families[] = {{"where", where}, {"unary", unary}, {"map", map}, {0}};

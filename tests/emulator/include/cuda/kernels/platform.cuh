@@ -84,6 +84,7 @@ inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32;
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __fmul_rn(float a, float b) { return a * b; }
 inline float __fadd_rn(float a, float b) { return a + b; }
@@ -97,6 +98,7 @@ template <class T> inline T __ldcg(const T *from) { return *from; }
 template <class T, class U> inline T atomicExch(T *at, U x) { const T old = *at; *at = x; return old; }
 template <class T, class U> inline T atomicAdd(T *at, U x) { return atomicExch(at, *at + x); }
 template <class T, class U> inline T atomicMax(T *at, U x) { return atomicExch(at, max(*at, x)); }
+template <class T, class U> inline T atomicMin(T *at, U x) { return atomicExch(at, min(*at, x)); }
 template <class T, class U> inline T atomicOr(T *at, U x) { return atomicExch(at, *at | x); }
 
 inline void __threadfence() {}
