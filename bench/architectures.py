@@ -86,6 +86,7 @@ def export(name: str, path: Path) -> None:
         dynamo=architecture.dynamo,
         opset_version=18 if architecture.dynamo else 17,
         external_data=False,
+        optimize=False,  # It gives GhostNet biases of the wrong size.
         verbose=False,
     )
     partial.replace(path)

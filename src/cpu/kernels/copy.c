@@ -9,7 +9,7 @@
 enum {
     TO,
     FROM,
-    TILE_SIZE = 4096,
+    TILE_SIZE = FV_STAGED_SIZE,
     SHORT_TILE_SIZE = 256
 };
 
@@ -109,6 +109,54 @@ static void copy_tiles(const void *context, int64_t first, int64_t end, int work
     }
 }
 
+/*
+ * A pixel shuffle from channels-last to planar. The target's innermost axis has only `phases`
+ * elements, too few to transpose, so a tile's phases are interleaved first, as rows of channels.
+ */
+typedef struct shuffle_job {
+    copy_job phase;
+    int64_t phases, phase_stride;
+} shuffle_job;
+
+static void shuffle_tiles(const void *context, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const shuffle_job *job = context;
+    const fv_tiles *tiles = &job->phase.tiles;
+    float pixels[TILE_SIZE];
+    for (int64_t i = first; i < end; i++) {
+        const fv_tile tile = fv_tiles_at(tiles, i);
+        fv_matrix from = {(float *)job->phase.from + tile.offsets[FROM],
+                          fv_tiles_column_stride(tiles, FROM), 1};
+        for (int64_t phase = 0; phase < job->phases; phase++, from.data += job->phase_stride)
+            fv_cpu_move((fv_matrix){pixels + phase * tile.rows, job->phases * tile.rows, 1}, from,
+                        tile.columns, tile.rows);
+        fv_cpu_move((fv_matrix){(float *)job->phase.to + tile.offsets[TO],
+                                fv_tiles_row_stride(tiles, TO), 1},
+                    (fv_matrix){pixels, 1, tile.rows}, tile.rows, job->phases * tile.columns);
+    }
+}
+
+/* False if the copy is no such shuffle. */
+static bool plan_shuffle(const copy_job *whole, shuffle_job *job)
+{
+    enum {
+        MOST_PHASES = 4
+    };
+    const fv_tiles *all = &whole->tiles;
+    fv_shape shape = all->shape;
+    const int64_t phases = shape.dims[--shape.rank];
+    if (phases > MOST_PHASES || fv_tiles_column_stride(all, TO) != 1 ||
+        all->views[TO].dtype != FV_F32 || all->views[FROM].dtype != FV_F32)
+        return false;
+    *job = (shuffle_job){plan_copy(&shape, whole->to, &all->views[TO], whole->from,
+                                   &all->views[FROM], TILE_SIZE / MOST_PHASES),
+                         phases, fv_tiles_column_stride(all, FROM)};
+    const fv_tiles *tiles = &job->phase.tiles;
+    return fv_tiles_column_stride(tiles, TO) == phases && fv_tiles_row_stride(tiles, FROM) == 1 &&
+           tiles->rows > 1;
+}
+
 /* `to` and `from` are the first elements; the views' offsets are ignored. */
 static void copy(fv_stream *stream, const fv_shape *shape, void *to, const fv_view *to_view,
                  const void *from, const fv_view *from_view)
@@ -116,8 +164,14 @@ static void copy(fv_stream *stream, const fv_shape *shape, void *to, const fv_vi
     if (fv_shape_count(shape) == 0)
         return;
     const copy_job job = plan_copy(shape, to, to_view, from, from_view, TILE_SIZE);
-    fv_cpu_parallel_ranges(stream, copy_tiles, &job, job.tiles.count,
-                           job.tiles.rows * job.tiles.columns);
+    shuffle_job shuffle;
+    if (plan_shuffle(&job, &shuffle))
+        fv_cpu_parallel_ranges(stream, shuffle_tiles, &shuffle, shuffle.phase.tiles.count,
+                               shuffle.phases * shuffle.phase.tiles.rows *
+                                   shuffle.phase.tiles.columns);
+    else
+        fv_cpu_parallel_ranges(stream, copy_tiles, &job, job.tiles.count,
+                               job.tiles.rows * job.tiles.columns);
 }
 
 static double copy_cost(const fv_step *step)

@@ -1,7 +1,27 @@
 #include "cpu/kernels/move.h"
 
+FV_INLINE void copy_short_rows(fv_matrix to, fv_matrix from, int64_t rows, size_t columns)
+{
+    for (; rows > 0; rows--, to.data += to.row_stride, from.data += from.row_stride)
+        memcpy(to.data, from.data, columns * sizeof(float));
+}
+
 static void copy_rows(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
 {
+    /* Points, colours and boxes. */
+    switch (columns) {
+    case 2:
+        copy_short_rows(to, from, rows, 2);
+        return;
+    case 3:
+        copy_short_rows(to, from, rows, 3);
+        return;
+    case 4:
+        copy_short_rows(to, from, rows, 4);
+        return;
+    default:
+        break;
+    }
     const int64_t last = columns - FV_LANES;
     for (; rows > 0; rows--, to.data += to.row_stride, from.data += from.row_stride) {
         if (last < 0) {
@@ -54,12 +74,42 @@ static void transpose(fv_matrix to, fv_matrix from, int64_t rows, int64_t column
     }
 }
 
+/* Whether so many rows, this far apart, would fight over the same few cache sets. */
+static bool aliases(int64_t stride, int64_t count)
+{
+    return stride % 256 == 0 && count > 4;
+}
+
+/* Lets each side that aliases be walked a whole row at a time, by way of a buffer. */
+static void transpose_staged(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
+{
+    float before[FV_STAGED_SIZE], after[FV_STAGED_SIZE];
+    if (aliases(from.column_stride, columns)) {
+        copy_rows((fv_matrix){before, rows, 1}, fv_matrix_transposed(from), columns, rows);
+        from = (fv_matrix){before, 1, rows};
+    }
+    const bool stages_target = aliases(to.row_stride, rows);
+    transpose(stages_target ? (fv_matrix){after, columns, 1} : to, from, rows, columns);
+    if (stages_target)
+        copy_rows(to, (fv_matrix){after, columns, 1}, rows, columns);
+}
+
 static void copy_elements(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
 {
+    enum {
+        UNROLLED = 4
+    };
     for (; rows > 0; rows--, to.data += to.row_stride, from.data += from.row_stride) {
-        for (int64_t i = 0; i < columns; i++)
-            memcpy(to.data + i * to.column_stride, from.data + i * from.column_stride,
-                   sizeof(float));
+        float *y = to.data;
+        const float *x = from.data;
+        int64_t left = columns;
+        for (; left >= UNROLLED; left -= UNROLLED) {
+            FV_UNROLL
+            for (int i = 0; i < UNROLLED; i++, y += to.column_stride, x += from.column_stride)
+                memcpy(y, x, sizeof(float));
+        }
+        for (; left > 0; left--, y += to.column_stride, x += from.column_stride)
+            memcpy(y, x, sizeof(float));
     }
 }
 
@@ -72,7 +122,7 @@ static void move_oriented(fv_matrix to, fv_matrix from, int64_t rows, int64_t co
     else if (is_contiguous && from.column_stride == 0)
         repeat_along_rows(to, from, rows, columns);
     else if (is_contiguous && from.row_stride == 1 && fv_min(rows, columns) > FV_LANES / 4 + 1)
-        transpose(to, from, rows, columns);
+        (rows * columns <= FV_STAGED_SIZE ? transpose_staged : transpose)(to, from, rows, columns);
     else if (columns >= fv_min(rows, FV_LANES))
         copy_elements(to, from, rows, columns);
     else

@@ -4,6 +4,11 @@
 
 #include "cpu/kernels/kernel.h"
 
+/* Transposes of up to this many elements are the fastest. */
+enum {
+    FV_STAGED_SIZE = 4096
+};
+
 /* Strides count elements. In a source they may be zero. */
 typedef struct fv_matrix {
     float *data;

@@ -29,6 +29,18 @@ static void copy(problem *p)
     FV_EMIT(p->graph, &fv_op_copy, NULL, add_data(p, draw_dtype(p->dice)));
 }
 
+/* A pixel shuffle, as passes lower it: [image, channel, row, row's phase, column, column's phase].
+ */
+static void shuffle(problem *p)
+{
+    const int block = between(p->dice, 2, 5), channels = draw_channels(p->dice, 24);
+    const fv_shape in = draw_images(p, channels * block * block, 1, 0);
+    const fv_shape shape = FV_SHAPE(in.dims[0], channels, in.dims[2], block, in.dims[3], block);
+    p->tolerance = 0;
+    p->is_channels_last = true;
+    FV_EMIT(p->graph, &fv_op_copy, NULL, problem_input(p, FV_F32, shape, UNIT_RANGE));
+}
+
 static void cast(problem *p)
 {
     dice *d = p->dice;
@@ -82,5 +94,5 @@ static void pad(problem *p)
     FV_EMIT(p->graph, &fv_op_pad, &attrs, x, fv_graph_ints(p->graph, amounts, 2 * rank), value);
 }
 
-const family movement_families[] = {
-    {"copy", copy}, {"cast", cast}, {"gather", gather}, {"pad", pad}, {0}};
+const family movement_families[] = {{"copy", copy},     {"shuffle", shuffle}, {"cast", cast},
+                                    {"gather", gather}, {"pad", pad},         {0}};
