@@ -6,7 +6,8 @@
 #include "fovea/engine.h"
 #include "fovea/image.h"
 #include "fovea/model.h"
-#include "fovea/task.h"
+#include "fovea/operators.h"
 #include "fovea/report.h"
+#include "fovea/task.h"
 
 #endif

@@ -3,6 +3,7 @@
 #define FOVEA_MODEL_H
 
 #include "fovea/core.h"
+#include "fovea/operators.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,6 +18,8 @@ typedef struct fv_model_options {
     const char *prototxt;       /**< path of the deploy file that goes with a .caffemodel */
     const char *const *outputs; /**< tensors to return in place of the model's own outputs */
     size_t output_count;
+    const fv_operator *const *operators; /**< your own, for ONNX nodes; they are copied */
+    size_t operator_count;
 } fv_model_options;
 
 /**

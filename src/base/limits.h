@@ -8,6 +8,7 @@
 #define FV_LIMIT_NODES 200000
 #define FV_LIMIT_NESTING 32 /* of subgraphs and functions */
 #define FV_LIMIT_LOOP_TURNS 1000000
+#define FV_LIMIT_BIN_SAMPLES 4096 /* along one side of a RoiAlign bin */
 #define FV_LIMIT_IMAGE_BYTES ((int64_t)1 << 30)
 #define FV_LIMIT_IMAGE_PIXELS 250000000
 #define FV_LIMIT_JPEG_SCANS 500

@@ -56,7 +56,7 @@ static fv_status unary_reference(const fv_node *node, fv_error *err)
 }
 
 /* clang-format off */
-static const char *const unary_kinds[] = {
+const char *const fv_unary_names[] = {
     "identity", "clip", "leaky_relu", "hard_sigmoid", "hard_swish", "sigmoid", "silu", "tanh",
     "gelu", "gelu_tanh", "affine", "abs", "exp", "log", "sqrt", "reciprocal", "erf", "softplus",
     "elu", "floor", "ceil", "round", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh",
@@ -69,15 +69,15 @@ static const char *const binary_kinds[] = {
     NULL,
 };
 /* clang-format on */
-_Static_assert(FV_COUNT(unary_kinds) == FV_IS_INF + 2, "every kind has a name");
+_Static_assert(FV_COUNT(fv_unary_names) == FV_IS_INF + 2, "every kind has a name");
 _Static_assert(FV_COUNT(binary_kinds) == FV_GREATER_OR_EQUAL + 2, "every kind has a name");
 
 const fv_op_def fv_op_unary = {
     .name = "Unary",
     .min_inputs = 1,
     .max_inputs = 1,
-    FV_ATTRS(fv_unary, FV_ENUM_FIELD(fv_unary, kind, unary_kinds), FV_FIELD(fv_unary, alpha, FLOAT),
-             FV_FIELD(fv_unary, beta, FLOAT)),
+    FV_ATTRS(fv_unary, FV_ENUM_FIELD(fv_unary, kind, fv_unary_names),
+             FV_FIELD(fv_unary, alpha, FLOAT), FV_FIELD(fv_unary, beta, FLOAT)),
     .layout = FV_LAYOUT_ANY,
     .shape = unary_shape,
     .reference = unary_reference,

@@ -7,6 +7,7 @@
 
 /* Attributes: fv_unary. */
 extern const fv_op_def fv_op_unary;
+extern const char *const fv_unary_names[];
 
 typedef struct fv_binary_attrs {
     fv_binary_kind kind;

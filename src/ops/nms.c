@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "fovea/operators.h"
+
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int by_score(const void *left, const void *right)
@@ -95,4 +97,31 @@ size_t fv_suppress(fv_candidate *candidates, size_t count, const fv_nms_rule *ru
     }
     fv_candidates_sort(candidates, kept);
     return at_most(kept, rule->limit);
+}
+
+fv_status fv_nms(const float *boxes, const float *scores, const int32_t *classes, size_t count,
+                 float iou_threshold, size_t *kept, size_t *kept_count, fv_error *err)
+{
+    if (!kept_count || (count > 0 && (!boxes || !scores || !kept)))
+        return fv_fail(err, FV_ERR_ARGUMENT, "fv_nms: only classes may be NULL");
+    *kept_count = 0;
+    if (!(iou_threshold >= 0 && iou_threshold <= 1))
+        return fv_fail(err, FV_ERR_ARGUMENT, "the IoU threshold is %g, outside 0 to 1",
+                       iou_threshold);
+    if (count > INT32_MAX)
+        return fv_fail(err, FV_ERR_LIMIT, "%zu boxes are past the limit of %d", count, INT32_MAX);
+    fv_candidate *candidates = calloc(count + 1, sizeof *candidates);
+    if (!candidates)
+        return fv_out_of_memory(err);
+
+    for (size_t i = 0; i < count; i++) {
+        const float *box = boxes + 4 * i;
+        candidates[i] = (fv_candidate){
+            {box[0], box[1], box[2], box[3]}, scores[i], classes ? classes[i] : 0, (int32_t)i};
+    }
+    *kept_count = fv_suppress(candidates, count, &(fv_nms_rule){iou_threshold});
+    for (size_t i = 0; i < *kept_count; i++)
+        kept[i] = (size_t)candidates[i].index;
+    free(candidates);
+    return FV_OK;
 }

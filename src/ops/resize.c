@@ -245,7 +245,7 @@ static fv_status resize_reference(const fv_node *node, fv_error *err)
     return FV_OK;
 }
 
-static const char *const modes[] = {"nearest", "linear", "cubic", NULL};
+const char *const fv_resize_mode_names[] = {"nearest", "linear", "cubic", NULL};
 static const char *const coordinates[] = {
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
@@ -257,7 +257,7 @@ const fv_op_def fv_op_resize = {
     .name = "Resize",
     .min_inputs = 1,
     .max_inputs = 4,
-    FV_ATTRS(fv_resize_attrs, FV_ENUM_FIELD(fv_resize_attrs, mode, modes),
+    FV_ATTRS(fv_resize_attrs, FV_ENUM_FIELD(fv_resize_attrs, mode, fv_resize_mode_names),
              FV_ENUM_FIELD(fv_resize_attrs, coordinate_transformation_mode, coordinates),
              FV_ENUM_FIELD(fv_resize_attrs, nearest_mode, nearest_modes),
              FV_ENUM_FIELD(fv_resize_attrs, keep_aspect_ratio_policy, policies),

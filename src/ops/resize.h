@@ -18,6 +18,8 @@ typedef enum fv_resize_mode {
     FV_RESIZE_CUBIC,
 } fv_resize_mode;
 
+extern const char *const fv_resize_mode_names[];
+
 typedef enum fv_resize_coordinates {
     FV_HALF_PIXEL,
     FV_HALF_PIXEL_SYMMETRIC,

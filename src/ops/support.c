@@ -62,6 +62,13 @@ fv_status fv_check_same_type(const fv_node *node, int first, int end, fv_error *
     return FV_OK;
 }
 
+fv_status fv_check_output_count(const fv_node *node, int count, fv_error *err)
+{
+    if (node->output_count == count)
+        return FV_OK;
+    return fv_misfit(err, "it must have %d outputs, but has %d", count, node->output_count);
+}
+
 fv_status fv_check_dtype(int64_t dtype, fv_error *err)
 {
     if (dtype > 0 && dtype <= INT32_MAX && fv_dtype_size((fv_dtype)dtype))
@@ -141,10 +148,15 @@ fv_ints fv_all_axes(int rank)
     return axes;
 }
 
+void fv_set_output(const fv_node *node, int index, fv_dtype dtype, fv_shape shape)
+{
+    node->outputs[index]->dtype = dtype;
+    node->outputs[index]->shape = shape;
+}
+
 fv_status fv_yield(const fv_node *node, fv_dtype dtype, fv_shape shape)
 {
-    node->outputs[0]->dtype = dtype;
-    node->outputs[0]->shape = shape;
+    fv_set_output(node, 0, dtype, shape);
     return FV_OK;
 }
 

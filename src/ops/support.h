@@ -34,6 +34,8 @@ fv_status fv_check_float(const fv_value *value, const char *what, fv_error *err)
 fv_status fv_check_integer(const fv_value *value, const char *what, fv_error *err);
 /* That inputs `first` to `end` - 1 have one type. */
 fv_status fv_check_same_type(const fv_node *node, int first, int end, fv_error *err);
+/* For operators with several outputs, which make them all. */
+fv_status fv_check_output_count(const fv_node *node, int count, fv_error *err);
 /* That an attribute holds an fv_dtype. */
 fv_status fv_check_dtype(int64_t dtype, fv_error *err);
 fv_status fv_check_axis(int64_t axis, int rank, fv_error *err);
@@ -57,6 +59,7 @@ static inline uint32_t fv_axes_between(int first, int end)
     return first < end ? FV_BIT(end) - FV_BIT(first) : 0;
 }
 
+void fv_set_output(const fv_node *node, int index, fv_dtype dtype, fv_shape shape);
 /* Sets output 0, and yields FV_OK. */
 fv_status fv_yield(const fv_node *node, fv_dtype dtype, fv_shape shape);
 /* Output 0 gets the type and shape of input 0. */

@@ -9,6 +9,8 @@
 static const fv_rule *const canonicalise[] = {
     TIDY_VIEWS,
     &fv_rule_settle_cast,
+    &fv_rule_drop_mask,
+    &fv_rule_lower_einsum,
     &fv_rule_widen_half,
     &fv_rule_drop_half_round_trip,
     &fv_rule_split_to_slice,

@@ -18,6 +18,8 @@ typedef struct fv_rule {
 extern const fv_rule fv_rule_fold_constants;
 extern const fv_rule fv_rule_drop_identity;
 extern const fv_rule fv_rule_settle_cast;
+extern const fv_rule fv_rule_drop_mask;
+extern const fv_rule fv_rule_lower_einsum;
 extern const fv_rule fv_rule_widen_half;
 extern const fv_rule fv_rule_drop_half_round_trip;
 extern const fv_rule fv_rule_merge_reshapes;

@@ -1,6 +1,7 @@
 /* Fixing a graph's input shapes, and working out all that follows from them. */
 #include <stdlib.h>
 
+#include "ops/control.h"
 #include "ops/matmul.h"
 #include "passes/copy.h"
 #include "passes/emit.h"
@@ -17,11 +18,38 @@ static bool is_worth_putting_off(const fv_node *node, const fv_node *copy)
            fv_shape_count(&copy->outputs[0]->shape) >= 4096;
 }
 
+static void specialise_node(fv_copier *copier, const fv_node *node);
+
+/* Exporters branch on shapes. With the branch put in its place, what follows has shapes too. */
+static void inline_branch(fv_copier *copier, const fv_node *node, fv_value *const *inputs)
+{
+    const fv_graph *branch;
+    int first;
+    if (fv_if_branch(node, inputs[0], &branch, &first, &copier->to->error) != FV_OK) {
+        fv_error_prefix(&copier->to->error, "%s (%s)", node->name, node->op->name);
+        return;
+    }
+    fv_copier inner;
+    if (fv_copier_begin(&inner, branch, copier->to)) {
+        for (int i = 0; i < branch->input_count; i++)
+            inner.copies[branch->inputs[i].value->id] = inputs[first + i];
+        FV_EACH_NODE(step, branch)
+            specialise_node(&inner, step);
+        for (int i = 0; i < node->output_count; i++)
+            fv_set_copy(copier, node->outputs[i], fv_copy_of(&inner, branch->outputs[i].value));
+    }
+    fv_arena_free(&inner.scratch);
+}
+
 static void specialise_node(fv_copier *copier, const fv_node *node)
 {
     fv_graph *graph = copier->to;
     graph->layer = node->name;
     fv_value **inputs = fv_copy_operands(copier, node);
+    if (inputs && node->op == &fv_op_if && fv_value_is_constant(inputs[0])) {
+        inline_branch(copier, node, inputs);
+        return;
+    }
     fv_node *copy = inputs ? fv_copy_node(copier, node, inputs) : NULL;
     if (!copy)
         return;

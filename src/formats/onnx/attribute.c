@@ -4,15 +4,21 @@
 #include "base/arith.h"
 #include "formats/onnx/node.h"
 
+static onnx_attribute *find(const onnx_node *node, const char *name)
+{
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (strcmp(node->attributes[i].name, name) == 0)
+            return &node->attributes[i];
+    return NULL;
+}
+
 static const Onnx__Attribute *take(onnx_node *node, const char *name)
 {
-    for (size_t i = 0; i < node->attribute_count; i++) {
-        if (strcmp(node->attributes[i].name, name) == 0) {
-            node->attributes[i].is_read = true;
-            return node->attributes[i].value;
-        }
-    }
-    return NULL;
+    onnx_attribute *found = find(node, name);
+    if (!found)
+        return NULL;
+    found->is_read = true;
+    return found->value;
 }
 
 const Onnx__Attribute *fv_onnx_attribute(onnx_node *node, const char *name,
@@ -34,7 +40,7 @@ const Onnx__Attribute *fv_onnx_attribute(onnx_node *node, const char *name,
 void fv_onnx_require(onnx_node *node, const char *const *names)
 {
     for (; *names; names++)
-        if (!take(node, *names))
+        if (!find(node, *names))
             fv_onnx_reject(node, "the attribute %s is missing", *names);
 }
 
@@ -120,8 +126,7 @@ static void read_field(onnx_node *node, const fv_attr_def *field, void *at)
         *(int *)at = fv_onnx_choice(node, field->name, field->choices, *(int *)at);
         break;
     case FV_ATTR_INTS:
-        if (take(node, field->name))
-            *(fv_ints *)at = fv_onnx_ints(node, field->name);
+        *(fv_ints *)at = fv_onnx_ints(node, field->name);
         break;
     case FV_ATTR_STRING:
         *(const char **)at = fv_onnx_text(node, field->name, *(const char **)at);
@@ -133,6 +138,9 @@ static void read_field(onnx_node *node, const fv_attr_def *field, void *at)
 
 void fv_onnx_read_fields(onnx_node *node, const fv_op_def *op, void *attrs)
 {
-    for (const fv_attr_def *field = op->fields; field && field->name; field++)
-        read_field(node, field, (char *)attrs + field->offset);
+    for (const fv_attr_def *field = op->fields; field && field->name; field++) {
+        const onnx_attribute *stated = find(node, field->name);
+        if (stated && !stated->is_read)
+            read_field(node, field, (char *)attrs + field->offset);
+    }
 }

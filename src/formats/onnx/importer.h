@@ -42,6 +42,8 @@ void *fv_onnx_allocate(onnx_scope *scope, size_t count, size_t size);
 void fv_onnx_define(onnx_scope *scope, const char *name, fv_value *value);
 /* NULL for an empty name, which marks an absent input. An unknown name is a failure. */
 fv_value *fv_onnx_find(onnx_scope *scope, const char *name);
+/* The same, but it may not be absent. */
+fv_value *fv_onnx_find_output(onnx_scope *scope, const char *name);
 bool fv_onnx_is_defined(const onnx_scope *scope, const char *name);
 /* Imports each node after those that it reads from, in whatever order they are listed. */
 void fv_onnx_import_nodes(onnx_scope *scope, Onnx__Node *const *nodes, size_t count);

@@ -88,9 +88,7 @@ static void import_output(onnx_scope *scope, const Onnx__Port *proto)
     if (!port.dtype && type && type->element)
         refuse_port(scope->graph, "output", proto);
     scope->graph->layer = port.name;
-    fv_value *value = fv_onnx_find(scope, port.name);
-    if (!value)
-        fv_graph_fail(scope->graph, FV_ERR_FORMAT, "nothing makes the output \"%s\"", port.name);
+    fv_value *value = fv_onnx_find_output(scope, port.name);
     if (port.dtype == FV_F16)
         value = FV_EMIT(scope->graph, &fv_op_cast, &(fv_cast_attrs){FV_F16}, value);
     fv_graph_add_output(scope->graph, &port, value);
@@ -130,6 +128,7 @@ static fv_status import_model(onnx_importer *importer, fv_model *model, fv_error
 
 static fv_status import(const fv_source *source, fv_model *model, fv_error *err)
 {
+    FV_TRY(fv_onnx_check_operators(source->options, err));
     ProtobufCMessage *message;
     FV_TRY(
         fv_protobuf_unpack(&onnx__model__descriptor, source->bytes, source->size, &message, err));

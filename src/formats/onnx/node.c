@@ -9,7 +9,8 @@
 #include "base/limits.h"
 
 const onnx_rule *const fv_onnx_rules[] = {
-    fv_onnx_math_rules, fv_onnx_network_rules, fv_onnx_tensor_rules, fv_onnx_quantised_rules, NULL,
+    fv_onnx_network_rules,   fv_onnx_math_rules,     fv_onnx_tensor_rules,  fv_onnx_quantised_rules,
+    fv_onnx_detection_rules, fv_onnx_sequence_rules, fv_onnx_control_rules, NULL,
 };
 
 void fv_onnx_refuse(onnx_node *node, const char *format, ...)
@@ -41,14 +42,18 @@ bool fv_onnx_wants(const onnx_node *node, int index)
     return index < node->output_count && *node->proto->outputs[index];
 }
 
-void fv_onnx_lower_with(onnx_node *node, const fv_op_def *op, void *attrs)
+void fv_onnx_add_node(onnx_node *node, const fv_op_def *op, const void *attrs, int output_count)
 {
-    fv_onnx_read_fields(node, op, attrs);
-    const int output_count = (int)fv_max(op->max_outputs, 1);
     const fv_node *made =
         fv_graph_add_node(node->graph, op, attrs, node->in, node->input_count, output_count);
     for (int i = 0; made && i < output_count; i++)
         node->out[i] = made->outputs[i];
+}
+
+void fv_onnx_lower_with(onnx_node *node, const fv_op_def *op, void *attrs)
+{
+    fv_onnx_read_fields(node, op, attrs);
+    fv_onnx_add_node(node, op, attrs, (int)fv_max(op->max_outputs, 1));
 }
 
 void fv_onnx_lower_directly(onnx_node *node)
@@ -123,6 +128,8 @@ static void lower(onnx_node *node)
     const Onnx__Node *proto = node->proto;
     const Onnx__Function *function = find_function(node->scope->importer->model, proto);
     node->rule = find_rule(proto);
+    if (fv_onnx_lower_to_user(node))
+        return;
     if (function && !(node->rule && fv_onnx_is_standard(proto->domain)))
         inline_function(node, function);
     else if (node->rule)

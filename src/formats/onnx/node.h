@@ -57,8 +57,13 @@ struct onnx_node {
 };
 
 /* Each ends with a zeroed row. */
-extern const onnx_rule fv_onnx_math_rules[], fv_onnx_network_rules[], fv_onnx_tensor_rules[],
-    fv_onnx_quantised_rules[];
+extern const onnx_rule fv_onnx_control_rules[];
+extern const onnx_rule fv_onnx_detection_rules[];
+extern const onnx_rule fv_onnx_math_rules[];
+extern const onnx_rule fv_onnx_network_rules[];
+extern const onnx_rule fv_onnx_quantised_rules[];
+extern const onnx_rule fv_onnx_sequence_rules[];
+extern const onnx_rule fv_onnx_tensor_rules[];
 
 /* All of the tables above, and then NULL. */
 extern const onnx_rule *const fv_onnx_rules[];
@@ -71,10 +76,18 @@ FV_PRINTF(2, 3) void fv_onnx_reject(onnx_node *node, const char *format, ...);
 /* Whether the model asks for output `index`. */
 bool fv_onnx_wants(const onnx_node *node, int index);
 
+/* Adds one node that has the inputs and outputs of this one. */
+void fv_onnx_add_node(onnx_node *node, const fv_op_def *op, const void *attrs, int output_count);
 /* Makes the node one of the rule's `op`, with the same inputs, outputs and attribute names. */
 void fv_onnx_lower_directly(onnx_node *node);
-/* The same with attributes of the caller's, on which the node's own are laid. */
+/* The same with given attributes, on which are laid those of the node's that are still unread. */
 void fv_onnx_lower_with(onnx_node *node, const fv_op_def *op, void *attrs);
+
+/* The caller's own operators (user.c). */
+
+fv_status fv_onnx_check_operators(const fv_model_options *options, fv_error *err);
+/* False if none of them is for this node. */
+bool fv_onnx_lower_to_user(onnx_node *node);
 
 /* Attributes (attribute.c). Asking for one marks it as implemented. */
 
@@ -97,7 +110,7 @@ int64_t fv_onnx_type(onnx_node *node, const char *name);
 /* A list of integers or floats as a constant, or `otherwise`: later opsets made many inputs. */
 fv_value *fv_onnx_list(onnx_node *node, const char *name, onnx_attribute_type type,
                        fv_value *otherwise);
-/* Sets each of `op`'s fields for which the node has an attribute of the same name. */
+/* Sets each of `op`'s fields for which the node has an unread attribute of the same name. */
 void fv_onnx_read_fields(onnx_node *node, const fv_op_def *op, void *attrs);
 
 #endif

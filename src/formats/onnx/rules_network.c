@@ -1,6 +1,7 @@
 /* ONNX's layers: convolution, pooling, normalisation and resampling. */
 #include "formats/onnx/emit.h"
 #include "ops/conv_transpose.h"
+#include "ops/einsum.h"
 #include "ops/matmul.h"
 #include "ops/normalise.h"
 #include "ops/pool.h"
@@ -129,6 +130,7 @@ static void lower_resize(onnx_node *node)
 const onnx_rule fv_onnx_network_rules[] = {
     {"Conv", 3, fv_onnx_lower_directly, &fv_op_conv},
     {"ConvTranspose", 3, fv_onnx_lower_directly, &fv_op_conv_transpose},
+    {"Einsum", FV_EINSUM_MAX_INPUTS, fv_onnx_lower_directly, &fv_op_einsum},
     {"Gemm", 3, lower_gemm},
     {"MatMul", 2, fv_onnx_lower_directly, &fv_op_matmul},
 

@@ -101,6 +101,14 @@ fv_value *fv_onnx_find(onnx_scope *scope, const char *name)
     return inside;
 }
 
+fv_value *fv_onnx_find_output(onnx_scope *scope, const char *name)
+{
+    fv_value *value = fv_onnx_find(scope, name);
+    return value ? value
+                 : fv_graph_fail(scope->graph, FV_ERR_FORMAT, "nothing makes the output \"%s\"",
+                                 name);
+}
+
 /* Depth first, with the stack kept in the tasks, as a chain may be as long as the graph. */
 static void run_task(onnx_scope *scope, task *current)
 {

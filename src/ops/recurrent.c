@@ -1,0 +1,252 @@
+#include "ops/recurrent.h"
+
+#include "ops/elementwise.h"
+#include "ops/support.h"
+
+enum {
+    INPUT,
+    WEIGHTS,
+    STATE_WEIGHTS,
+    BIASES,
+    LENGTHS,
+    FIRST_STATE,
+    FIRST_CELL,
+    PEEPHOLES,
+    INPUTS
+};
+
+enum {
+    ALL_STATES,
+    LAST_STATE,
+    LAST_CELL,
+    OUTPUTS
+};
+
+typedef struct sizes {
+    int64_t steps, batch, features, directions, hidden, gates;
+} sizes;
+
+static sizes sizes_of(const fv_node *node)
+{
+    static const int gates[] = {[FV_CELL_PLAIN] = 1, [FV_CELL_GRU] = 3, [FV_CELL_LSTM] = 4};
+    const fv_recurrent_attrs *attrs = node->attrs;
+    const int64_t *x = node->inputs[INPUT]->shape.dims;
+    return (sizes){.steps = x[0],
+                   .batch = x[1],
+                   .features = x[2],
+                   .directions = attrs->direction == FV_BIDIRECTIONAL ? 2 : 1,
+                   .hidden = node->inputs[STATE_WEIGHTS]->shape.dims[2],
+                   .gates = gates[attrs->cell]};
+}
+
+static fv_status recurrent_shape(const fv_node *node, fv_error *err)
+{
+    const fv_value *x = node->inputs[INPUT];
+    FV_TRY(fv_check_output_count(node, OUTPUTS, err));
+    FV_TRY(fv_check_float(x, "the input", err));
+    FV_TRY(fv_check_rank(x, 3, 3, "the input", err));
+    FV_TRY(fv_check_rank(node->inputs[STATE_WEIGHTS], 3, 3, "R", err));
+    const sizes s = sizes_of(node);
+    const int64_t rows = s.gates * s.hidden;
+    const fv_shape state = FV_SHAPE(s.directions, s.batch, s.hidden);
+    const struct {
+        const char *name;
+        fv_shape shape;
+    } expected[] = {
+        [WEIGHTS] = {"W", FV_SHAPE(s.directions, rows, s.features)},
+        [STATE_WEIGHTS] = {"R", FV_SHAPE(s.directions, rows, s.hidden)},
+        [BIASES] = {"B", FV_SHAPE(s.directions, 2 * rows)},
+        [LENGTHS] = {"sequence_lens", FV_SHAPE(s.batch)},
+        [FIRST_STATE] = {"initial_h", state},
+        [FIRST_CELL] = {"initial_c", state},
+        [PEEPHOLES] = {"P", FV_SHAPE(s.directions, 3 * s.hidden)},
+    };
+    for (int i = WEIGHTS; i < node->input_count; i++)
+        FV_TRY(fv_check_shape(node->inputs[i], expected[i].shape, expected[i].name, err));
+
+    fv_set_output(node, LAST_STATE, x->dtype, state);
+    fv_set_output(node, LAST_CELL, x->dtype, state);
+    return fv_yield(node, x->dtype, FV_SHAPE(s.steps, s.directions, s.batch, s.hidden));
+}
+
+/* One sequence in one direction. */
+typedef struct sequence {
+    const fv_node *node;
+    const fv_recurrent_attrs *attrs;
+    sizes size;
+    int64_t direction;
+    double *x, *state, *cell, *next, *reset;
+} sequence;
+
+/* One row of W or R times `vector`, plus its bias. */
+static double weigh(const sequence *run, int weights, int gate, int64_t unit, const double *vector)
+{
+    const fv_value *matrix = run->node->inputs[weights];
+    const int64_t rows = matrix->shape.dims[1], length = matrix->shape.dims[2];
+    const int64_t row = gate * run->size.hidden + unit;
+    const int64_t bias = (2 * run->direction + (weights == STATE_WEIGHTS)) * rows + row;
+    double sum = fv_get_or(fv_node_input(run->node, BIASES), bias, 0);
+    for (int64_t i = 0; i < length; i++)
+        sum += fv_get(matrix, (run->direction * rows + row) * length + i) * vector[i];
+    return sum;
+}
+
+static double gate_sum(const sequence *run, int gate, int64_t unit)
+{
+    return weigh(run, WEIGHTS, gate, unit, run->x) +
+           weigh(run, STATE_WEIGHTS, gate, unit, run->state);
+}
+
+static double activate(const sequence *run, const fv_unary *function, double sum)
+{
+    return fv_unary_apply(function,
+                          fv_smaller(fv_larger(sum, -run->attrs->clip), run->attrs->clip));
+}
+
+static void step_plain(const sequence *run)
+{
+    for (int64_t unit = 0; unit < run->size.hidden; unit++)
+        run->next[unit] = activate(run, &run->attrs->f, gate_sum(run, 0, unit));
+}
+
+static void step_gru(const sequence *run)
+{
+    enum {
+        UPDATE,
+        RESET,
+        NEW
+    };
+    const fv_recurrent_attrs *attrs = run->attrs;
+    for (int64_t unit = 0; unit < run->size.hidden; unit++)
+        run->reset[unit] = activate(run, &attrs->f, gate_sum(run, RESET, unit)) *
+                           (attrs->linear_before_reset ? 1 : run->state[unit]);
+    for (int64_t unit = 0; unit < run->size.hidden; unit++) {
+        const double recalled =
+            attrs->linear_before_reset
+                ? run->reset[unit] * weigh(run, STATE_WEIGHTS, NEW, unit, run->state)
+                : weigh(run, STATE_WEIGHTS, NEW, unit, run->reset);
+        const double fresh =
+            activate(run, &attrs->g, weigh(run, WEIGHTS, NEW, unit, run->x) + recalled);
+        const double update = activate(run, &attrs->f, gate_sum(run, UPDATE, unit));
+        run->next[unit] = (1 - update) * fresh + update * run->state[unit];
+    }
+}
+
+static double lstm_gate(const sequence *run, int gate, int64_t unit)
+{
+    const int64_t at = (3 * run->direction + gate) * run->size.hidden + unit;
+    const double peephole = fv_get_or(fv_node_input(run->node, PEEPHOLES), at, 0);
+    return activate(run, &run->attrs->f, gate_sum(run, gate, unit) + peephole * run->cell[unit]);
+}
+
+static void step_lstm(const sequence *run)
+{
+    enum {
+        IN,
+        OUT,
+        FORGET,
+        NEW
+    };
+    const fv_recurrent_attrs *attrs = run->attrs;
+    for (int64_t unit = 0; unit < run->size.hidden; unit++) {
+        const double in = lstm_gate(run, IN, unit);
+        const double forget = attrs->input_forget ? 1 - in : lstm_gate(run, FORGET, unit);
+        const double fresh = activate(run, &attrs->g, gate_sum(run, NEW, unit));
+        run->cell[unit] = forget * run->cell[unit] + in * fresh;
+        run->next[unit] = lstm_gate(run, OUT, unit) * fv_unary_apply(&attrs->h, run->cell[unit]);
+    }
+}
+
+static void load(double *to, const fv_value *from, int64_t row, int64_t length)
+{
+    for (int64_t i = 0; i < length; i++)
+        to[i] = fv_get_or(from, row * length + i, 0);
+}
+
+static void store(const fv_value *to, const double *from, int64_t row, int64_t length)
+{
+    for (int64_t i = 0; i < length; i++)
+        fv_set(to, row * length + i, from[i]);
+}
+
+static fv_status run_sequence(const sequence *run, int64_t item, fv_error *err)
+{
+    static void (*const steps[])(const sequence *) = {step_plain, step_gru, step_lstm};
+    const fv_node *node = run->node;
+    const sizes *s = &run->size;
+    const fv_value *lengths = fv_node_input(node, LENGTHS);
+    const int64_t length = lengths ? fv_get_int(lengths, item) : s->steps;
+    FV_TRY(fv_check_range(length, 0, s->steps, "a sequence's length", err));
+    const bool backwards = run->direction == 1 || run->attrs->direction == FV_REVERSE;
+    const int64_t row = run->direction * s->batch + item;
+
+    load(run->state, fv_node_input(node, FIRST_STATE), row, s->hidden);
+    load(run->cell, fv_node_input(node, FIRST_CELL), row, s->hidden);
+    for (int64_t i = 0; i < length; i++) {
+        const int64_t time = backwards ? length - 1 - i : i;
+        load(run->x, node->inputs[INPUT], time * s->batch + item, s->features);
+        steps[run->attrs->cell](run);
+        memcpy(run->state, run->next, (size_t)s->hidden * sizeof *run->state);
+        store(node->outputs[ALL_STATES], run->state, time * s->directions * s->batch + row,
+              s->hidden);
+    }
+    store(node->outputs[LAST_STATE], run->state, row, s->hidden);
+    store(node->outputs[LAST_CELL], run->cell, row, s->hidden);
+    return FV_OK;
+}
+
+static fv_status recurrent_reference(const fv_node *node, fv_error *err)
+{
+    const sizes s = sizes_of(node);
+    double *scratch = fv_new_reals(4 * s.hidden + s.features);
+    if (!scratch)
+        return fv_out_of_memory(err);
+    sequence run = {node,
+                    node->attrs,
+                    s,
+                    .state = scratch,
+                    .cell = scratch + s.hidden,
+                    .next = scratch + 2 * s.hidden,
+                    .reset = scratch + 3 * s.hidden,
+                    .x = scratch + 4 * s.hidden};
+
+    fv_zero(node->outputs[ALL_STATES]);
+    fv_status status = FV_OK;
+    for (; run.direction < s.directions; run.direction++)
+        for (int64_t item = 0; status == FV_OK && item < s.batch; item++)
+            status = run_sequence(&run, item, err);
+    free(scratch);
+    return status;
+}
+
+static double recurrent_flops(const fv_node *node)
+{
+    const sizes s = sizes_of(node);
+    return 2.0 * (double)fv_count(node->outputs[ALL_STATES]) *
+           (double)(s.gates * (s.features + s.hidden));
+}
+
+static const char *const cells[] = {"plain", "gru", "lstm", NULL};
+static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
+
+/* clang-format off */
+#define FUNCTION_FIELDS(name) \
+    FV_ENUM_FIELD(fv_recurrent_attrs, name.kind, fv_unary_names), \
+    FV_FIELD(fv_recurrent_attrs, name.alpha, FLOAT), FV_FIELD(fv_recurrent_attrs, name.beta, FLOAT)
+/* clang-format on */
+
+const fv_op_def fv_op_recurrent = {
+    .name = "Recurrent",
+    .min_inputs = 3,
+    .max_inputs = INPUTS,
+    .max_outputs = OUTPUTS,
+    FV_ATTRS(fv_recurrent_attrs, FV_ENUM_FIELD(fv_recurrent_attrs, cell, cells),
+             FV_ENUM_FIELD(fv_recurrent_attrs, direction, directions), FUNCTION_FIELDS(f),
+             FUNCTION_FIELDS(g), FUNCTION_FIELDS(h), FV_FIELD(fv_recurrent_attrs, clip, FLOAT),
+             FV_FIELD(fv_recurrent_attrs, input_forget, BOOL),
+             FV_FIELD(fv_recurrent_attrs, linear_before_reset, BOOL)),
+    .defaults = &(const fv_recurrent_attrs){.clip = INFINITY},
+    .shape = recurrent_shape,
+    .reference = recurrent_reference,
+    .flops = recurrent_flops,
+};
