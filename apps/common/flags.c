@@ -172,9 +172,10 @@ static void print_flag(const flag *row, const char *separator)
 
 void flags_print_help(const flag_group *const *groups, const char *separator)
 {
-    for (; *groups; groups++) {
-        printf("\n%s:\n", (*groups)->title);
-        for (const flag *row = (*groups)->flags; row->name; row++)
-            print_flag(row, separator);
+    for (const flag_group *const *group = groups; *group; group++) {
+        printf("\n%s:\n", (*group)->title);
+        for (const flag *row = (*group)->flags; row->name; row++)
+            if (flags_find(groups, row->name, strlen(row->name)) == row)
+                print_flag(row, separator);
     }
 }

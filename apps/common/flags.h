@@ -54,7 +54,7 @@ fv_status flag_refuse(const flag *self, const char *wanted, const char *text, fv
 fv_status flags_parse(const flag_group *const *groups, char **arguments, text_list *operands,
                       fv_error *err);
 
-/* The flag called by the first `length` characters of `name`, or NULL. */
+/* The flag called by the first `length` characters of `name`, or NULL. Earlier groups win. */
 const flag *flags_find(const flag_group *const *groups, const char *name, size_t length);
 
 /* `separator` stands between a flag and its value. */

@@ -22,6 +22,7 @@ typedef struct command {
 
 extern const command detect_command, classify_command, segment_command, pose_command, depth_command,
     matte_command, action_command, describe_command;
-extern const command run_command, bench_command, inspect_command, verify_command, cache_command;
+extern const command run_command, bench_command, build_command, inspect_command, verify_command,
+    cache_command;
 
 #endif

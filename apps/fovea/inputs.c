@@ -10,11 +10,25 @@
 static text_list shape_arguments;
 static int batch;
 
+static const char *shape_name_end(const char *argument)
+{
+    return strrchr(argument, '=');
+}
+
+static const char *dimensions_in(const char *argument)
+{
+    return shape_name_end(argument) ? shape_name_end(argument) + 1 : argument;
+}
+
+const char *first_given_shape(void)
+{
+    return shape_arguments.count ? dimensions_in(shape_arguments.items[0]) : NULL;
+}
+
 static fv_status flag_shape(const flag *self, const char *text, fv_error *err)
 {
-    const char *equals = strrchr(text, '=');
     fv_shape shape;
-    if (!parse_shape(equals ? equals + 1 : text, &shape))
+    if (!parse_shape(dimensions_in(text), &shape))
         return flag_refuse(self, "dimensions such as 1x3x480x640", text, err);
     return flag_texts(self, text, err);
 }
@@ -31,11 +45,6 @@ const flag_group shape_flags = {
 
 /* Finds the '=' that ends an argument's name. NULL if it has no name. */
 typedef const char *name_end_fn(const char *argument);
-
-static const char *shape_name_end(const char *argument)
-{
-    return strrchr(argument, '=');
-}
 
 static const char *file_name_end(const char *argument)
 {

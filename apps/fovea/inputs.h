@@ -10,6 +10,9 @@ extern const flag_group shape_flags; /* --shape, --batch */
 /* Whether the user gave any of `shape_flags`, or the model needs none. */
 bool shapes_are_known(const fv_model *model);
 
+/* The dimensions in the first --shape, or NULL. */
+const char *first_given_shape(void);
+
 /* Prepares `context` for the declared shapes, as amended by `shape_flags`. */
 fv_status prepare_shapes(const fv_model *model, fv_context *context, fv_error *err);
 

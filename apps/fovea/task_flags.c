@@ -13,7 +13,7 @@ static size_t setting_count;
 static const char *config;
 static int batch = 1;
 
-static void set(const char *key, const char *value)
+void set_task_setting(const char *key, const char *value)
 {
     size_t i = 0;
     while (i < setting_count && strcmp(settings[i].key, key) != 0)
@@ -26,7 +26,7 @@ static fv_status flag_setting(const flag *self, const char *text, fv_error *err)
 {
     if (text && !*text)
         return flag_refuse(self, "a value", text, err);
-    set(self->name + strlen("--"), text ? text : "true");
+    set_task_setting(self->name + strlen("--"), text ? text : "true");
     return FV_OK;
 }
 
@@ -35,7 +35,7 @@ static fv_status flag_track(const flag *self, const char *text, fv_error *err)
     static bool has_tracker;
     (void)self, (void)err;
     if (text || !has_tracker)
-        set("track", text ? text : "bytetrack");
+        set_task_setting("track", text ? text : "bytetrack");
     has_tracker = true;
     return FV_OK;
 }

@@ -11,6 +11,9 @@ extern const flag_group decoder_flags; /* how any task reads the outputs */
 /* For each task. */
 extern const flag_group class_flags, clip_flags, object_flags, mask_flags, depth_flags, matte_flags;
 
+/* As if the flag for `key` were given. Both strings must last as long as the program. */
+void set_task_setting(const char *key, const char *value);
+
 /* What those flags say. It lasts as long as the program; `engine` is left to the caller. */
 fv_task_options task_options(fv_task_kind kind);
 
