@@ -34,7 +34,7 @@ typedef struct fv_engine_options {
     int threads;        /**< for each context on the CPU; 0 is one for each usable core */
     fv_precision precision;
     fv_tuning tuning;
-    /** Layers that an FP16 engine keeps in FP32, by name; `*` stands for any run of characters. */
+    /** Layers that an FP16 engine keeps in FP32, by name or by shell pattern. */
     const char *const *fp32_layers;
     size_t fp32_layer_count;
 } fv_engine_options;
@@ -45,6 +45,7 @@ typedef struct fv_engine_options {
  * The caller owns `*out` and frees it with fv_engine_destroy(). On failure `*out` is NULL:
  *   FV_ERR_DEVICE       the device was asked for by name and is not there
  *   FV_ERR_UNSUPPORTED  the device cannot deliver the precision
+ *   FV_ERR_ARGUMENT     an option is not valid, or names a layer that the model lacks
  */
 FV_API fv_status fv_engine_create(const fv_model *model, const fv_engine_options *options,
                                   fv_engine **out, fv_error *err);
@@ -78,14 +79,16 @@ FV_API void fv_context_destroy(fv_context *context);
 
 /**
  * Gets ready for inputs of these shapes, one for each of the model's inputs; NULL means the
- * declared shapes. Optional: fv_context_run() does the same when shapes change.
+ * declared shapes, with 1 for a free batch. Optional: fv_context_run() does the same when shapes
+ * change.
  */
 FV_API fv_status fv_context_prepare(fv_context *context, const fv_shape *shapes, size_t count,
                                     fv_error *err);
 
 /**
  * Runs the network on one tensor for each of the model's inputs, and waits for it.
- * `inputs` is borrowed for this call only.
+ * `inputs` is borrowed for this call only. If FP16 overflows, the engine moves the layers concerned
+ * to FP32, logs their names, and runs again.
  *
  *   FV_ERR_SHAPE  a type or shape does not fit the model
  */

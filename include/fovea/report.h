@@ -27,11 +27,8 @@ typedef struct fv_bench_options {
 /**
  * Times whole inferences on random input that lies in the device's own memory.
  *
- * The JSON object has `device`, `device_name`, `precision`, `inputs`, `build_s`, `first_ms`,
- * `runs`, `min_ms`, `mean_ms`, `median_ms`, `p90_ms`, `p95_ms`, `p99_ms`, `max_ms`, `times_ms`,
- * `flops`, `step_count`, `weight_bytes`, `arena_bytes` and `host_layers`. With `profile` it also
- * has `steps`, each with `layers`, `op`, `tactic`, `variant`, `shape`, `ms`, `tflops`, `gb_per_s`
- * and `floor_share`, and `traceEvents`, which makes the object a trace that Perfetto opens.
+ * The JSON object has `median_ms` and other figures of the whole run. With `profile` it also has
+ * `steps`, and `traceEvents`, which makes the object a trace that Perfetto opens.
  */
 FV_API fv_status fv_context_bench(fv_context *context, const fv_bench_options *options, char **json,
                                   fv_error *err);
@@ -63,11 +60,7 @@ typedef enum fv_report_format {
     FV_REPORT_GRAPHVIZ = 1
 } fv_report_format;
 
-/**
- * Describes the plan. As JSON: `device`, `device_name`, `precision`, `inputs`, `outputs`, `flops`,
- * `step_count`, `weight_bytes`, `arena_bytes`, `host_layers`, and `steps`, each with `layers`,
- * `op`, `tactic`, `variant`, `shape`, `stored_as`, `flops`, `bytes` and `after`.
- */
+/** Describes the plan and each of its steps. */
 FV_API fv_status fv_context_inspect(fv_context *context, fv_report_format format, char **text,
                                     fv_error *err);
 

@@ -200,7 +200,8 @@ static bool can_read_in_place(const fv_context *context, const fv_tensor *input)
            start - (uintptr_t)arena->data >= arena->size;
 }
 
-static fv_status feed_and_launch(fv_context *context, const fv_tensor *inputs, fv_error *err)
+static fv_status start_run(fv_context *context, const fv_tensor *inputs, bool is_for_host,
+                           fv_error *err)
 {
     for (int i = 0; i < context->input_count; i++) {
         if (can_read_in_place(context, &inputs[i]))
@@ -208,25 +209,30 @@ static fv_status feed_and_launch(fv_context *context, const fv_tensor *inputs, f
         else
             FV_TRY(copy_input(context, i, &inputs[i], err));
     }
-    return fv_context_launch(context, err);
+    FV_TRY(fv_context_launch(context, err));
+    return is_for_host ? fv_context_prefetch(context, err) : FV_OK;
 }
 
 fv_status fv_context_run(fv_context *context, const fv_tensor *inputs, size_t count, fv_error *err)
 {
     FV_TRY(prepare_for(context, inputs, count, err));
+    /* A caller whose inputs lie on the host most likely wants the outputs there. */
+    bool is_for_host = false;
+    for (int i = 0; i < context->input_count; i++)
+        is_for_host |= inputs[i].memory == FV_MEMORY_HOST;
+
     fv_stream *stream = context->runner.stream;
-    const fv_status status = feed_and_launch(context, inputs, err);
+    fv_status status = start_run(context, inputs, is_for_host, err);
     /* Even after a failure, the stream must be done with the caller's memory. */
     const fv_status waited = stream->ops->wait(stream, status == FV_OK ? err : NULL);
-    bool is_for_host = false;
-    for (int i = 0; i < context->input_count; i++) {
+    for (int i = 0; i < context->input_count; i++)
         context->runner.buffers[FV_FIRST_INPUT_BUFFER + i] = context->inputs[i].data;
-        is_for_host |= inputs[i].memory == FV_MEMORY_HOST;
-    }
-    FV_TRY(status);
-    FV_TRY(waited);
+
     bool ran_again;
-    return fv_context_check(context, is_for_host, &ran_again, err);
+    if (status == FV_OK)
+        status = waited == FV_OK ? fv_context_check(context, is_for_host, &ran_again, err) : waited;
+    context->has_results = status == FV_OK;
+    return status;
 }
 
 void fv_context_note_run(fv_context *context)
@@ -255,46 +261,4 @@ fv_tensor fv_context_input(const fv_context *context, size_t index)
 {
     const fv_value *input = context->runner.plan->graph->inputs[index].value;
     return (fv_tensor){input->dtype, FV_MEMORY_DEVICE, input->shape, context->inputs[index].data};
-}
-
-/* Points `tensor`, which lies on the other side, at a copy in `memory`. */
-static fv_status bring_over(fv_context *context, fv_mirror *mirror, fv_memory memory,
-                            fv_tensor *tensor, fv_error *err)
-{
-    fv_stream *stream = context->runner.stream;
-    fv_buffer *buffer = memory == FV_MEMORY_HOST ? &mirror->on_host : &mirror->on_device;
-    const size_t size = fv_shape_bytes(&tensor->shape, tensor->dtype);
-    if (!mirror->is_current) {
-        FV_TRY(fv_buffer_reserve(buffer, stream->device, size, err));
-        if (size > 0)
-            FV_TRY(stream->ops->copy(stream, memory == FV_MEMORY_HOST ? FV_TO_HOST : FV_TO_DEVICE,
-                                     buffer->data, tensor->data, size, err));
-        FV_TRY(stream->ops->wait(stream, err));
-        mirror->is_current = true;
-    }
-    tensor->data = buffer->data;
-    return FV_OK;
-}
-
-fv_status fv_context_output(fv_context *context, size_t index, fv_memory memory, fv_tensor *out,
-                            fv_error *err)
-{
-    if (index >= (size_t)context->output_count)
-        return fv_fail(err, FV_ERR_ARGUMENT, "there is no output %zu; the model has %d", index,
-                       context->output_count);
-    fv_runner *runner = &context->runner;
-    const fv_value *value = runner->plan ? runner->plan->graph->outputs[index].value : NULL;
-    const bool is_planned = value && fv_value_has_shape(value);
-    if (!context->has_results && !(is_planned && memory == FV_MEMORY_DEVICE))
-        return fv_fail(err, FV_ERR_ARGUMENT, "there are no outputs before a run has succeeded");
-
-    const fv_value *made = is_planned ? value : &runner->on_host[value->id];
-    fv_tensor tensor = {made->dtype, memory, made->shape,
-                        is_planned ? fv_runner_address(runner, value) : made->data};
-    if (!device_of(context)->is_host && is_planned == (memory == FV_MEMORY_HOST))
-        FV_TRY(bring_over(context, &context->mirrors[index], memory, &tensor, err));
-    else if (memory == FV_MEMORY_HOST)
-        FV_TRY(runner->stream->ops->wait(runner->stream, err));
-    *out = tensor;
-    return FV_OK;
 }

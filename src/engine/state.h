@@ -39,6 +39,9 @@ fv_status fv_context_load(fv_context *context, const fv_tensor *inputs, size_t c
 /* Loads seeded noise: normal for floats, any byte for 8-bit types, and zeros for the rest. */
 fv_status fv_context_load_noise(fv_context *context, fv_error *err);
 
+/* Queues the copies of small outputs to the host, so that one wait serves them all. */
+fv_status fv_context_prefetch(fv_context *context, fv_error *err);
+
 /* Call after any way of running the whole plan. */
 void fv_context_note_run(fv_context *context);
 

@@ -71,9 +71,10 @@ static fv_status weigh_options(maker *m, link *chain, int end, fv_error *err)
     for (int i = 0; i < FV_MAX_FUSED; i++) {
         if (last->options[i].node_count == 0)
             continue;
+        /* A fusion that fails only leaves its nodes apart. */
         double seconds;
-        const fv_status status =
-            fv_tuner_choose(&m->tuner, &last->options[i], last->is_contested, &seconds, err);
+        const fv_status status = fv_tuner_choose(&m->tuner, &last->options[i], last->is_contested,
+                                                 &seconds, i == 0 ? err : NULL);
         if (status != FV_OK && i == 0)
             return status;
         const double total = seconds + (end > i ? chain[end - i - 1].total : 0);

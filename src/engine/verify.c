@@ -96,6 +96,9 @@ static void meet(void *user, const fv_value *in_graph, const fv_value *result)
 {
     comparison *c = user;
     fv_log(FV_LOG_PROGRESS, "running the reference: tensor %d", ++c->nodes_done);
+    /* From here on the model itself rounds to float16, and a last bit may fall either way. */
+    if (result->dtype == FV_F16)
+        c->tolerance = FP16_TOLERANCE;
     const snapshot *kept = find_snapshot(c, in_graph->name);
     if (kept)
         judge(c, in_graph->name,

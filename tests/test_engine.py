@@ -1,0 +1,71 @@
+"""The engine on real devices. tests/engine has the planner's tests, on a mock one."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import noise, run, save_classifier, save_graph
+from onnx.helper import make_node
+
+import oracle
+
+
+def save_peaked(path):
+    """On input near 1, its values pass 65504 between `up` and `down`."""
+    gains = {"calm": 1e3, "up": 1e3, "high": 1, "down": 1e-3, "after": 1e-3, "head": 1}
+    nodes, weights, value = [], {}, "x"
+    for name, gain in gains.items():
+        weights[f"{name}.w"] = np.abs(noise(16, 16, 1, 1)) * np.float32(gain / 13)
+        nodes += [
+            make_node("Conv", [value, f"{name}.w"], [f"{name}.sum"], name),
+            make_node("Relu", [f"{name}.sum"], [f"{name}.out"], f"{name}.relu"),
+        ]
+        value = f"{name}.out"
+    return save_graph(path, nodes, {"x": [1, 16, 5, 6]}, [value], weights)
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--fp32-layer=up", "--fp32-layer=h?gh", "--fp32-layer=down"]]
+)
+def test_gpu_activations_past_the_range_of_fp16(fovea, gpu, tmp_path, flags):
+    model, x = save_peaked(tmp_path / "model.onnx"), np.abs(noise(1, 16, 5, 6))
+    np.save(tmp_path / "x.npy", x)
+    flags = [*flags, "--device=cuda", "--precision=fp16", "--tune=off"]
+    result = fovea("run", model, "--input", tmp_path / "x.npy", "--output-dir", tmp_path, *flags)
+    expected = oracle.expected_outputs(model, {"x": x})
+    assert oracle.worst_error([np.load(tmp_path / "output_0.npy")], expected) <= 5e-3
+    if flags[0].startswith("--fp32-layer"):
+        assert "FP32" not in result.stderr
+    else:
+        assert (
+            "now run in FP32: up + up.relu, high + high.relu, down + down.relu\n" in result.stderr
+        )
+
+
+def test_each_row_of_a_batch_equals_its_single_run(fovea, device, tmp_path):
+    model, batch = save_classifier(tmp_path / "model.onnx"), noise(3, 3, 16, 16)
+    flags = [f"--device={device}", "--precision=fp32"]
+    (together,) = run(fovea, model, [batch], *flags)
+    for row, expected in zip(batch, together, strict=True):
+        np.testing.assert_allclose(
+            run(fovea, model, [row[None]], *flags)[0][0], expected, atol=1e-5
+        )
+
+
+def test_a_second_start_times_nothing(fovea, device, tmp_path):
+    model = save_classifier(tmp_path / "model.onnx")
+    command = ["inspect", model, "--plan", "--json", f"--device={device}", "--tune=full", "-v"]
+    first, second = fovea(*command), fovea(*command)
+    timed = [line for line in second.stderr.splitlines() if "measured_us=" in line]
+    assert all("measured_us=nan" in line for line in timed)
+    assert first.stderr.count("measured_us=") > len(timed)
+    assert first.stdout == second.stdout
+
+
+@pytest.mark.parametrize("name", ["mnist", "mediapipe-selfie"])
+def test_verify_follows_a_trained_model_layer_by_layer(fovea, device, data, name):
+    model = data / "models" / name / "model.onnx"
+    flags = [f"--device={device}", "--precision=fp32", "--tune=off"]
+    report = json.loads(fovea("verify", model, "--json", *flags).stdout)
+    assert report["ok"]
+    assert len(report["layers"]) > report["step_count"] / 2
