@@ -2,9 +2,9 @@
 #include "cpu/kernels/conv_gemm.h"
 
 enum {
-    PASS_DEPTH = FV_REGISTERS * 16, /* rows of weights that all of a block's pixels meet in turn */
-    MIN_BLOCK = 56,                 /* pixels: enough arithmetic to hide the weights' arrival */
-    MAX_BLOCK = 144,
+    PASS_DEPTH = 512, /* rows of weights that all of a block's pixels meet in turn */
+    MIN_BLOCK = 56,   /* pixels: enough arithmetic to hide the weights' arrival */
+    MAX_BLOCK = 192,
     TASKS_PER_THREAD = 8,
     TASK_CYCLES = 4000, /* the least that is worth handing to another thread */
 };
@@ -13,10 +13,8 @@ static void convolve_panel(const fv_layer *layer, const fv_pixels *pixels, const
                            float *sums)
 {
     const int taps = fv_taps(&layer->window);
-    const int channels = layer->window.in_channels / layer->window.groups;
-    const int pass_taps = (int)fv_max(1, PASS_DEPTH / channels);
-    const int pass_depth =
-        (int)fv_round_up(fv_div_up(channels, fv_div_up(channels, PASS_DEPTH)), 4);
+    const int channels = layer->group_inputs, pass_taps = layer->pass_taps,
+              pass_depth = layer->pass_depth;
     const int64_t width = fv_panel_width(panel);
     const float *bias = fv_panel_weights(layer, panel);
     fv_gemm gemm = {
@@ -95,11 +93,10 @@ static int64_t pixel_count(const fv_layer *layer)
 static double block_cycles(const fv_layer *layer)
 {
     const fv_window *window = &layer->window;
-    const int outputs = window->out_channels / window->groups;
+    const int outputs = layer->group_outputs;
     const double vectors = (double)(window->groups * fv_div_up(outputs, FV_LANES));
     const double runs = 1 + (double)layer->block / window->x.out;
-    return fv_gemm_cycles(layer, layer->block, fv_taps(window),
-                          window->in_channels / window->groups) +
+    return fv_gemm_cycles(layer, layer->block, fv_taps(window), layer->group_inputs) +
            layer->block * vectors * (fv_epilogue_cycles(&layer->epilogue) + (outputs < FV_LANES)) +
            (fv_taps(window) + 1) * (15 * runs + 0.3 * layer->block) + 100;
 }
@@ -145,8 +142,16 @@ static double plan(fv_layer *layer)
         fv_parallel_cycles((double)blocks * block_cycles(layer), tasks, layer->threads);
     if (layer->threads == 1 && layer->cpu->threads > 1)
         return arithmetic;
-    const double weights = (double)fv_panel_rows(&layer->window) * layer->window.out_channels;
+    const double weights = (double)fv_panel_rows(layer) * layer->window.out_channels;
     return fmax(arithmetic, fv_parallel_cycles(weights, tasks, layer->threads));
+}
+
+static fv_status prepare(fv_layer *layer, fv_step *step, fv_error *err)
+{
+    const int channels = layer->group_inputs;
+    layer->pass_taps = (int)fv_max(1, PASS_DEPTH / channels);
+    layer->pass_depth = (int)fv_round_up(fv_div_up(channels, fv_div_up(channels, PASS_DEPTH)), 4);
+    return fv_pack_panels(layer, step, err);
 }
 
 typedef struct direct_job {
@@ -182,4 +187,4 @@ static void run_band(const fv_layer *layer, const fv_operands *operands, fv_band
                        first + fv_share_start(pixels, block + 1, blocks), 0, 1, memory);
 }
 
-const fv_algorithm fv_direct = {plan, fv_pack_panels, run, run_band};
+const fv_algorithm fv_direct = {plan, prepare, run, run_band};

@@ -7,47 +7,26 @@ enum {
     UNROLL = 4,
 };
 
-/* The pixels whose sums fit the registers beside one row of weights and one input. */
-#define TILE_ROWS(vectors)                                 \
-    ((FV_REGISTERS - 1 - (vectors)) / (vectors) < MAX_ROWS \
-         ? (FV_REGISTERS - 1 - (vectors)) / (vectors)      \
-         : MAX_ROWS)
-
-static int group_vectors(const fv_window *window)
-{
-    return (int)fv_div_up(window->out_channels / window->groups, FV_LANES);
-}
+/* By a panel's vectors: the pixels whose sums fit the registers beside one row of weights. */
+#if FV_REGISTERS == 16
+static const int tile_rows[] = {0, 8, 6, 4};
+#else
+static const int tile_rows[] = {0, 8, 8, 8, 6, 5};
+#endif
 
 /* A lone last vector joins the panel before it: it would be slow, and have nothing to overlap. */
-static int group_panels(const fv_layer *layer)
+static void cut_panels(fv_layer *layer, int width)
 {
-    const int vectors = group_vectors(&layer->window), width = layer->panel_vectors;
-    return (int)fv_max(1, vectors / width + (vectors % width > 1));
-}
-
-int fv_panel_count(const fv_layer *layer)
-{
-    return layer->window.groups * group_panels(layer);
-}
-
-fv_panel fv_panel_at(const fv_layer *layer, int index)
-{
-    const int panels = group_panels(layer), group = index / panels, place = index % panels;
-    const int outputs = layer->window.out_channels / layer->window.groups;
-    const int width = layer->panel_vectors * FV_LANES, first = place * width;
-    const int count = place < panels - 1 ? width : outputs - first;
-    return (fv_panel){
-        .channels = {group * outputs + first, count, (int)fv_div_up(count, FV_LANES)},
-        .group = group,
-        .lane = group * fv_round_up(outputs, FV_LANES) + first,
-    };
+    const int vectors = (int)fv_div_up(layer->group_outputs, FV_LANES);
+    layer->panel_vectors = width;
+    layer->group_panels = (int)fv_max(1, vectors / width + (vectors % width > 1));
 }
 
 void fv_choose_panels(fv_layer *layer, int64_t wanted)
 {
-    layer->panel_vectors = FV_PANEL_VECTORS;
+    cut_panels(layer, FV_PANEL_VECTORS);
     if (fv_panel_count(layer) < wanted)
-        layer->panel_vectors = 2;
+        cut_panels(layer, 2);
 }
 
 /* Packs `count` <= FV_LANES filters, each [channel][tap], as one vector of a panel. */
@@ -76,7 +55,7 @@ static void pack_panels(const fv_node *conv, const void *how, void *packed)
     const fv_window *window = &layer->window;
     const fv_value *bias = fv_node_input(conv, FV_CONV_BIAS);
     const float *filters = conv->inputs[FV_CONV_WEIGHTS]->data;
-    const int64_t rows = fv_panel_rows(window);
+    const int64_t rows = fv_panel_rows(layer);
     for (int index = 0; index < fv_panel_count(layer); index++) {
         const fv_panel panel = fv_panel_at(layer, index);
         const int64_t width = fv_panel_width(&panel);
@@ -86,20 +65,19 @@ static void pack_panels(const fv_node *conv, const void *how, void *packed)
             const int first = panel.channels.first + fv_vector_start(panel.channels.count, v);
             if (bias)
                 memcpy(to, (const float *)bias->data + first, (size_t)count * sizeof(float));
-            pack_vector(to + width, width, filters + first * (rows - 1), count,
-                        window->in_channels / window->groups, fv_taps(window));
+            pack_vector(to + width, width, filters + first * (rows - 1), count, layer->group_inputs,
+                        fv_taps(window));
         }
     }
 }
 
 fv_status fv_pack_panels(fv_layer *layer, fv_step *step, fv_error *err)
 {
-    const fv_window *window = &layer->window;
-    const int64_t lanes = (int64_t)window->groups * group_vectors(window) * FV_LANES;
+    const int64_t lanes = layer->window.groups * fv_round_up(layer->group_outputs, FV_LANES);
     char format[32];
     snprintf(format, sizeof format, "panels of %d", layer->panel_vectors);
     return fv_step_pack(step, layer->node, format,
-                        (size_t)(lanes * fv_panel_rows(window)) * sizeof(float), pack_panels, layer,
+                        (size_t)(lanes * fv_panel_rows(layer)) * sizeof(float), pack_panels, layer,
                         (const void **)&layer->weights, err);
 }
 
@@ -227,15 +205,14 @@ static tiles_fn *const kernels[FV_PANEL_VECTORS + 2][MAX_ROWS + 1] = {TILE_SHAPE
 /* Tiles are as even as can be, since a short one would wait on its own sums. */
 void fv_gemm_run(const fv_gemm *gemm)
 {
-    const int vectors = gemm->channels.vectors, most = TILE_ROWS(vectors);
+    const int vectors = gemm->channels.vectors, most = tile_rows[vectors];
     const int tiles = (gemm->pixels + most - 1) / most, rows = gemm->pixels / tiles;
     const int taller = (gemm->pixels - tiles * rows) * (rows + 1);
 
     const int turns = tiles * gemm->taps * (gemm->depth / UNROLL) + 1;
-    const int64_t step = (int)(gemm->ahead_floats * (int64_t)sizeof(float)) / turns + 1;
-    prefetcher ahead = {
-        (uintptr_t)gemm->ahead,
-        (uintptr_t)fv_min(step, fv_round_up((int64_t)vectors * FV_LANES, FV_LINE_FLOATS) * 4)};
+    const int step = (int)gemm->ahead_floats * (int)sizeof(float) / turns + 1;
+    const int64_t longest = fv_round_up(vectors * (int64_t)sizeof(fv_vec), FV_LINE_BYTES);
+    prefetcher ahead = {(uintptr_t)gemm->ahead, (uintptr_t)fv_min(step, longest)};
     if (taller > 0)
         kernels[vectors][rows + 1](gemm, 0, taller, &ahead);
     kernels[vectors][rows](gemm, taller, gemm->pixels, &ahead);
@@ -244,14 +221,14 @@ void fv_gemm_run(const fv_gemm *gemm)
 /* Two multiply-adds or two loads a cycle, and four cycles before a sum can take its next term. */
 static double panel_cycles(int vectors, int pixels, int taps, int depth)
 {
-    const double tiles = (double)fv_div_up(pixels, TILE_ROWS(vectors)), rows = pixels / tiles;
+    const double tiles = (double)fv_div_up(pixels, tile_rows[vectors]), rows = pixels / tiles;
     const double step = fmax(4, fmax(rows * vectors, rows + vectors) / 2);
     return 30 + tiles * (8 + taps * (4 + 1.04 * step * depth));
 }
 
 double fv_gemm_cycles(const fv_layer *layer, int pixels, int taps, int depth)
 {
-    const int panels = group_panels(layer);
+    const int panels = layer->group_panels;
     const int last = fv_panel_at(layer, panels - 1).channels.vectors;
     return layer->window.groups *
            ((panels - 1) * panel_cycles(layer->panel_vectors, pixels, taps, depth) +

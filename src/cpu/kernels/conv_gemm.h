@@ -25,12 +25,25 @@ static inline int64_t fv_panel_width(const fv_panel *panel)
 }
 
 /* Over all groups. */
-#define fv_panel_count FV_PER_ISA(fv_panel_count)
-int fv_panel_count(const fv_layer *layer);
-#define fv_panel_at FV_PER_ISA(fv_panel_at)
-fv_panel fv_panel_at(const fv_layer *layer, int index);
+static inline int fv_panel_count(const fv_layer *layer)
+{
+    return layer->window.groups * layer->group_panels;
+}
 
-/* Sets `panel_vectors`: as wide as leaves at least `wanted` panels, if it can. */
+static inline fv_panel fv_panel_at(const fv_layer *layer, int index)
+{
+    const int panels = layer->group_panels, outputs = layer->group_outputs;
+    const int group = index < panels ? 0 : index / panels, place = index - group * panels;
+    const int width = layer->panel_vectors * FV_LANES, first = place * width;
+    const int count = place < panels - 1 ? width : outputs - first;
+    return (fv_panel){
+        .channels = {group * outputs + first, count, (int)fv_div_up(count, FV_LANES)},
+        .group = group,
+        .lane = group * fv_round_up(outputs, FV_LANES) + first,
+    };
+}
+
+/* Makes the layer's panels the usual width, or narrower if that leaves fewer than `wanted`. */
 #define fv_choose_panels FV_PER_ISA(fv_choose_panels)
 void fv_choose_panels(fv_layer *layer, int64_t wanted);
 
@@ -38,14 +51,14 @@ void fv_choose_panels(fv_layer *layer, int64_t wanted);
 #define fv_pack_panels FV_PER_ISA(fv_pack_panels)
 fv_status fv_pack_panels(fv_layer *layer, fv_step *step, fv_error *err);
 
-static inline int64_t fv_panel_rows(const fv_window *window)
+static inline int64_t fv_panel_rows(const fv_layer *layer)
 {
-    return 1 + (int64_t)fv_taps(window) * (window->in_channels / window->groups);
+    return 1 + (int64_t)fv_taps(&layer->window) * layer->group_inputs;
 }
 
 static inline const float *fv_panel_weights(const fv_layer *layer, const fv_panel *panel)
 {
-    return layer->weights + panel->lane * fv_panel_rows(&layer->window);
+    return layer->weights + panel->lane * fv_panel_rows(layer);
 }
 
 /*

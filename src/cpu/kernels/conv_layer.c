@@ -72,6 +72,9 @@ bool fv_layer_describe(fv_layer *layer, const fv_step *step, const fv_node *node
         layer->window = fv_conv_window(node);
         layer->epilogue = epilogue_of(node);
     }
+    const int groups = (int)fv_max(layer->window.groups, 1);
+    layer->group_inputs = layer->window.in_channels / groups;
+    layer->group_outputs = layer->window.out_channels / groups;
     return is_constant_or_absent(node, FV_CONV_WEIGHTS) &&
            is_constant_or_absent(node, FV_CONV_BIAS) && layer->window.in_channels > 0 &&
            is_modest(&layer->window.y) && is_modest(&layer->window.x);
@@ -139,7 +142,7 @@ static void run_rows(const void *context, int64_t first, int64_t end, int worker
 void fv_run_by_rows(const fv_layer_job *job, fv_stream *stream)
 {
     const fv_window *window = &job->layer->window;
-    const int64_t terms = (int64_t)fv_taps(window) * (window->in_channels / window->groups);
+    const int64_t terms = (int64_t)fv_taps(window) * job->layer->group_inputs;
     fv_cpu_parallel_ranges(stream, run_rows, job, job->layer->rows,
                            (int64_t)window->x.out * window->out_channels * fv_div_up(terms, 4));
 }

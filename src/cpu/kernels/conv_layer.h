@@ -54,15 +54,17 @@ typedef struct fv_layer {
     const fv_cpu_device *cpu;
     const fv_algorithm *algorithm;
     fv_window window;
-    fv_operands layout; /* strides without addresses */
+    int group_inputs, group_outputs; /* channels */
+    fv_operands layout;              /* strides without addresses */
     fv_epilogue epilogue;
     int threads;  /* that share one call: 1 in a chain */
     int64_t rows; /* in one call, over all images */
 
     /* Set by the algorithm's `plan`. */
-    int row_multiple;                    /* bands of a multiple of this many rows waste nothing */
-    int block;                           /* pixels or tiles that are worked on together */
-    int panel_vectors;                   /* see conv_gemm.h */
+    int row_multiple;                /* bands of a multiple of this many rows waste nothing */
+    int block;                       /* pixels or tiles that are worked on together */
+    int panel_vectors, group_panels; /* see conv_gemm.h */
+
     size_t scratch_size;                 /* for each thread */
     size_t shared_size;                  /* for all of them, in `run` */
     const struct fv_winograd_form *form; /* this and the rest for Winograd: see conv_tiles.h */
@@ -73,6 +75,7 @@ typedef struct fv_layer {
     const float *padding; /* a pixel that stands for any outside the input */
     const float *weights, *transformed;
     const int32_t *gather;
+    int pass_taps, pass_depth; /* what a direct convolution multiplies at a time */
 } fv_layer;
 
 /* What the tasks of one layer's run share. */

@@ -105,7 +105,7 @@ void fv_stem_convolve(const fv_layer *layer, const fv_operands *operands, fv_run
         fv_gemm_run(&(fv_gemm){
             .pixels = run.count,
             .taps = 1,
-            .depth = (int)fv_panel_rows(&layer->window) - 1,
+            .depth = (int)fv_panel_rows(layer) - 1,
             .channels = panel.channels,
             .inputs = own.pixels.inputs,
             .gather = layer->gather,
@@ -133,9 +133,9 @@ static void run_band(const fv_layer *layer, const fv_operands *operands, fv_band
 static double plan(fv_layer *layer)
 {
     const fv_window *window = &layer->window;
-    const int64_t depth = fv_panel_rows(window) - 1, runs = fv_div_up(window->x.out, MAX_RUN);
+    const int64_t depth = fv_panel_rows(layer) - 1, runs = fv_div_up(window->x.out, MAX_RUN);
     layer->block = longest_run(layer);
-    layer->panel_vectors = FV_PANEL_VECTORS;
+    fv_choose_panels(layer, 1);
     if (window->groups > 1 || window->in_channels > MAX_PITCH || depth > MAX_DEPTH ||
         patch_floats(layer) > MAX_PATCH)
         return FV_UNFIT;
@@ -155,7 +155,7 @@ static fv_status prepare(fv_layer *layer, fv_step *step, fv_error *err)
 {
     const fv_window *window = &layer->window;
     const patch_shape shape = shape_of(layer);
-    int32_t *gather = FV_ARENA_NEW(&step->arena, int32_t, (size_t)fv_panel_rows(window));
+    int32_t *gather = FV_ARENA_NEW(&step->arena, int32_t, (size_t)fv_panel_rows(layer));
     if (!gather)
         return fv_out_of_memory(err);
     layer->gather = gather;
