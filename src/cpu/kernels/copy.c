@@ -116,14 +116,26 @@ static void copy_tiles(const void *context, int64_t first, int64_t end, int work
 typedef struct shuffle_job {
     copy_job phase;
     int64_t phases, phase_stride;
+    bool streams;
 } shuffle_job;
+
+static void stream_rows(fv_matrix to, const float *from, int64_t rows, int64_t columns)
+{
+    for (; rows > 0; rows--, to.data += to.row_stride, from += columns) {
+        int64_t i = fv_floats_until_aligned(to.data, columns);
+        fv_vstore_few(to.data, fv_vload_few(from, (int)i), (int)i);
+        for (; i + FV_LANES <= columns; i += FV_LANES)
+            fv_vstream(to.data + i, fv_vload(from + i));
+        fv_vstore_part(to.data + i, fv_vload_part(from + i, columns - i), columns - i);
+    }
+}
 
 static void shuffle_tiles(const void *context, int64_t first, int64_t end, int worker)
 {
     (void)worker;
     const shuffle_job *job = context;
     const fv_tiles *tiles = &job->phase.tiles;
-    float pixels[TILE_SIZE];
+    float pixels[TILE_SIZE], planes[TILE_SIZE];
     for (int64_t i = first; i < end; i++) {
         const fv_tile tile = fv_tiles_at(tiles, i);
         fv_matrix from = {(float *)job->phase.from + tile.offsets[FROM],
@@ -131,10 +143,16 @@ static void shuffle_tiles(const void *context, int64_t first, int64_t end, int w
         for (int64_t phase = 0; phase < job->phases; phase++, from.data += job->phase_stride)
             fv_cpu_move((fv_matrix){pixels + phase * tile.rows, job->phases * tile.rows, 1}, from,
                         tile.columns, tile.rows);
-        fv_cpu_move((fv_matrix){(float *)job->phase.to + tile.offsets[TO],
-                                fv_tiles_row_stride(tiles, TO), 1},
-                    (fv_matrix){pixels, 1, tile.rows}, tile.rows, job->phases * tile.columns);
+
+        const int64_t width = job->phases * tile.columns;
+        const fv_matrix to = {(float *)job->phase.to + tile.offsets[TO],
+                              fv_tiles_row_stride(tiles, TO), 1};
+        fv_cpu_move(job->streams ? (fv_matrix){planes, width, 1} : to,
+                    (fv_matrix){pixels, 1, tile.rows}, tile.rows, width);
+        if (job->streams)
+            stream_rows(to, planes, tile.rows, width);
     }
+    fv_vstream_fence();
 }
 
 /* False if the copy is no such shuffle. */
@@ -151,7 +169,8 @@ static bool plan_shuffle(const copy_job *whole, shuffle_job *job)
         return false;
     *job = (shuffle_job){plan_copy(&shape, whole->to, &all->views[TO], whole->from,
                                    &all->views[FROM], TILE_SIZE / MOST_PHASES),
-                         phases, fv_tiles_column_stride(all, FROM)};
+                         phases, fv_tiles_column_stride(all, FROM),
+                         fv_shape_bytes(&all->shape, FV_F32) >= FV_STREAMED_BYTES};
     const fv_tiles *tiles = &job->phase.tiles;
     return fv_tiles_column_stride(tiles, TO) == phases && fv_tiles_row_stride(tiles, FROM) == 1 &&
            tiles->rows > 1;

@@ -16,4 +16,13 @@
 #define FV_CPU_FAMILY(name, rows) \
     const fv_cpu_family FV_PER_ISA(fv_cpu_##name) = {rows, FV_COUNT(rows)}
 
+/* An output this large would only sweep the caches, so it is written past them. */
+#define FV_STREAMED_BYTES ((size_t)32 << 20)
+
+/* The floats from `to` until an address that fv_vstream() takes, but at most `count`. */
+static inline int64_t fv_floats_until_aligned(const float *to, int64_t count)
+{
+    return fv_min(count, (int64_t)(-(uintptr_t)to % sizeof(fv_vec) / sizeof(float)));
+}
+
 #endif

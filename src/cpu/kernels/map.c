@@ -1,6 +1,7 @@
 /*
- * Map programs, a tile at a time. Each step is one tight loop over the tile, which stays in L1.
- * An operand that is strided or broadcast is first laid out flat there.
+ * Map programs in one pass. A block of vectors stays in registers while the whole program runs on
+ * it, so choosing each step costs little. Operands that blocks cannot read where they lie are
+ * first laid out flat in L1, a tile at a time.
  */
 #include "cpu/kernels/move.h"
 #include "cpu/kernels/unary.h"
@@ -9,136 +10,215 @@
 #include "ops/elementwise.h"
 
 enum {
-    TILE_SIZE = 1024,
-    OUTPUT = 0,  /* among the views; input i is view i + 1 */
-    RESULTS = 2, /* tiles of scratch, so that the saved value need not be copied */
+    VECTORS = FV_LANES > 8 ? 4 : 8,
+    BLOCK = VECTORS * FV_LANES,
+    TILE_SIZE = 2048,
+    OUTPUT = 0, /* among the views; input i is view i + 1 */
 };
 
-typedef struct map_job {
-    const fv_map_program *program;
+/* The cheap and common steps have code of their own. The rest go through memory. */
+typedef enum action {
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    DIVIDE,
+    PRELU,
+    CLIP,
+    AFFINE,
+    ROUND,
+    LOAD,
+    SAVE,
+    UNARY,
+    BINARY
+} action;
+
+typedef struct map_plan {
     fv_tiles tiles;
+    const fv_map_program *program;
+    action actions[FV_MAP_MAX_STEPS];
+} map_plan;
+
+typedef struct map_job {
+    const map_plan *plan;
     float *data[FV_TILED_VIEWS];
     fv_cpu_scratch scratch;
 } map_job;
 
-/* An operand's flat copy. A broadcast one is the same for many tiles in a row. */
+static action action_of(const fv_map_step *step)
+{
+    if (step->opcode == FV_MAP_SAVE || step->opcode == FV_MAP_LOAD)
+        return step->opcode == FV_MAP_SAVE ? SAVE : LOAD;
+    if (step->opcode == FV_MAP_UNARY) {
+        const fv_unary_kind kind = step->unary.kind;
+        return kind == FV_CLIP     ? CLIP
+               : kind == FV_AFFINE ? AFFINE
+               : kind == FV_ROUND  ? ROUND
+                                   : UNARY;
+    }
+    if (step->binary == FV_ADD || step->binary == FV_MUL)
+        return step->binary == FV_ADD ? ADD : MULTIPLY;
+    if (step->opcode == FV_MAP_REVERSED)
+        return BINARY;
+    if (step->binary == FV_SUB || step->binary == FV_DIV)
+        return step->binary == FV_SUB ? SUBTRACT : DIVIDE;
+    return step->binary == FV_PRELU ? PRELU : BINARY;
+}
+
+static fv_vec rare_binary(fv_binary_kind kind, fv_vec a, fv_vec b)
+{
+    switch (kind) {
+    case FV_SUB:
+        return a - b;
+    case FV_DIV:
+        return a / b;
+    case FV_MIN:
+        return fv_vsmaller(a, b);
+    case FV_MAX:
+        return fv_vlarger(a, b);
+    case FV_PRELU:
+        return fv_vleaky(a, b);
+    default:
+        for (int i = 0; i < FV_LANES; i++)
+            a[i] = powf(a[i], b[i]);
+        return a;
+    }
+}
+
+static void apply_binary(const fv_map_step *step, float *block, const float *operand)
+{
+    const float *a = step->opcode == FV_MAP_BINARY ? block : operand,
+                *b = a == block ? operand : block;
+    for (int i = 0; i < BLOCK; i += FV_LANES)
+        fv_vstore(block + i, rare_binary(step->binary, fv_vload(a + i), fv_vload(b + i)));
+}
+
+#define EACH_VECTOR(statement)                                        \
+    do {                                                              \
+        FV_UNROLL                                                     \
+        for (int64_t v = 0, at = 0; v < VECTORS; v++, at += FV_LANES) \
+            statement;                                                \
+    } while (0)
+
+/* On elements `first` onwards of each input's row. */
+FV_INLINE void run_block(const map_plan *plan, float *out, const float *const *inputs,
+                         int64_t first)
+{
+    float saved[BLOCK], spilled[BLOCK];
+    fv_vec x[VECTORS];
+    EACH_VECTOR(x[v] = fv_vload(inputs[0] + first + at));
+    for (int i = 0; i < plan->program->step_count; i++) {
+        const fv_map_step *step = &plan->program->steps[i];
+        const float *operand =
+            step->operand == FV_MAP_SAVED ? saved : inputs[step->operand] + first;
+        switch (plan->actions[i]) {
+        case ADD:
+            EACH_VECTOR(x[v] += fv_vload(operand + at));
+            break;
+        case SUBTRACT:
+            EACH_VECTOR(x[v] -= fv_vload(operand + at));
+            break;
+        case MULTIPLY:
+            EACH_VECTOR(x[v] *= fv_vload(operand + at));
+            break;
+        case DIVIDE:
+            EACH_VECTOR(x[v] /= fv_vload(operand + at));
+            break;
+        case PRELU:
+            EACH_VECTOR(x[v] = fv_vleaky(x[v], fv_vload(operand + at)));
+            break;
+        case CLIP:
+            EACH_VECTOR(x[v] = fv_vwithin(x[v], step->unary.alpha, step->unary.beta));
+            break;
+        case AFFINE:
+            EACH_VECTOR(x[v] = x[v] * step->unary.alpha + step->unary.beta);
+            break;
+        case ROUND:
+            EACH_VECTOR(x[v] = fv_vround(x[v]));
+            break;
+        case LOAD:
+            EACH_VECTOR(x[v] = fv_vload(operand + at));
+            break;
+        case SAVE:
+            EACH_VECTOR(fv_vstore(saved + at, x[v]));
+            break;
+        default:
+            EACH_VECTOR(fv_vstore(spilled + at, x[v]));
+            if (plan->actions[i] == UNARY)
+                fv_cpu_unary(&step->unary, spilled, spilled, BLOCK);
+            else
+                apply_binary(step, spilled, operand);
+            EACH_VECTOR(x[v] = fv_vload(spilled + at));
+        }
+    }
+    EACH_VECTOR(fv_vstore(out + first + at, x[v]));
+}
+
+/* For `columns` >= BLOCK adjacent ones. The last block of a row may overlap the one before it. */
+static void run_rows(const map_plan *plan, const fv_matrix *sides, int64_t rows, int64_t columns)
+{
+    for (int64_t row = 0; row < rows; row++) {
+        const float *inputs[FV_MAP_MAX_INPUTS] = {0};
+        for (int i = 1; i < plan->tiles.view_count; i++)
+            inputs[i - 1] = sides[i].data + row * sides[i].row_stride;
+        for (int64_t first = 0; first < columns; first += BLOCK)
+            run_block(plan, sides[OUTPUT].data + row * sides[OUTPUT].row_stride, inputs,
+                      fv_min(first, columns - BLOCK));
+    }
+}
+
+/* A tile of scratch. A broadcast operand's copy serves many tiles in a row. */
 typedef struct flat_copy {
     float *data;
     const float *source;
     int64_t rows, columns;
 } flat_copy;
 
-FV_INLINE fv_vec power(fv_vec a, fv_vec b)
+static void flatten(flat_copy *copy, fv_matrix from, const fv_tile *tile)
 {
-    for (int i = 0; i < FV_LANES; i++)
-        a[i] = b[i] == 2 ? a[i] * a[i] : powf(a[i], b[i]);
-    return a;
+    if (copy->source == from.data && copy->rows >= tile->rows && copy->columns == tile->columns)
+        return;
+    fv_cpu_move((fv_matrix){copy->data, tile->columns, 1}, from, tile->rows, tile->columns);
+    *copy = (flat_copy){copy->data, from.data, tile->rows, tile->columns};
 }
 
-static void binary(fv_binary_kind kind, float *to, const float *left, const float *right,
-                   int64_t count)
+static void map_tile(const map_job *job, const fv_tile *tile, flat_copy *copies)
 {
-#define LOOP(kind, result)                                        \
-    case kind:                                                    \
-        for (int64_t i = 0; i < count; i += FV_LANES) {           \
-            const fv_vec a = fv_vload_part(left + i, count - i);  \
-            const fv_vec b = fv_vload_part(right + i, count - i); \
-            fv_vstore_part(to + i, result, count - i);            \
-        }                                                         \
-        break
+    const fv_tiles *tiles = &job->plan->tiles;
+    const int64_t count = tile->rows * tile->columns;
+    /* Rows that would waste much of their last block are joined into one. */
+    const bool keeps_rows =
+        tile->columns >= BLOCK && 4 * fv_round_up(tile->columns, BLOCK) <= 6 * tile->columns;
 
-    switch (kind) {
-        LOOP(FV_ADD, a + b);
-        LOOP(FV_SUB, a - b);
-        LOOP(FV_MUL, (a * b));
-        LOOP(FV_DIV, a / b);
-        LOOP(FV_MIN, fv_vsmaller(a, b));
-        LOOP(FV_MAX, fv_vlarger(a, b));
-        LOOP(FV_POW, power(a, b));
-        LOOP(FV_PRELU, fv_vleaky(a, b));
-    default:
-        break;
+    fv_matrix sides[FV_TILED_VIEWS], out = {0};
+    for (int i = 0; i < tiles->view_count; i++) {
+        const fv_matrix side = {job->data[i] + tile->offsets[i], fv_tiles_row_stride(tiles, i),
+                                fv_tiles_column_stride(tiles, i)};
+        const bool is_usable = side.column_stride == 1 &&
+                               (keeps_rows || (side.row_stride == tile->columns && count >= BLOCK));
+        sides[i] = is_usable ? side : (fv_matrix){copies[i].data, tile->columns, 1};
+        if (!is_usable && i == OUTPUT)
+            out = side;
+        else if (!is_usable)
+            flatten(&copies[i], side, tile);
     }
-#undef LOOP
-}
-
-static fv_matrix matrix_of(const map_job *job, const fv_tile *tile, int view)
-{
-    return (fv_matrix){job->data[view] + tile->offsets[view],
-                       fv_tiles_row_stride(&job->tiles, view),
-                       fv_tiles_column_stride(&job->tiles, view)};
-}
-
-static bool is_flat(fv_matrix m, const fv_tile *tile)
-{
-    return m.column_stride == 1 && (tile->rows == 1 || m.row_stride == tile->columns);
-}
-
-static const float *flatten(fv_matrix m, const fv_tile *tile, flat_copy *copy)
-{
-    if (is_flat(m, tile))
-        return m.data;
-    if (copy->source != m.data || copy->rows < tile->rows || copy->columns != tile->columns) {
-        fv_cpu_move((fv_matrix){copy->data, tile->columns, 1}, m, tile->rows, tile->columns);
-        *copy = (flat_copy){copy->data, m.data, tile->rows, tile->columns};
-    }
-    return copy->data;
-}
-
-/* Returns where the result lies. A last step that computes puts it in `final`, if that is given. */
-static const float *run_program(const fv_map_program *program, const float **operands,
-                                float *results, float *final, int64_t count)
-{
-    const float *x = operands[0];
-    operands[FV_MAP_SAVED] = x;
-    for (int i = 0; i < program->step_count; i++) {
-        const fv_map_step *step = &program->steps[i];
-        float *to = operands[FV_MAP_SAVED] == results ? results + TILE_SIZE : results;
-        if (final && i == program->step_count - 1)
-            to = final;
-        switch (step->opcode) {
-        case FV_MAP_SAVE:
-            operands[FV_MAP_SAVED] = x;
-            continue;
-        case FV_MAP_LOAD:
-            x = operands[step->operand];
-            continue;
-        case FV_MAP_UNARY:
-            fv_cpu_unary(&step->unary, to, x, count);
-            break;
-        case FV_MAP_BINARY:
-            binary(step->binary, to, x, operands[step->operand], count);
-            break;
-        case FV_MAP_REVERSED:
-            binary(step->binary, to, operands[step->operand], x, count);
-            break;
-        }
-        x = to;
-    }
-    return x;
+    if (keeps_rows)
+        run_rows(job->plan, sides, tile->rows, tile->columns);
+    else
+        run_rows(job->plan, sides, 1, fv_max(count, BLOCK));
+    if (out.data)
+        fv_cpu_move(out, sides[OUTPUT], tile->rows, tile->columns);
 }
 
 static void map_tiles(const void *context, int64_t first, int64_t end, int worker)
 {
     const map_job *job = context;
-    const int input_count = job->tiles.view_count - 1;
-    float *results = fv_cpu_own_scratch(job->scratch, worker);
-    flat_copy copies[FV_MAP_MAX_INPUTS];
-    for (int64_t i = 0; i < input_count; i++)
-        copies[i] = (flat_copy){results + (RESULTS + i) * TILE_SIZE};
-
+    const fv_tiles *tiles = &job->plan->tiles;
+    flat_copy copies[FV_TILED_VIEWS] = {{0}};
+    for (int64_t i = 0; i < tiles->view_count; i++)
+        copies[i].data = fv_cpu_own_scratch(job->scratch, worker) + i * TILE_SIZE;
     for (int64_t index = first; index < end; index++) {
-        const fv_tile tile = fv_tiles_at(&job->tiles, index);
-        const float *operands[FV_MAP_SAVED + 1] = {0};
-        for (int i = 0; i < input_count; i++)
-            operands[i] = flatten(matrix_of(job, &tile, i + 1), &tile, &copies[i]);
-        const fv_matrix out = matrix_of(job, &tile, OUTPUT);
-        const float *result =
-            run_program(job->program, operands, results, is_flat(out, &tile) ? out.data : NULL,
-                        tile.rows * tile.columns);
-        if (result != out.data)
-            fv_cpu_move(out, (fv_matrix){(float *)result, tile.columns, 1}, tile.rows,
-                        tile.columns);
+        const fv_tile tile = fv_tiles_at(tiles, index);
+        map_tile(job, &tile, copies);
     }
 }
 
@@ -169,12 +249,14 @@ static double cost(const fv_step *step)
 
 static fv_status prepare(fv_step *step, fv_error *err)
 {
-    fv_tiles *tiles = FV_ARENA_NEW(&step->arena, fv_tiles, 1);
-    if (!tiles)
+    map_plan *plan = FV_ARENA_NEW(&step->arena, map_plan, 1);
+    if (!plan)
         return fv_out_of_memory(err);
-    *tiles = tiles_of(step->nodes[0]);
-    step->state = tiles;
-    fv_cpu_reserve_scratch(step, (int64_t)(RESULTS + step->nodes[0]->input_count) * TILE_SIZE);
+    *plan = (map_plan){tiles_of(step->nodes[0]), step->nodes[0]->attrs};
+    for (int i = 0; i < plan->program->step_count; i++)
+        plan->actions[i] = action_of(&plan->program->steps[i]);
+    step->state = plan;
+    fv_cpu_reserve_scratch(step, (int64_t)plan->tiles.view_count * TILE_SIZE);
     return FV_OK;
 }
 
@@ -182,14 +264,13 @@ static fv_status run(const fv_step *step, fv_stream *stream, void *const *buffer
 {
     (void)err;
     const fv_node *node = step->nodes[0];
-    map_job job = {node->attrs,
-                   *(const fv_tiles *)step->state,
+    map_job job = {step->state,
                    {fv_step_address(step, buffers, node->outputs[0])},
                    fv_cpu_scratch_of(step, buffers)};
     for (int i = 0; i < node->input_count; i++)
         job.data[i + 1] = fv_step_address(step, buffers, node->inputs[i]);
-    fv_cpu_parallel_ranges(stream, map_tiles, &job, job.tiles.count,
-                           job.tiles.rows * job.tiles.columns);
+    const fv_tiles *tiles = &job.plan->tiles;
+    fv_cpu_parallel_ranges(stream, map_tiles, &job, tiles->count, tiles->rows * tiles->columns);
     return FV_OK;
 }
 

@@ -2,15 +2,24 @@
 #include "ops/reduce.h"
 
 #include "cpu/kernels/line_job.h"
+#include "cpu/kernels/unary.h"
 
+/*
+ * IN_PIECES is for global pooling, which has few lines. It goes across them too, but threads share
+ * out the pixels and not the channels, so each reads what it wrote in the layer before.
+ */
 enum {
     ALONG,
-    ACROSS
+    ACROSS,
+    IN_PIECES,
+    VARIANTS,
 };
 
-/* Totals grow by partial sums of this many terms, which keeps long sums accurate. */
 enum {
-    RUN = 64
+    PIECES = 16,
+    VECTORS = 4,
+    BLOCK = VECTORS * FV_LANES,
+    RUN = 32, /* totals grow by partial sums of this many terms, which keeps long sums accurate */
 };
 
 /* The kinds that differ before the end; the others finish one of these. */
@@ -43,23 +52,36 @@ FV_INLINE fv_vec take_in(fv_reduce_kind kind, fv_vec total, fv_vec x)
                                                   : x);
 }
 
+/* On `vectors` of columns, of which the last may be partial: `left` remain. */
+FV_INLINE void accumulate_block(fv_reduce_kind kind, int vectors, float *totals, fv_matrix in,
+                                int64_t rows, int64_t left)
+{
+    fv_vec parts[VECTORS];
+    FV_UNROLL
+    for (int v = 0; v < vectors; v++)
+        parts[v] = fv_vset(neutral(kind));
+    for (; rows > 0; rows--, in.data += in.row_stride) {
+        FV_UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            parts[v] =
+                take_in(kind, parts[v],
+                        fv_vload_part(in.data + v * FV_LANES, vectors > 1 ? FV_LANES : left));
+    }
+    FV_UNROLL
+    for (int64_t v = 0; v < vectors; v++)
+        fv_vstore(totals + v * FV_LANES, combine(kind, fv_vload(totals + v * FV_LANES), parts[v]));
+}
+
 FV_INLINE void accumulate_as(fv_reduce_kind kind, float *totals, fv_matrix in, int64_t rows,
                              int64_t columns)
 {
-    for (int64_t start = 0; start < rows; start += RUN) {
-        const int64_t end = fv_min(start + RUN, rows);
-        for (int64_t c = 0; c < columns; c += FV_LANES) {
-            fv_vec even = fv_vset(neutral(kind)), odd = even;
-            const float *x = in.data + start * in.row_stride + c;
-            int64_t r = start;
-            for (; r + 1 < end; r += 2, x += 2 * in.row_stride) {
-                even = take_in(kind, even, fv_vload_part(x, columns - c));
-                odd = take_in(kind, odd, fv_vload_part(x + in.row_stride, columns - c));
-            }
-            if (r < end)
-                even = take_in(kind, even, fv_vload_part(x, columns - c));
-            fv_vstore(totals + c, combine(kind, fv_vload(totals + c), combine(kind, even, odd)));
-        }
+    for (int64_t r = 0; r < rows; r += RUN) {
+        const int64_t run = fv_min(RUN, rows - r);
+        int64_t c = 0;
+        for (; c + BLOCK <= columns; c += BLOCK)
+            accumulate_block(kind, VECTORS, totals + c, fv_matrix_from(in, r, c), run, BLOCK);
+        for (; c < columns; c += FV_LANES)
+            accumulate_block(kind, 1, totals + c, fv_matrix_from(in, r, c), run, columns - c);
     }
 }
 
@@ -88,60 +110,115 @@ static void accumulate(fv_reduce_kind kind, float *totals, fv_matrix in, int64_t
     }
 }
 
-static float finish(fv_reduce_kind kind, float total, int64_t length)
+static fv_reduce_kind kind_of(const fv_line_job *job)
 {
-    if (kind == FV_REDUCE_MEAN)
-        return total / (float)length;
-    return kind == FV_REDUCE_L2 ? sqrtf(total) : kind == FV_REDUCE_LOG_SUM ? logf(total) : total;
+    return ((const fv_reduce_attrs *)job->node->attrs)->kind;
 }
 
-/* Folds the line into rows of one vector, and then the lanes into one. */
+static void clear(fv_reduce_kind kind, float *totals, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += FV_LANES)
+        fv_vstore(totals + i, fv_vset(neutral(kind)));
+}
+
+/* Takes in one more total for each line. */
+static void merge(fv_reduce_kind kind, float *totals, fv_matrix others, int64_t rows,
+                  int64_t columns)
+{
+    accumulate(kind == FV_REDUCE_L1 || kind == FV_REDUCE_SUM_SQUARE ? FV_REDUCE_SUM : kind, totals,
+               others, rows, columns);
+}
+
+static void finish(const fv_line_job *job, fv_matrix out, float *totals, int64_t count)
+{
+    const fv_reduce_kind kind = kind_of(job);
+    if (kind == FV_REDUCE_MEAN)
+        fv_cpu_unary(&(fv_unary){FV_AFFINE, 1 / (float)job->lines.length}, totals, totals, count);
+    else if (kind == FV_REDUCE_L2 || kind == FV_REDUCE_LOG_SUM)
+        fv_cpu_unary(&(fv_unary){kind == FV_REDUCE_L2 ? FV_SQRT : FV_LOG}, totals, totals, count);
+    fv_cpu_move(out, (fv_matrix){totals, 0, 1}, 1, count);
+}
+
+/* Folds the line into rows of one block, and then the block into one total. */
 static float reduce_line(fv_reduce_kind kind, float *line, int64_t length)
 {
-    const int64_t rows = length / FV_LANES;
-    float lanes[FV_LANES], tail[FV_LANES];
-    fv_vstore(lanes, fv_vset(neutral(kind)));
-    fv_vstore(tail, fv_vload_or(line + rows * FV_LANES, length % FV_LANES, neutral(kind)));
-    accumulate(kind, lanes, (fv_matrix){line, FV_LANES, 1}, rows, FV_LANES);
-    accumulate(kind, lanes, (fv_matrix){tail, FV_LANES, 1}, 1, FV_LANES);
+    const int64_t rows = length / BLOCK, whole = length / FV_LANES * FV_LANES;
+    float block[BLOCK], lanes[FV_LANES];
+    clear(kind, block, BLOCK);
+    accumulate(kind, block, (fv_matrix){line, BLOCK, 1}, rows, BLOCK);
+    accumulate(kind, block, (fv_matrix){line + rows * BLOCK, 0, 1}, 1, whole - rows * BLOCK);
+    fv_vstore(lanes, fv_vload_or(line + whole, length - whole, neutral(kind)));
+    accumulate(kind, block, (fv_matrix){lanes, 0, 1}, 1, FV_LANES);
+
+    clear(kind, lanes, FV_LANES);
+    merge(kind, lanes, (fv_matrix){block, FV_LANES, 1}, VECTORS, FV_LANES);
     fv_vec total = fv_vset(lanes[0]);
     for (int i = 1; i < FV_LANES; i++)
         total = combine(kind, total, fv_vset(lanes[i]));
     return total[0];
 }
 
-static void reduce_batches(const fv_line_job *job, int64_t first, int64_t end, int worker,
-                           int variant)
+static void reduce_along(const void *context, int64_t first, int64_t end, int worker)
 {
-    const fv_reduce_kind kind = ((const fv_reduce_attrs *)job->node->attrs)->kind,
-                         base = base_kind(kind);
-    const int64_t length = job->lines.length;
+    (void)worker;
+    const fv_line_job *job = context;
+    float totals[FV_WIDEST_BATCH];
     for (int64_t index = first; index < end; index++) {
         const fv_line_batch batch = fv_lines_batch(&job->lines, index);
-        const fv_matrix in = fv_line_matrix(job, &batch, FV_LINES_IN),
-                        out = fv_line_matrix(job, &batch, FV_LINES_OUT);
-        float totals[FV_WIDEST_BATCH];
-        for (int64_t i = 0; i < FV_WIDEST_BATCH; i += FV_LANES)
-            fv_vstore(totals + i, fv_vset(neutral(base)));
-        if (variant == ACROSS)
-            accumulate(base, totals, fv_line_panel(job, &batch, worker), length, batch.count);
-        for (int64_t i = 0; i < batch.count; i++) {
-            const float total = variant == ACROSS
-                                    ? totals[i]
-                                    : reduce_line(base, in.data + i * in.column_stride, length);
-            out.data[i * out.column_stride] = finish(kind, total, length);
-        }
+        const fv_matrix in = fv_line_matrix(job, &batch, FV_LINES_IN);
+        for (int64_t i = 0; i < batch.count; i++)
+            totals[i] = reduce_line(base_kind(kind_of(job)), in.data + i * in.column_stride,
+                                    job->lines.length);
+        finish(job, fv_line_matrix(job, &batch, FV_LINES_OUT), totals, batch.count);
     }
 }
 
-static void reduce_along(const void *job, int64_t first, int64_t end, int worker)
+static void reduce_across(const void *context, int64_t first, int64_t end, int worker)
 {
-    reduce_batches(job, first, end, worker, ALONG);
+    const fv_line_job *job = context;
+    const fv_reduce_kind kind = base_kind(kind_of(job));
+    float totals[FV_WIDEST_BATCH];
+    for (int64_t index = first; index < end; index++) {
+        const fv_line_batch batch = fv_lines_batch(&job->lines, index);
+        clear(kind, totals, batch.count);
+        accumulate(kind, totals, fv_line_panel(job, &batch, worker), job->lines.length,
+                   batch.count);
+        finish(job, fv_line_matrix(job, &batch, FV_LINES_OUT), totals, batch.count);
+    }
 }
 
-static void reduce_across(const void *job, int64_t first, int64_t end, int worker)
+/* One row of totals for each piece, and one more for their sum. */
+static fv_matrix piece_totals(const fv_line_job *job, int64_t piece)
 {
-    reduce_batches(job, first, end, worker, ACROSS);
+    const int64_t pitch = fv_round_up(job->lines.count, BLOCK);
+    return (fv_matrix){job->scratch.data + piece * pitch, pitch, 1};
+}
+
+static void reduce_pieces(const void *context, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const fv_line_job *job = context;
+    const fv_lines *lines = &job->lines;
+    const fv_reduce_kind kind = base_kind(kind_of(job));
+    const fv_matrix in = fv_line_matrix(job, &(fv_line_batch){0}, FV_LINES_IN);
+    for (int64_t piece = first; piece < end; piece++) {
+        const int64_t start = lines->length * piece / PIECES,
+                      stop = lines->length * (piece + 1) / PIECES;
+        clear(kind, piece_totals(job, piece).data, lines->count);
+        accumulate(kind, piece_totals(job, piece).data, fv_matrix_from(in, start, 0), stop - start,
+                   lines->count);
+    }
+}
+
+static void reduce_in_pieces(fv_stream *stream, const fv_line_job *job)
+{
+    const fv_reduce_kind kind = base_kind(kind_of(job));
+    const int64_t count = job->lines.count;
+    fv_cpu_parallel_ranges(stream, reduce_pieces, job, PIECES, job->lines.length * count / PIECES);
+    float *totals = piece_totals(job, PIECES).data;
+    clear(kind, totals, count);
+    merge(kind, totals, piece_totals(job, 0), PIECES, count);
+    finish(job, fv_line_matrix(job, &(fv_line_batch){0}, FV_LINES_OUT), totals, count);
 }
 
 /* Of up to a vector of columns; `left` remain. */
@@ -182,7 +259,7 @@ static bool is_arg_max(const fv_step *step)
 
 static bool goes_across(const fv_step *step)
 {
-    return is_arg_max(step) || step->variant == ACROSS;
+    return is_arg_max(step) || step->variant != ALONG;
 }
 
 static bool find_lines(const fv_step *step, fv_lines *lines)
@@ -208,8 +285,13 @@ static double reduce_cost(const fv_step *step)
     if (!fv_cpu_is_float(step->nodes[0]) || attrs->kind == FV_REDUCE_LOG_SUM_EXP ||
         !find_lines(step, &lines))
         return FV_UNFIT;
-    return fv_cpu_memory_cost(step,
-                              goes_across(step) ? fv_across_share(&lines) : fv_along_share(&lines));
+    if (step->variant != IN_PIECES)
+        return fv_cpu_memory_cost(step, step->variant == ACROSS ? fv_across_share(&lines)
+                                                                : fv_along_share(&lines));
+    if (lines.strides[FV_LINES_IN] != 1 || fv_shape_count(&lines.outer) > 1 ||
+        lines.length < 8 * (int64_t)PIECES)
+        return FV_UNFIT;
+    return fv_cpu_memory_cost(step, 1.25 * fv_across_share(&lines));
 }
 
 static double arg_max_cost(const fv_step *step)
@@ -228,7 +310,11 @@ static fv_status prepare(fv_step *step, fv_error *err)
 {
     (void)err;
     fv_lines lines;
-    if (find_lines(step, &lines) && goes_across(step))
+    find_lines(step, &lines);
+    if (step->variant == IN_PIECES)
+        step->workspace_size =
+            (size_t)fv_round_up(lines.count, BLOCK) * (PIECES + 1) * sizeof(float);
+    else if (goes_across(step))
         fv_cpu_reserve_scratch(step, fv_line_panel_size(&lines, FV_LINES_IN));
     return FV_OK;
 }
@@ -239,16 +325,22 @@ static fv_status run(const fv_step *step, fv_stream *stream, void *const *buffer
     fv_lines lines;
     find_lines(step, &lines);
     const fv_line_job job = fv_line_job_of(step, &lines, buffers);
-    fv_line_job_run(stream,
-                    is_arg_max(step)    ? arg_max_across
-                    : goes_across(step) ? reduce_across
-                                        : reduce_along,
-                    &job);
+    if (is_arg_max(step))
+        fv_line_job_run(stream, arg_max_across, &job);
+    else if (step->variant == IN_PIECES)
+        reduce_in_pieces(stream, &job);
+    else
+        fv_line_job_run(stream, step->variant == ACROSS ? reduce_across : reduce_along, &job);
     return FV_OK;
 }
 
 static const fv_tactic rows[] = {
-    {"reduce", {&fv_op_reduce}, .variants = 2, .cost = reduce_cost, .prepare = prepare, .run = run},
+    {"reduce",
+     {&fv_op_reduce},
+     .variants = VARIANTS,
+     .cost = reduce_cost,
+     .prepare = prepare,
+     .run = run},
     {"arg-max", {&fv_op_arg_max}, .cost = arg_max_cost, .prepare = prepare, .run = run},
 };
 FV_CPU_FAMILY(reduce, rows);

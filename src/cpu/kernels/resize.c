@@ -11,8 +11,7 @@
 
 enum {
     MAX_TAPS = 64,
-    STREAMING = 1,             /* the variant that writes past the caches */
-    STREAMED_BYTES = 32 << 20, /* an output this large would only sweep the caches */
+    STREAMING = 1, /* the variant that writes past the caches */
 };
 
 typedef struct sampled_axis {
@@ -111,7 +110,7 @@ FV_INLINE void blend_row(const resize_job *job, const blend *restrict b, int tap
     for (int64_t start = 0; start < size; start += run, to += plan->x.out_stride) {
         int64_t i = 0;
         if (job->streams && run == size) {
-            i = fv_min(run, (int64_t)(-(uintptr_t)to % sizeof(fv_vec) / sizeof(float)));
+            i = fv_floats_until_aligned(to, run);
             fv_vstore_few(to, blend_at(b, taps, 0), (int)i);
             for (; i + FV_LANES <= run; i += FV_LANES)
                 fv_vstream(to + i, blend_at(b, taps, i));
@@ -193,7 +192,7 @@ static double cost(const fv_step *step)
     const double reuse = (double)plan.y.geometry.out / plan.y.geometry.in;
     const double share =
         plan.channels > 1 ? 0.8 : 1 / (1 + 2 * plan.x.geometry.taps / fmax(reuse, 1));
-    const bool is_large = fv_shape_bytes(&node->outputs[0]->shape, FV_F32) >= STREAMED_BYTES;
+    const bool is_large = fv_shape_bytes(&node->outputs[0]->shape, FV_F32) >= FV_STREAMED_BYTES;
     return fv_cpu_memory_cost(step, (step->variant == STREAMING) == is_large ? share : share / 4);
 }
 
