@@ -17,8 +17,13 @@ static fv_value *add_data(problem *p, fv_dtype dtype)
     dice *d = p->dice;
     p->tolerance = 0;
     p->is_channels_last = !one_in(d, 3);
-    const fv_shape shape = p->is_channels_last ? draw_images(p, draw_channels(d, 80), 1, 0)
-                                               : draw_shape(d, p->budget / 100);
+    fv_shape shape = p->is_channels_last ? draw_images(p, draw_channels(d, 80), 1, 0)
+                                         : draw_shape(d, p->budget / 100);
+    if (p->is_channels_last && one_in(d, 4)) {
+        /* Planes a power of two apart alias in the cache, so transposes take another path. */
+        shape.dims[2] = 8;
+        shape.dims[3] = 32;
+    }
     const int extreme_count = dtype == FV_F32 ? FV_COUNT(extremes) : 0;
     return problem_input(p, dtype, shape,
                          (contents){dtype == FV_U8 ? 0 : -120, 120, extremes, extreme_count});
