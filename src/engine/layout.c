@@ -21,7 +21,12 @@ static fv_view channels_last(const fv_planner *planner, const fv_shape *shape, f
 {
     if (shape->rank < 2)
         return fv_view_dense(shape, dtype);
-    return fv_view_channels_last(shape, dtype, padded(planner, shape->dims[1], dtype));
+    /* Pixels a multiple of 1 KiB apart would crowd into a few sets of a CPU's first-level cache. */
+    const int64_t size = (int64_t)fv_dtype_size(dtype);
+    int64_t pitch = padded(planner, shape->dims[1], dtype);
+    if (planner->device->is_host && pitch * size % 1024 == 0 && fv_shape_count(shape) > pitch)
+        pitch += FV_ALIGNMENT / size;
+    return fv_view_channels_last(shape, dtype, pitch);
 }
 
 /* The axes from the innermost out. Those that say nothing of order keep their row-major place. */
