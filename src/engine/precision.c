@@ -68,7 +68,15 @@ bool fv_step_is_rounded(const fv_step *step)
     return false;
 }
 
-/* By value id: whether a product depends on the value. NULL when out of memory. */
+/* Other inputs steer a node, as boxes, grids and indices do, and that takes all their digits. */
+static bool carries_activations(const fv_node *node, int index)
+{
+    const bool mixes = fv_is_product(node) || node->op == &fv_op_map || node->op == &fv_op_concat;
+    return node->inputs[index] && fv_dtype_is_float(node->inputs[index]->dtype) &&
+           (index == 0 || mixes);
+}
+
+/* By value id: whether the value flows into a product. NULL when out of memory. */
 static bool *find_feeders(fv_planner *planner)
 {
     bool *feeds = FV_ARENA_NEW(&planner->scratch, bool, (size_t)planner->graph->value_count);
@@ -79,7 +87,7 @@ static bool *find_feeders(fv_planner *planner)
         if (!passes_on || fv_role_of(node) == FV_ROLE_TAIL)
             continue;
         for (int i = 0; i < node->input_count; i++)
-            if (node->inputs[i])
+            if (carries_activations(node, i))
                 feeds[node->inputs[i]->id] = true;
     }
     return feeds;

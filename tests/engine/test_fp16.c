@@ -1,11 +1,12 @@
 /* What an FP16 plan stores as float16, and what happens when that is not enough. */
 #include "engine/networks.h"
+#include "ops/sample.h"
 
 #define FP16_TOLERANCE 5e-3
 
 static const fv_tactic *const *const rows =
     TACTICS(ANY(fv_op_conv), ANY(fv_op_copy), ANY(fv_op_map), ANY(fv_op_pool), ANY(fv_op_reduce),
-            ANY(fv_op_softmax), ANY(fv_op_arg_max));
+            ANY(fv_op_softmax), ANY(fv_op_arg_max), ANY(fv_op_grid_sample));
 
 static fv_dtype stored_type(const char *layer)
 {
@@ -45,6 +46,17 @@ TEST(squares_and_their_sums_are_float32_from_the_start)
     assert_int_equal(stored_type("sum"), FV_F32);
     assert_matches(FP16_TOLERANCE);
     assert_string_equal(rig.warnings, "");
+}
+
+TEST(coordinates_are_float32_though_a_product_follows)
+{
+    fv_value *features = conv("body", input(FV_SHAPE(1, 3, 4, 4)), 3, 4, 3);
+    fv_value *grid = transpose(conv("flow", features, 4, 2, 1), FV_INTS(0, 2, 3, 1));
+    output(conv("head", FV_EMIT(rig.graph, &fv_op_grid_sample, NULL, features, grid), 4, 2, 1));
+    start(mock_open(rows), UNTUNED_FP16);
+    assert_int_equal(stored_type("body"), FV_F16);
+    assert_int_equal(stored_type("flow"), FV_F32);
+    assert_matches(FP16_TOLERANCE);
 }
 
 /* Its values pass 65504 between "up" and "down" unless the input is under 0.01. */
@@ -152,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(the_body_is_float16_and_the_tail_float32),
         RIG_TEST(squares_and_their_sums_are_float32_from_the_start),
+        RIG_TEST(coordinates_are_float32_though_a_product_follows),
         RIG_TEST(layers_that_overflow_move_to_fp32_and_are_named),
         RIG_TEST(an_integer_output_does_not_hide_an_overflow),
         RIG_TEST(the_first_run_finds_an_infinity_that_relu_hides),
