@@ -11,16 +11,24 @@
 #define LEAST_LISTED 0.005f
 
 enum {
-    LONGEST_NAME = 40 /* bytes */
+    LONGEST_NAME = 40, /* bytes */
+    MOST_LABELS = 256,
 };
 
 static const fv_colour white = {255, 255, 255, 255}, ink = {16, 18, 24, 255};
+
+/* One line high. */
+typedef struct area {
+    float left, right, top;
+} area;
 
 typedef struct canvas {
     fv_image *picture;
     fv_font *font;
     float width, height;
     float em, stroke, line_height, margin;
+    area labels[MOST_LABELS]; /* those drawn so far */
+    int label_count;
 } canvas;
 
 typedef struct caption {
@@ -49,7 +57,7 @@ static caption name_of(const fv_finding *finding)
 static caption score_of(const fv_finding *finding)
 {
     caption score;
-    snprintf(score.text, sizeof score.text, "%.0f%%", 100 * fmin(fmax(finding->score, -99), 99));
+    snprintf(score.text, sizeof score.text, "%.0f%%", 100 * fminf(fmaxf(finding->score, -99), 99));
     return score;
 }
 
@@ -84,7 +92,33 @@ static void draw_box(canvas *self, const float box[4], fv_colour colour)
     fill(self, right - stroke, top, right, bottom, colour);
 }
 
-/* Above the box if there is room, and always within the picture. */
+static bool covers_a_label(const canvas *self, const area *place)
+{
+    for (int i = 0; i < self->label_count; i++) {
+        const area *other = &self->labels[i];
+        if (place->left < other->right && other->left < place->right &&
+            fabsf(place->top - other->top) < self->line_height)
+            return true;
+    }
+    return false;
+}
+
+/* Above the box, inside it or below it, wherever there is room first. False if there is none. */
+static bool place_label(canvas *self, const float box[4], float width, area *place)
+{
+    const float line = self->line_height, top = roundf(box[1]), bottom = roundf(box[3]);
+    const float tops[] = {top - line, bottom, top, bottom - line, top - 2 * line};
+    const float left = fmaxf(fminf(roundf(box[0]), self->width - width), 0);
+    for (size_t i = 0; i < FV_COUNT(tops) && self->label_count < MOST_LABELS; i++) {
+        *place = (area){left, left + width, fmaxf(fminf(tops[i], self->height - line), 0)};
+        if (!covers_a_label(self, place)) {
+            self->labels[self->label_count++] = *place;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void draw_label(canvas *self, const fv_finding *finding, fv_colour colour)
 {
     char text[2 * sizeof(caption) + 16], track[16] = "";
@@ -92,12 +126,13 @@ static void draw_label(canvas *self, const fv_finding *finding, fv_colour colour
         snprintf(track, sizeof track, "#%d ", finding->track_id);
     snprintf(text, sizeof text, "%s%s %s", track, name_of(finding).text, score_of(finding).text);
 
+    area place;
     const float width = ceilf(fv_text_width(self->font, text)) + 2 * self->margin;
-    const float left = fmaxf(fminf(roundf(finding->box[0]), self->width - width), 0);
-    const float top = fmaxf(roundf(finding->box[1]) - self->line_height, 0);
+    if (!place_label(self, finding->box, width, &place))
+        return;
     const float luma = fv_luma[0] * colour.r + fv_luma[1] * colour.g + fv_luma[2] * colour.b;
-    fill(self, left, top, left + width, top + self->line_height, colour);
-    draw_text(self, left + self->margin, top, text, luma > 140 ? ink : white);
+    fill(self, place.left, place.top, place.right, place.top + self->line_height, colour);
+    draw_text(self, place.left + self->margin, place.top, text, luma > 140 ? ink : white);
 }
 
 static void draw_trail(canvas *self, const fv_entry *entry, fv_colour colour)
@@ -132,7 +167,7 @@ static void draw_keypoints(canvas *self, const fv_recipe *recipe, const fv_findi
     }
 }
 
-/* The best come last, and labels after all shapes, so that nothing covers them. */
+/* The best shapes lie on top, and the best labels choose their places first. */
 static void draw_objects(canvas *self, const fv_result *result)
 {
     const bool has_boxes = result->recipe->decoder->kind == FV_TASK_DETECT;
@@ -143,7 +178,7 @@ static void draw_objects(canvas *self, const fv_result *result)
             draw_box(self, entry->finding.box, colour_of(result, i));
         draw_keypoints(self, result->recipe, &entry->finding, colour_of(result, i));
     }
-    for (size_t i = result->count; i-- > 0;) {
+    for (size_t i = 0; i < result->count; i++) {
         const fv_finding *finding = &result->entries[i].finding;
         if (has_boxes || finding->track_id)
             draw_label(self, finding, colour_of(result, i));

@@ -54,15 +54,23 @@ bool fv_normalises_itself(const fv_value *input)
            constant_operand(node) > large;
 }
 
+/* The computed operand that has a number for each of a Binary's, or NULL if all are spread. */
+static const fv_value *main_operand(const fv_node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (!fv_value_is_constant(node->inputs[i]) &&
+            fv_shape_equal(&node->inputs[i]->shape, &node->outputs[0]->shape))
+            return node->inputs[i];
+    return NULL;
+}
+
 /* The input whose kind of number comes out of `node` again, or NULL. */
 static const fv_value *passes_on(const fv_node *node)
 {
     const fv_op_def *op = node->op;
     if (only_moves(op) || op == &fv_op_batch_norm)
         return node->inputs[0];
-    if (is_binary(node, FV_ADD) && !isnan(constant_operand(node)))
-        return node->inputs[fv_value_is_constant(node->inputs[0])];
-    return NULL;
+    return is_binary(node, FV_ADD) && !isnan(constant_operand(node)) ? main_operand(node) : NULL;
 }
 
 fv_origin fv_origin_of(const fv_value *value)
@@ -80,7 +88,7 @@ fv_origin fv_origin_of(const fv_value *value)
                                                             : FV_ORIGIN_PROBABILITY;
     if (node->op == &fv_op_unary && ((const fv_unary *)node->attrs)->kind == FV_SIGMOID)
         return FV_ORIGIN_PROBABILITY;
-    return is_binary(node, FV_MUL) ? FV_ORIGIN_SCALED : FV_ORIGIN_UNKNOWN;
+    return is_binary(node, FV_MUL) && main_operand(node) ? FV_ORIGIN_SCALED : FV_ORIGIN_UNKNOWN;
 }
 
 /* Unlike fv_graph_replace_uses(), it leaves the old value's readers, one of which makes the new. */
