@@ -41,7 +41,7 @@ static bool plan_transpose(const fv_node *node, fv_loop *loop, fv_transpose_para
 {
     *loop = fv_loop_over(node);
     fv_views_coalesce(&loop->shape, loop->views, 2);
-    fv_view *out = &loop->views[0], *in = &loop->views[1];
+    const fv_view *out = &loop->views[0], *in = &loop->views[1];
     const int column = loop->shape.rank - 1;
     int row = 0;
     while (row < column && in->strides[row] != 1)
@@ -55,12 +55,10 @@ static bool plan_transpose(const fv_node *node, fv_loop *loop, fv_transpose_para
         .rows = (int)loop->shape.dims[row],
         .columns = (int)loop->shape.dims[column],
     };
-    for (const int *axis = (const int[]){row, column, -1}; *axis >= 0; axis++) {
-        loop->shape.dims[*axis] = fv_div_up(loop->shape.dims[*axis], FV_TRANSPOSE_TILE);
-        out->strides[*axis] *= FV_TRANSPOSE_TILE;
-        in->strides[*axis] *= FV_TRANSPOSE_TILE;
-        fv_loop_add_coordinate(loop, *axis);
-    }
+    fv_loop_group(loop, row, FV_TRANSPOSE_TILE);
+    fv_loop_group(loop, column, FV_TRANSPOSE_TILE);
+    fv_loop_add_coordinate(loop, row);
+    fv_loop_add_coordinate(loop, column);
     fv_loop_plan(loop, 1);
     params->tiles = loop->walk;
     return true;

@@ -38,7 +38,6 @@ typedef enum cu_device_attribute {
 typedef enum cu_function_attribute {
     CU_FUNCTION_SOURCE_ARCH = 5, /* the __CUDA_ARCH__ that it was compiled with, over 10 */
     CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
-    CU_FUNCTION_SHARED_CARVEOUT = 9,
 } cu_function_attribute;
 
 enum {

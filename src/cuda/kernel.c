@@ -1,5 +1,4 @@
 /* Finding kernels by name. A module is loaded when its first kernel is wanted. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "cuda/gpu.h"
@@ -59,9 +58,6 @@ static fv_status load_kernel(fv_gpu *gpu, const fv_cuda_launch *launch, kernel *
     FV_TRY(FV_GPU_CALL(gpu,
                        cuFuncGetAttribute(&shared_bytes, CU_FUNCTION_MAX_DYNAMIC_SHARED, function),
                        err, "load kernel %s", launch->kernel));
-    const char *carveout = getenv("FOVEA_CUDA_CARVEOUT");
-    if (carveout)
-        gpu->driver.cuFuncSetAttribute(function, CU_FUNCTION_SHARED_CARVEOUT, atoi(carveout));
 
     kernel *made = FV_ARENA_NEW(&gpu->arena, kernel, 1);
     const char *name = fv_arena_strdup(&gpu->arena, launch->kernel);

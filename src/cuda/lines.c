@@ -38,7 +38,7 @@ static void form_teams(fv_lines_plan *plan, int share, const fv_device *device)
     /* Enough adjacent threads follow the input's layout to fill a sector or more. */
     const int run = plan->across.run * plan->along.run;
     if (spacing(along) <= spacing(across)) {
-        bits = (int)fv_max(bits, bits_for(fv_min(along->count, 32 / run)));
+        bits = (int)fv_max(bits, bits_for(fv_min(along->count, run > 1 ? 4 : 8)));
         plan->low_bit = 0;
     } else {
         bits =
@@ -74,11 +74,12 @@ double fv_lines_seconds(const fv_lines_plan *plan, const fv_step *step, double p
     const int run = plan->across.run * plan->along.run;
     const double runs = (double)plan->across.walk.count * plan->along.walk.count;
     const double threads = (double)plan->blocks * parts * FV_LINES_THREADS;
-    const double each_run = 30 + run * (plan->operands[0].is_wide ? 3 : 8);
+    const double each_run = 30 + run * (plan->operands[0].is_wide ? 3 : 16);
     const double instructions = passes * (runs * each_run + threads * (20 + 4 * plan->team_bits));
     const double runs_each = ceil(plan->along.walk.count / (double)(parts << plan->team_bits));
     const double bytes = (plan->low_bit > 0 ? plan->across : plan->along).bytes;
-    return fv_cuda_seconds(step, bytes, instructions, 1 + passes * runs_each / FV_REDUCE_BATCH);
+    return fv_cuda_seconds(step, bytes, instructions,
+                           1 + passes * runs_each * each_run / FV_TRIP_INSTRUCTIONS);
 }
 
 fv_lines fv_lines_of(const fv_lines_plan *plan, void *in, void *out)

@@ -7,7 +7,8 @@ _Static_assert(FV_WALK_AXES >= FV_MAX_RANK, "a walk has room for every axis");
 
 enum {
     WIDE_BYTES = 16,
-    SECTOR_BYTES = 32
+    SECTOR_BYTES = 32,
+    WARP_THREADS = 32
 };
 
 /* What a kernel spends on each dependent trip to the L2 cache. */
@@ -137,6 +138,28 @@ static void append_axis(fv_loop *loop, int axis, bool has_runs)
     loop->walk.count *= (int)size;
 }
 
+/* Where runs cross the threads' axis, a warp first gets its fill of the output's inner axes. */
+static void order_axes(fv_loop *loop, int along, int across)
+{
+    bool has_runs = along == across;
+    append_axis(loop, across, has_runs);
+    for (int axis = loop->shape.rank - 1; axis >= 0; axis--) {
+        if (!has_runs && (axis == along || loop->walk.count >= WARP_THREADS)) {
+            append_axis(loop, along, true);
+            has_runs = true;
+        }
+        if (axis != along && axis != across)
+            append_axis(loop, axis, false);
+    }
+}
+
+void fv_loop_group(fv_loop *loop, int axis, int size)
+{
+    loop->shape.dims[axis] = fv_div_up(loop->shape.dims[axis], size);
+    for (int track = 0; track < loop->track_count; track++)
+        loop->views[track].strides[axis] *= size;
+}
+
 /* Memory moves in sectors, but the caches make up for about half of what is wasted. */
 static double scatter_charge(const fv_loop *loop, int track)
 {
@@ -156,12 +179,7 @@ bool fv_loop_plan(fv_loop *loop, int run)
         return false;
 
     loop->walk = (fv_walk){.count = 1, .length = (int)loop->shape.dims[along]};
-    append_axis(loop, across, across == along);
-    if (along != across)
-        append_axis(loop, along, true);
-    for (int axis = loop->shape.rank - 1; axis >= 0; axis--)
-        if (axis != along && axis != across)
-            append_axis(loop, axis, false);
+    order_axes(loop, along, across);
 
     loop->bytes = 0;
     for (int track = 0; track < loop->track_count; track++) {
@@ -192,7 +210,8 @@ double fv_loop_seconds(const fv_loop *loop, const fv_step *step, double instruct
     for (int track = 0; track < loop->track_count; track++)
         if (loop->values[track])
             each += 5 + loop->run * (loop->operands[track].is_wide ? 1 : 5);
-    return fv_cuda_seconds(step, loop->bytes, each * loop->walk.count, trips);
+    return fv_cuda_seconds(step, loop->bytes, each * loop->walk.count,
+                           trips + each / FV_TRIP_INSTRUCTIONS);
 }
 
 fv_operand fv_loop_operand(const fv_loop *loop, int track, const fv_step *step,

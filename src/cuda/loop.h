@@ -46,6 +46,9 @@ fv_loop fv_loop_over(const fv_node *node);
 /* fv_cuda_is_real() of every operand. */
 bool fv_loop_is_real(const fv_loop *loop);
 
+/* Makes the tracks so far go along `axis` in groups of `size`, for kernels that take patches. */
+void fv_loop_group(fv_loop *loop, int axis, int size);
+
 /* Plans runs of FV_RUN or of 1. False if longer runs than 1 are impossible or pointless. */
 bool fv_loop_plan(fv_loop *loop, int run);
 
@@ -57,6 +60,9 @@ static inline int fv_loop_run_of(const fv_step *step)
 
 /* The seconds for a kernel with this work in all, whose threads wait for memory `trips` times. */
 double fv_cuda_seconds(const fv_step *step, double bytes, double instructions, double trips);
+
+/* A lone thread runs about this many instructions in the time of one trip. */
+#define FV_TRIP_INSTRUCTIONS 150.0
 
 /* The same for a planned loop, with the instructions for each element beyond moving it. */
 double fv_loop_seconds(const fv_loop *loop, const fv_step *step, double instructions, double trips);

@@ -5,7 +5,6 @@
  */
 #include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cuda/gpu.h"
 
@@ -15,7 +14,6 @@ typedef struct fv_gpu_recording {
     cu_node **last_nodes; /* of each step so far */
     cu_node **after;      /* what the next kernel waits for */
     size_t after_count;
-    const char *edges;
 } recording;
 
 cu_result fv_gpu_record_kernel(recording *into, const cu_kernel_node *kernel,
@@ -23,8 +21,7 @@ cu_result fv_gpu_record_kernel(recording *into, const cu_kernel_node *kernel,
 {
     static const cu_edge early = {.from_port = CU_PORT_PROGRAMMATIC, .type = CU_EDGE_PROGRAMMATIC};
     const fv_cuda_driver *driver = &into->gpu->driver;
-    const bool overlaps = into->gpu->traits.overlaps_launches && !strstr(into->edges, "plain") &&
-                          (into->after_count == 1 || !strstr(into->edges, "single"));
+    const bool overlaps = into->gpu->traits.overlaps_launches;
 
     cu_node *node = NULL;
     cu_result result = driver->cuGraphAddKernelNode(&node, into->graph, into->after,
@@ -59,7 +56,7 @@ static fv_status record_steps(fv_gpu_stream *stream, const fv_step *const *steps
 {
     recording *into = stream->recording;
     for (int i = 0; i < count; i++) {
-        if (!in_order && !strstr(into->edges, "serial"))
+        if (!in_order)
             find_predecessors(into, steps, i);
         FV_TRY(steps[i]->tactic->run(steps[i], &stream->stream, buffers, err));
         assert(into->after_count == 1); /* every tactic launches something */
@@ -78,7 +75,6 @@ fv_status fv_gpu_record(fv_stream *base, const fv_step *const *steps, int count,
     if (!nodes)
         return fv_out_of_memory(err);
     recording into = {.gpu = gpu, .last_nodes = nodes, .after = nodes + count};
-    into.edges = getenv("FOVEA_CUDA_EDGES") ? getenv("FOVEA_CUDA_EDGES") : "";
 
     fv_status status = FV_GPU_CALL(gpu, cuGraphCreate(&into.graph, 0), err, "create a CUDA graph");
     if (status == FV_OK) {

@@ -27,6 +27,7 @@ typedef struct sampler {
     bool (*describe)(const fv_node *node, sampling *s);
     /* Fills the table of the axis that `how` points to. */
     fv_pack_fn *tabulate;
+    bool makes_patches; /* only of bilinear sampling into planes */
 } sampler;
 
 static bool describe_resize(const fv_node *node, sampling *s)
@@ -118,13 +119,26 @@ typedef struct plan {
     const char *kernel;
 } plan;
 
+static bool cut_into_patches(const sampling *s, plan *p)
+{
+    const int y = p->axes[0], x = p->axes[1];
+    const int64_t bytes = FV_PATCH_COLUMNS * (int64_t)fv_dtype_size(s->out.dtype);
+    p->kernel = "enlarge";
+    p->params.out_rows = (int)s->shape.dims[y];
+    p->params.out_row_step = (int)s->out.strides[y];
+    fv_loop_group(&p->loop, y, FV_PATCH_ROWS);
+    fv_loop_group(&p->loop, x, FV_PATCH_COLUMNS);
+    return s->out.strides[x] == 1 && s->shape.dims[x] % FV_PATCH_COLUMNS == 0 &&
+           fv_view_is_aligned(&s->out, &s->shape, bytes);
+}
+
 static bool make_plan(const fv_step *step, plan *p)
 {
     const fv_node *node = step->nodes[0];
     const fv_value *in = node->inputs[0], *out = node->outputs[0];
     sampling s = {out->shape, out->view, fv_cuda_view(in)};
-    if (!fv_cuda_is_real(in) || !fv_cuda_is_real(out) ||
-        !((const sampler *)step->tactic->params)->describe(node, &s))
+    const sampler *kind = step->tactic->params;
+    if (!fv_cuda_is_real(in) || !fv_cuda_is_real(out) || !kind->describe(node, &s))
         return false;
 
     *p = (plan){.loop = {.shape = s.shape}, .params = {.fill = s.fill}, .taps = 1};
@@ -141,14 +155,28 @@ static bool make_plan(const fv_step *step, plan *p)
         s.in.strides[axis] = 0;
     }
     p->params.axis_count = count;
-    const bool is_bilinear = count == 2 && p->params.axes[0].taps == 2 && p->taps == 4;
-    p->kernel = p->taps == 1 ? "pick" : is_bilinear && !s.may_fill ? "bilinear" : "filter";
+    const bool is_bilinear =
+        count == 2 && p->params.axes[0].taps == 2 && p->taps == 4 && !s.may_fill;
+    p->kernel = p->taps == 1 ? "pick" : is_bilinear ? "bilinear" : "filter";
 
     fv_loop_add_view(&p->loop, out, &s.out);
     fv_loop_add_view(&p->loop, in, &s.in);
+    if (kind->makes_patches && !(is_bilinear && cut_into_patches(&s, p)))
+        return false;
     for (int i = 0; i < count; i++)
         fv_loop_add_coordinate(&p->loop, p->axes[i]);
-    return fv_loop_plan(&p->loop, fv_loop_run_of(step));
+    return fv_loop_plan(&p->loop, kind->makes_patches ? 1 : fv_loop_run_of(step));
+}
+
+static double patches_cost(const fv_step *step)
+{
+    plan p;
+    if (!make_plan(step, &p))
+        return FV_UNFIT;
+    const double sources = (double)step->nodes[0]->inputs[0]->shape.dims[p.axes[0]];
+    const double readings = fmin(1 + FV_PATCH_ROWS * sources / p.params.out_rows, FV_PATCH_ROWS);
+    const double each = 100 + 25 * FV_PATCH_ROWS + 120 * readings;
+    return fv_cuda_seconds(step, fv_step_bytes(step), each * p.loop.walk.count, readings);
 }
 
 static double sample_cost(const fv_step *step)
@@ -156,7 +184,7 @@ static double sample_cost(const fv_step *step)
     plan p;
     if (!make_plan(step, &p))
         return FV_UNFIT;
-    const double each = p.taps * ((p.loop.operands[1].is_wide ? 2 : 6) + 8.0 / p.loop.run);
+    const double each = p.taps * ((p.loop.operands[1].is_wide ? 4 : 6) + 16.0 / p.loop.run);
     return fv_loop_seconds(&p.loop, step, each, 1 + p.taps / 8);
 }
 
@@ -190,13 +218,18 @@ static fv_status sample_run(const fv_step *step, fv_stream *stream, void *const 
     return fv_loop_launch(&p->loop, stream, launch, err);
 }
 
-#define SAMPLER(name)                                                                          \
-    {                                                                                          \
-#name, {&fv_op_##name }, &(const sampler){describe_##name, tabulate_##name },          \
-                                                  .variants = 2, .cost = sample_cost,          \
-                                                  .prepare = sample_prepare, .run = sample_run \
-    }
+static const sampler resize = {describe_resize, tabulate_resize};
+static const sampler enlarge = {describe_resize, tabulate_resize, .makes_patches = true};
+static const sampler pad = {describe_pad, tabulate_pad};
+static const sampler gather = {describe_gather, tabulate_gather};
 
-static const fv_tactic rows[] = {SAMPLER(resize), SAMPLER(pad), SAMPLER(gather)};
+#define SAMPLES .prepare = sample_prepare, .run = sample_run
+
+static const fv_tactic rows[] = {
+    {"resize", {&fv_op_resize}, &resize, .variants = 2, .cost = sample_cost, SAMPLES},
+    {"resize-patches", {&fv_op_resize}, &enlarge, .cost = patches_cost, SAMPLES},
+    {"pad", {&fv_op_pad}, &pad, .variants = 2, .cost = sample_cost, SAMPLES},
+    {"gather", {&fv_op_gather}, &gather, .variants = 2, .cost = sample_cost, SAMPLES},
+};
 
 FV_CUDA_FAMILY(sample, FV_CUDA_PLAIN, rows);

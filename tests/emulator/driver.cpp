@@ -59,7 +59,8 @@ namespace
 
 using Ranges = std::map<uintptr_t, size_t>;
 
-constexpr size_t GUARD_BYTES = 1 << 20;
+/* Also the size of a huge page, which makes protecting memory cheap. */
+constexpr size_t GUARD_BYTES = 2 << 20;
 
 std::mutex lock;
 Ranges device_memory, pinned_memory;
@@ -301,8 +302,6 @@ CUresult cuFuncGetAttribute(int *out, CUfunction_attribute which, CUfunction fun
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value)
 {
-    if (which == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
-        return CUDA_SUCCESS;
     REQUIRE(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, NOT_SUPPORTED);
     REQUIRE(value <= most_shared, INVALID_VALUE);
     return give(&function->most_shared, value);
@@ -327,9 +326,13 @@ CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
     REQUIRE(size > 0, INVALID_VALUE);
     if (size > memory_bytes - allocated)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    void *pages = mmap(nullptr, size + 2 * GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    auto pages = static_cast<char *>(
+        mmap(nullptr, size + 3 * GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0));
     REQUIRE(pages != MAP_FAILED, OUT_OF_MEMORY);
-    char *start = static_cast<char *>(pages) + GUARD_BYTES;
+    const size_t skipped = -uintptr_t(pages) % GUARD_BYTES;
+    char *start = pages + skipped + GUARD_BYTES;
+    munmap(pages, skipped);
+    madvise(start, size, MADV_HUGEPAGE);
     mprotect(start, size, PROT_WRITE);
     memset(start, emulator::POISON, size);
     mprotect(start, size, PROT_NONE);

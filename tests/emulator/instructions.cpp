@@ -161,25 +161,40 @@ void read_box_row(const Tiling &tiling, const int *corner, uint32_t row, char *t
             memcpy(to + i * size, from + at * size, size);
 }
 
-/* Row `row` of a wgmma operand whose depth is innermost. */
-Line operand_line(uint64_t descriptor, int row)
+/* A wgmma operand whose depth is innermost. */
+class Operand
 {
-    const auto field = [=](int bit) { return uint32_t(descriptor >> bit & 0x3fff) << 4; };
-    const uint32_t span = descriptor >> 62 ? 256 >> (descriptor >> 62) : 0;
-    const uint32_t start = field(0) + row / 8 * field(32) + row % 8 * (span ? span : 16);
-    const auto piece = [=](uint32_t at) {
-        return eight_halves(current->block->shared(swizzle(at, span), 16, 16));
-    };
-    return {piece(start), piece(start + (span ? 16 : field(16)))};
-}
+    const char *window = current->block->window;
+    uint32_t span, start, group_bytes, second_half;
+
+    uint32_t address(int row) const
+    {
+        return start + row / 8 * group_bytes + row % 8 * (span ? span : 16);
+    }
+
+  public:
+    Operand(uint64_t descriptor, int rows)
+    {
+        const auto field = [=](int bit) { return uint32_t(descriptor >> bit & 0x3fff) << 4; };
+        span = descriptor >> 62 ? 256 >> (descriptor >> 62) : 0;
+        start = field(0), group_bytes = field(32), second_half = span ? 16 : field(16);
+        current->block->shared(start, address(rows - 1) + second_half + 16 - start, 16);
+    }
+
+    Line operator[](int row) const
+    {
+        return {eight_halves(window + swizzle(address(row), span)),
+                eight_halves(window + swizzle(address(row) + second_half, span))};
+    }
+};
 
 void multiply_operands(const Product &product)
 {
     const int lane = current->index % 32, row = current->index % 128 / 32 * 16 + lane / 4;
-    const Line upper = operand_line(product.a, row), lower = operand_line(product.a, row + 8);
+    const Operand a(product.a, 64), b(product.b, product.columns);
+    const Line upper = a[row], lower = a[row + 8];
     for (int column = lane % 4 * 2; column < product.columns; column += 8)
-        add_products(product.sums + column / 8 * 4, upper, lower, operand_line(product.b, column),
-                     operand_line(product.b, column + 1));
+        add_products(product.sums + column / 8 * 4, upper, lower, b[column], b[column + 1]);
 }
 
 } // namespace

@@ -20,9 +20,9 @@ template <int TRACKS, int N> DEVICE Run<TRACKS> own_line(const fv_lines &lines)
     return locate<TRACKS, N>(lines.across, first + (high | low));
 }
 
-/* Folds each of `v` over the team, and gives every member the results. */
+/* Folds each of `v` over the team. */
 template <class T, int N, class Fold>
-DEVICE void fold_team(const fv_lines &lines, T (&v)[N], Fold fold)
+DEVICE void fold_team(const fv_lines &lines, T (&v)[N], Fold fold, bool wants_results)
 {
     const int end = 1 << (lines.low_bit + lines.team_bits);
     int bit = 1 << lines.low_bit;
@@ -40,6 +40,8 @@ DEVICE void fold_team(const fv_lines &lines, T (&v)[N], Fold fold)
     for (int i = 0; i < N; i++)
         posted[i][threadIdx.x] = v[i];
     __syncthreads();
+    if (!wants_results)
+        return;
     const int first = threadIdx.x & ~(end - bit);
     UNROLL
     for (int i = 0; i < N; i++)

@@ -53,7 +53,7 @@ template <int TRACKS, int N> struct Share {
                 if (i < run.count)
                     result[0] = combine(result[0], term(v[i], position + i));
         });
-        fold_team(lines, result, combine);
+        fold_team(lines, result, combine, true);
         return result[0];
     }
 

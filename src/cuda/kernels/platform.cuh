@@ -64,4 +64,15 @@ DEVICE float min_nan(float a, float b)
 #endif
 }
 
+/* fmaxf() on two pairs of halves. */
+DEVICE half2 max_halves(half2 a, half2 b)
+{
+#if __CUDA_ARCH__ >= 800
+    return __hmax2(a, b);
+#else
+    return __floats2half2_rn(fmaxf(__low2float(a), __low2float(b)),
+                             fmaxf(__high2float(a), __high2float(b)));
+#endif
+}
+
 #endif

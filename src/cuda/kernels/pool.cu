@@ -90,6 +90,61 @@ template <int N> DEVICE void average_pool(const fv_pool_params &p)
 RUN_KERNELS(max_pool, fv_pool_params, max_pool)
 RUN_KERNELS(average_pool, fv_pool_params, average_pool)
 
+struct alignas(16) Halves {
+    half2 pairs[FV_RUN / 2];
+};
+
+DEVICE Halves larger(Halves a, Halves b)
+{
+    UNROLL
+    for (int i = 0; i < FV_RUN / 2; i++)
+        a.pairs[i] = max_halves(a.pairs[i], b.pairs[i]);
+    return a;
+}
+
+/*
+ * Max pooling of whole runs of wide halves, which stay packed. Taps outside the input move to its
+ * edge, which is in the window anyway, and each input row's maximum serves all rows of the strip.
+ */
+template <int SIZE, int STRIDE, int ROWS> DEVICE void max_pool_strip(const fv_pool_strip_params &p)
+{
+    constexpr int SPAN = (ROWS - 1) * STRIDE + SIZE;
+    const auto run = own_run<4, 1>(p.walk);
+    if (run.count == 0)
+        return;
+    const auto offset = [](const fv_pool_axis &axis, int at) {
+        return min(max(at - axis.pad, 0), axis.in - 1) * axis.step;
+    };
+    const int top = run.at[3] * ROWS;
+    await_inputs();
+
+    Halves rows[SPAN];
+    UNROLL
+    for (int i = 0; i < SPAN * SIZE; i++) {
+        const int at = run.at[1] + offset(p.y, top * STRIDE + i / SIZE) +
+                       offset(p.x, run.at[2] * STRIDE + i % SIZE);
+        const Halves tap = *reinterpret_cast<const Halves *>(static_cast<const half *>(p.in) + at);
+        rows[i / SIZE] = i % SIZE ? larger(rows[i / SIZE], tap) : tap;
+    }
+    UNROLL
+    for (int row = 0; row < ROWS; row++) {
+        Halves result = rows[row * STRIDE];
+        UNROLL
+        for (int i = 1; i < SIZE; i++)
+            result = larger(result, rows[row * STRIDE + i]);
+        half *to = static_cast<half *>(p.out) + run.at[0] + row * p.out_row_step;
+        if (top + row < p.out_rows)
+            *reinterpret_cast<Halves *>(to) = result;
+    }
+}
+
+#define STRIP_KERNEL(size, stride, rows)                                  \
+    KERNEL(max_pool_##size##_by_##stride##_x8, fv_pool_strip_params, 256) \
+    {                                                                     \
+        max_pool_strip<size, stride, rows>(p);                            \
+    }
+FV_POOL_STRIPS(STRIP_KERNEL)
+
 KERNEL(lrn_x1, fv_lrn_params, 256)
 {
     const auto run = own_run<3, 1>(p.walk);

@@ -16,6 +16,20 @@ typedef struct fv_pool_params {
     fv_walk walk;
 } fv_pool_params;
 
+/*
+ * X(size, stride, rows): the square windows for which a thread can pool a strip of several rows.
+ * Tracks: out, the input's plane, then the strip's x and y.
+ */
+#define FV_POOL_STRIPS(X) X(2, 2, 1) X(3, 1, 4) X(3, 2, 2) X(5, 1, 4)
+
+typedef struct fv_pool_strip_params {
+    void *out;
+    const void *in;
+    int out_rows, out_row_step;
+    fv_pool_axis x, y;
+    fv_walk walk;
+} fv_pool_strip_params;
+
 /* Tracks: out, in, the channel. */
 typedef struct fv_lrn_params {
     fv_operand out, in;

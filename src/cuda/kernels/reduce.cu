@@ -27,14 +27,18 @@ DEVICE void reduce_with(const fv_reduce_params &p, const Run<2> &line, float sta
     unsigned index = (blockIdx.y << lines.team_bits) + member;
     while (line.count > 0 && index < unsigned(lines.along.count)) {
         Fetched<N> got[FV_REDUCE_BATCH];
-        int counts[FV_REDUCE_BATCH];
+        int offsets[FV_REDUCE_BATCH], counts[FV_REDUCE_BATCH];
         UNROLL
         for (int i = 0; i < FV_REDUCE_BATCH; i++, index += spacing) {
             const auto run = locate<1, ALONG>(lines.along, index);
+            offsets[i] = line.at[0] + run.at[0];
             counts[i] = run.count * line.count;
-            if (counts[i] > 0)
-                got[i] = fetch<N>(lines.in, line.at[0] + run.at[0], counts[i]);
         }
+        await_inputs(); /* only the first call waits; a thread that writes has always made it */
+        UNROLL
+        for (int i = 0; i < FV_REDUCE_BATCH; i++)
+            if (counts[i] > 0)
+                got[i] = fetch<N>(lines.in, offsets[i], counts[i]);
         UNROLL
         for (int i = 0; i < FV_REDUCE_BATCH; i++) {
             if (counts[i] == 0)
@@ -48,7 +52,7 @@ DEVICE void reduce_with(const fv_reduce_params &p, const Run<2> &line, float sta
                     result[j % ACROSS] = fold(result[j % ACROSS], v[j]);
         }
     }
-    fold_team(lines, result, fold);
+    fold_team(lines, result, fold, member == 0);
 
     if (member > 0 || line.count == 0)
         return;
@@ -59,7 +63,6 @@ DEVICE void reduce_with(const fv_reduce_params &p, const Run<2> &line, float sta
 template <int ACROSS, int ALONG> DEVICE void reduce(const fv_reduce_params &p)
 {
     const auto line = own_line<2, ACROSS>(p.lines);
-    await_inputs();
     const fv_fold fold = p.fold;
     if (fold == FV_FOLD_SUM)
         return reduce_with<ACROSS, ALONG>(p, line, 0, [](float a, float b) { return a + b; });

@@ -49,17 +49,22 @@ DEVICE void add_corners(const fv_operand &in, const fv_tap (&corners)[4], int co
         add_tap(in, got[i], corners[i].weight, sums);
 }
 
+struct alignas(16) Pair {
+    fv_tap taps[2];
+};
+
+DEVICE Pair pair_at(const fv_sampled_axis &axis, int output)
+{
+    return reinterpret_cast<const Pair *>(axis.table)[output];
+}
+
 /* Two taps on each of two axes, and nothing filled. */
 template <int N> DEVICE void bilinear(const fv_sample_params &p)
 {
     const auto run = own_run<4, N>(p.walk);
     if (run.count == 0)
         return;
-    struct alignas(16) Pair {
-        fv_tap taps[2];
-    };
-    const Pair rows = reinterpret_cast<const Pair *>(p.axes[0].table)[run.at[2]];
-    const Pair columns = reinterpret_cast<const Pair *>(p.axes[1].table)[run.at[3]];
+    const Pair rows = pair_at(p.axes[0], run.at[2]), columns = pair_at(p.axes[1], run.at[3]);
     fv_tap corners[4];
     UNROLL
     for (int i = 0; i < 4; i++) {
@@ -77,6 +82,61 @@ template <int N> DEVICE void bilinear(const fv_sample_params &p)
 }
 
 RUN_KERNELS(bilinear, fv_sample_params, bilinear)
+
+/* Interpolates both source rows of `rows` at each of the columns. */
+template <int N>
+DEVICE void read_rows(const fv_sample_params &p, int plane, const Pair &rows,
+                      const Pair (&columns)[N], float (&lines)[2][N])
+{
+    Fetched<1> got[4 * N];
+    UNROLL
+    for (int i = 0; i < 4 * N; i++)
+        got[i] = fetch<1>(p.in,
+                          plane + rows.taps[i / 2 / N].source * p.axes[0].step +
+                              columns[i / 2 % N].taps[i % 2].source * p.axes[1].step,
+                          1);
+    UNROLL
+    for (int i = 0; i < 2 * N; i++) {
+        float sum[1] = {};
+        add_tap(p.in, got[2 * i], columns[i % N].taps[0].weight, sum);
+        add_tap(p.in, got[2 * i + 1], columns[i % N].taps[1].weight, sum);
+        lines[i / N][i % N] = sum[0];
+    }
+}
+
+/*
+ * Bilinear, into aligned planes. The rows of a patch mostly lie between the same two source rows,
+ * so an output costs two multiplications, and the kernel runs at the speed of its stores.
+ */
+KERNEL(enlarge_x1, fv_sample_params, 256)
+{
+    constexpr int N = FV_PATCH_COLUMNS;
+    const auto run = own_run<4, 1>(p.walk);
+    if (run.count == 0)
+        return;
+    const int top = run.at[2] * FV_PATCH_ROWS, end = min(top + FV_PATCH_ROWS, p.out_rows);
+    Pair columns[N], next = pair_at(p.axes[0], top);
+    UNROLL
+    for (int i = 0; i < N; i++)
+        columns[i] = pair_at(p.axes[1], run.at[3] * N + i);
+    await_inputs();
+
+    float lines[2][N] = {};
+    int2 sources = make_int2(-1, -1);
+#pragma unroll 1
+    for (int row = top, at = run.at[0]; row < end; row++, at += p.out_row_step) {
+        const Pair rows = next;
+        next = pair_at(p.axes[0], min(row + 1, end - 1));
+        if (rows.taps[0].source != sources.x || rows.taps[1].source != sources.y)
+            read_rows(p, run.at[1], rows, columns, lines);
+        sources = make_int2(rows.taps[0].source, rows.taps[1].source);
+        float v[N];
+        UNROLL
+        for (int i = 0; i < N; i++)
+            v[i] = rows.taps[0].weight * lines[0][i] + rows.taps[1].weight * lines[1][i];
+        store(p.out.data, p.out.is_half, at, v);
+    }
+}
 
 /* Any number of taps. */
 template <int N> DEVICE void filter(const fv_sample_params &p)

@@ -19,11 +19,18 @@ typedef struct fv_sampled_axis {
     int step; /* between inputs, in elements */
 } fv_sampled_axis;
 
+/* `enlarge` gives a thread a patch of this size, and its coordinates count patches. */
+enum {
+    FV_PATCH_COLUMNS = 4,
+    FV_PATCH_ROWS = 8
+};
+
 /* Tracks: out, the input at 0 on the sampled axes, then the output's coordinate on each. */
 typedef struct fv_sample_params {
     fv_operand out, in;
     float fill;
     int axis_count;
+    int out_rows, out_row_step; /* only for `enlarge` */
     fv_sampled_axis axes[FV_SAMPLED_AXES];
     fv_walk walk;
 } fv_sample_params;

@@ -76,6 +76,7 @@ inline half2 __hadd2(half2 a, half2 b) { return {half(a.x + b.x), half(a.y + b.y
 inline half2 __hmul2(half2 a, half2 b) { return {half(a.x * b.x), half(a.y * b.y)}; }
 inline half2 __hfma2(half2 a, half2 b, half2 c) { return {half(fmaf(a.x, b.x, c.x)), half(fmaf(a.y, b.y, c.y))}; }
 inline half2 __hmax2(half2 a, half2 b) { return {half(fmaxf(a.x, b.x)), half(fmaxf(a.y, b.y))}; }
+inline half2 max_halves(half2 a, half2 b) { return __hmax2(a, b); }
 inline half2 __hmax2_nan(half2 a, half2 b) { return {half(max_nan(a.x, b.x)), half(max_nan(a.y, b.y))}; }
 
 template <class A, class B> inline auto min(A a, B b) { return a < b ? a : b; }
