@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/engine.h"
-#include "engine/names.h"
 #include "graph/model.h"
 #include "passes/passes.h"
 
@@ -26,26 +25,39 @@ static fv_status make_plan(const fv_engine *engine, const fv_shape *shapes,
     return FV_OK;
 }
 
-static void announce_host_layers(const fv_plan *plan, const fv_device *device)
+/* Says nothing if the last plan had the same list, as those for other shapes mostly do. */
+static void announce_host_layers(fv_builder *builder, const fv_plan *plan)
 {
     fv_names names = {0};
-    for (int i = 0; i < plan->step_count; i++)
+    for (int i = 0; i < plan->step_count; i++) {
+        const fv_node *node = plan->steps[i]->nodes[0];
         if (!plan->steps[i]->tactic)
-            fv_names_add(&names, plan->steps[i]->nodes[0]->name,
-                         plan->steps[i]->nodes[0]->op->name);
+            fv_names_add(&names, node->name, node->op->name);
+    }
     FV_EACH_NODE(node, plan->graph)
         if (fv_role_of(node) == FV_ROLE_TAIL)
             fv_names_add(&names, node->name, node->op->name);
-    if (names.count > 0 && device->is_host)
-        fv_log(FV_LOG_INFO, "without a tuned kernel: %s", fv_names_text(&names));
-    else if (names.count > 0)
-        fv_log(FV_LOG_WARNING, "falling back from %s to the CPU: %s", device->id,
-               fv_names_text(&names));
+    const char *text = fv_names_text(&names);
+    if (names.count == 0 || strcmp(text, builder->announced.text) == 0)
+        return;
+    builder->announced = names;
+    if (builder->device->is_host)
+        fv_log(FV_LOG_INFO, "without a tuned kernel: %s", text);
+    else
+        fv_log(FV_LOG_WARNING, "falling back from %s to the CPU: %s", builder->device->id, text);
 }
 
 static bool serves(const fv_kept_plan *kept, const fv_engine *engine, const fv_shape *shapes)
 {
     return kept->plan && kept->rewrite == engine->rewrite && fv_plan_takes(kept->plan, shapes);
+}
+
+/* Where every photo has its own size, timing kernels would take far longer than it could save. */
+static fv_tuning tuning_for_next_plan(const fv_builder *builder)
+{
+    if (builder->tuning == FV_TUNE_FAST && builder->plans_made >= FV_LIMIT_PLANS)
+        return FV_TUNE_OFF;
+    return builder->tuning;
 }
 
 static fv_status find_or_make(fv_engine *engine, fv_stream *stream, const fv_shape *shapes,
@@ -65,14 +77,15 @@ static fv_status find_or_make(fv_engine *engine, fv_stream *stream, const fv_sha
             .stream = stream,
             .arithmetic = builder->precision == FV_PRECISION_FP16 ? FV_F16 : FV_F32,
             .fp32_layers = builder->fp32_layers,
-            .tuning = builder->tuning,
+            .tuning = tuning_for_next_plan(builder),
             .records = &builder->records,
         };
         kept.rewrite = engine->rewrite;
         const fv_status status = make_plan(engine, shapes, &options, &kept.plan, err);
         fv_records_save(&builder->records);
         FV_TRY(status);
-        announce_host_layers(kept.plan, builder->device);
+        builder->plans_made++;
+        announce_host_layers(builder, kept.plan);
     }
     memmove(&builder->plans[1], &builder->plans[0], (size_t)at * sizeof kept);
     builder->plans[0] = kept;

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "engine/context.h"
+#include "engine/names.h"
 #include "engine/plan.h"
 
 typedef struct fv_kept_plan {
@@ -25,6 +26,8 @@ typedef struct fv_builder {
     pthread_mutex_t lock;
     fv_kept_plan plans[FV_LIMIT_PLANS]; /* the latest used first */
     const fv_layer_list *fp32_layers;   /* the caller's, and those found to overflow */
+    int64_t plans_made;
+    fv_names announced; /* the layers last said to run on the host */
     fv_records records;
     fv_arena memory;
 } fv_builder;

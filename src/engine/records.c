@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/limits.h"
 #include "engine/cache.h"
 
 static uint64_t mix(uint64_t hash, int64_t number)
@@ -124,7 +125,9 @@ void fv_records_add(fv_records *records, uint64_t key, const fv_record *record)
 
 void fv_records_pin(fv_records *records, uint64_t key, const fv_record *record)
 {
-    put(&records->pinned, spell(key).text, pack(record));
+    /* Shapes may never stop changing. */
+    if (json_object_size(records->pinned) < FV_LIMIT_CACHE_RECORDS)
+        put(&records->pinned, spell(key).text, pack(record));
 }
 
 void fv_records_import(fv_records *records, const fv_choices *choices)

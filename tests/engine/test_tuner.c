@@ -52,6 +52,18 @@ TEST(equal_problems_are_timed_once)
     assert_int_equal(mock.timings, 3 * 2);
 }
 
+TEST(ever_changing_shapes_are_not_tuned_for_ever)
+{
+    output(conv("a", input(FV_SHAPE(1, 4, 2, FV_FREE_DIM)), 4, 4, 1));
+    start(mock_open(rivals), FAST);
+    for (int width = 1; width <= FV_LIMIT_PLANS + 3; width++)
+        assert_ok(fv_context_prepare(rig.context, &FV_SHAPE(1, 4, 2, width), 1, &err));
+    assert_int_equal(mock.timings, 2 * FV_LIMIT_PLANS);
+    /* Its plan is gone, but not what was learnt for it. */
+    assert_ok(fv_context_prepare(rig.context, &FV_SHAPE(1, 4, 2, 1), 1, &err));
+    assert_string_equal(tactics(), "modest");
+}
+
 TEST(one_row_does_not_crowd_out_the_others)
 {
     chain_of(1);
@@ -285,6 +297,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(each_level_of_tuning_looks_further),
         RIG_TEST(equal_problems_are_timed_once),
+        RIG_TEST(ever_changing_shapes_are_not_tuned_for_ever),
         RIG_TEST(one_row_does_not_crowd_out_the_others),
         RIG_TEST(a_failing_tactic_is_dropped_with_a_warning),
         RIG_TEST(chains_are_cut_where_the_sum_is_least),
