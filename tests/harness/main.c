@@ -40,19 +40,13 @@ static double number(const char *text, double least)
 static options parse(int argc, char **argv)
 {
     static const struct option names[] = {
-        {"device", 1, NULL, 'd'},
-        {"isa", 1, NULL, 'i'},
-        {"threads", 1, NULL, 't'},
-        {"only", 1, NULL, 'o'},
-        {"except", 1, NULL, 'e'},
-        {"family", 1, NULL, 'f'},
-        {"seed", 1, NULL, 's'},
-        {"rounds", 1, NULL, 'n'},
-        {"round", 1, NULL, 'r'},
-        {"scale", 1, NULL, 'x'},
-        {"patience", 1, NULL, 'p'},
-        {"verbose", 0, NULL, 'v'},
-        {0},
+        {"device", 1, NULL, 'd'},   {"isa", 1, NULL, 'i'},
+        {"threads", 1, NULL, 't'},  {"only", 1, NULL, 'o'},
+        {"except", 1, NULL, 'e'},   {"family", 1, NULL, 'f'},
+        {"seed", 1, NULL, 's'},     {"rounds", 1, NULL, 'n'},
+        {"round", 1, NULL, 'r'},    {"scale", 1, NULL, 'x'},
+        {"patience", 1, NULL, 'p'}, {"verbose", 0, NULL, 'v'},
+        {"help", 0, NULL, 'h'},     {0},
     };
     options o = {.device = "cpu",
                  .seed = 1,
@@ -78,8 +72,8 @@ static options parse(int argc, char **argv)
         case 'v': o.verbose = true; break;
         /* clang-format on */
         default:
-            fputs(usage, stderr);
-            exit(2);
+            fputs(usage, key == 'h' ? stdout : stderr);
+            exit(key == 'h' ? EXIT_SUCCESS : 2);
         }
     }
     return o;

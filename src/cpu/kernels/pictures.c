@@ -139,12 +139,52 @@ FV_INLINE void pick_bytes(uint8_t bytes[COLOURS][STRIP], const uint8_t *const ro
     }
 }
 
+/* Whether a pixel of row `y` can be read as one word, which may take in a byte of what follows. */
+static bool has_packed_words(const fv_pixels *source, int y)
+{
+    const fv_component *first = source->components;
+    for (int c = 0; c < COLOURS; c++) {
+        const fv_component *other = &source->components[c];
+        if (other->data != first->data + c || other->step != first->step ||
+            other->row_stride != first->row_stride || other->shift != 0)
+            return false;
+    }
+    return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && y + 1 < source->height &&
+           first->row_stride > 0;
+}
+
+static void sample_words(const strip *s, const uint8_t *from, float *lines)
+{
+    fv_ivec words[2][STRIP / FV_LANES];
+    for (int tap = 0; tap <= s->is_blended; tap++) {
+        for (int64_t i = 0, end = s->pitch; i < end; i += FV_LANES) {
+            FV_UNROLL
+            for (int lane = 0; lane < FV_LANES; lane++)
+                memcpy((int32_t *)words[tap] + i + lane, from + s->offsets[tap][0][i + lane],
+                       sizeof(int32_t));
+        }
+    }
+    const int64_t pitch = s->pitch;
+    for (int64_t i = 0; i < pitch; i += FV_LANES) {
+        const fv_ivec first = words[0][i / FV_LANES], second = words[s->is_blended][i / FV_LANES];
+        const fv_vec weight = fv_vload(s->weights + i);
+        FV_UNROLL
+        for (int c = 0; c < COLOURS; c++)
+            fv_vstore(lines + c * pitch + i, lerp(fv_vfrom_int(first >> 8 * c & 255),
+                                                  fv_vfrom_int(second >> 8 * c & 255), weight));
+    }
+}
+
 static void sample_pixels(const strip *s, int y, float *lines)
 {
-    const fv_component *components = s->source;
+    const fv_component *components = ((const fv_pixels *)s->source)->components;
     const uint8_t *rows[COLOURS];
     for (int c = 0; c < COLOURS; c++)
         rows[c] = components[c].data + (y >> components[c].shift) * components[c].row_stride;
+    if (has_packed_words(s->source, y)) {
+        sample_words(s, rows[0], lines);
+        return;
+    }
     uint8_t first[COLOURS][STRIP], second[COLOURS][STRIP];
     pick_bytes(first, rows, s->offsets[0], s->pitch);
     if (s->is_blended)
@@ -164,7 +204,7 @@ static void begin_pixel_strip(strip *s, const fv_pixels *source, const ruler *x,
                               int64_t count)
 {
     begin_strip(s, x, left, count);
-    s->source = source->components;
+    s->source = source;
     s->sample = sample_pixels;
     for (int tap = 0; tap < 2; tap++)
         for (int c = COLOURS - 1; c >= 0; c--)
@@ -307,27 +347,69 @@ static void sample_grid(const strip *s, int y, float *lines)
     }
 }
 
-static void find_classes(const fv_resample_job *job, const row *r, float *classes)
+static fv_vec classes_at(const fv_resample_job *job, const row *r, int64_t i)
 {
-    for (int64_t i = 0; i < r->pitch; i += FV_LANES) {
-        fv_vec highest = fv_vset(-INFINITY), best = fv_vset(job->ignore == 0), number = fv_vzero();
-        for (int c = 0; c < job->source.channels; c++, number += 1.0f) {
-            if (c == job->ignore)
-                continue;
-            const fv_vec x = value_at(r, c, i);
-            const fv_vmask wins = fv_vless(highest, x);
-            best = fv_vselect(wins, number, best);
-            highest = fv_vselect(wins, x, highest);
+    fv_vec highest = fv_vset(-INFINITY), best = fv_vset(job->ignore == 0), number = fv_vzero();
+    for (int c = 0; c < job->source.channels; c++, number += 1.0f) {
+        if (c == job->ignore)
+            continue;
+        const fv_vec x = value_at(r, c, i);
+        const fv_vmask wins = fv_vless(highest, x);
+        best = fv_vselect(wins, number, best);
+        highest = fv_vselect(wins, x, highest);
+    }
+    return best;
+}
+
+/* The end of the output rows from `y` on that lie between the same two source rows. */
+static int64_t end_of_run(const ruler *down, int64_t y, int64_t end)
+{
+    const taps start = taps_at(down, y);
+    while (++y < end && taps_at(down, y).first == start.first &&
+           taps_at(down, y).second == start.second)
+        continue;
+    return y;
+}
+
+/*
+ * Between two source rows every score is linear. So a class that wins on the first and last rows
+ * of such a run wins on all of them, and only vectors on a border need more work.
+ */
+static void write_classes(const fv_resample_job *job, strip *s, const ruler *down, int64_t x,
+                          int64_t first, int64_t end)
+{
+    fv_vec top[STRIP / FV_LANES], bottom[STRIP / FV_LANES];
+    float classes[STRIP];
+    const row first_row = row_at(s, down, first), last_row = row_at(s, down, end - 1);
+    for (int64_t i = 0, v = 0; i < s->pitch; i += FV_LANES, v++) {
+        top[v] = classes_at(job, &first_row, i);
+        bottom[v] = end - first > 1 ? classes_at(job, &last_row, i) : top[v];
+    }
+    for (int64_t y = first; y < end; y++) {
+        const row r = row_at(s, down, y);
+        for (int64_t i = 0, v = 0; i < s->pitch; i += FV_LANES, v++) {
+            const bool is_known = y == first || y == end - 1 ||
+                                  !fv_vany(fv_vless(fv_vzero(), fv_vabs(top[v] - bottom[v])));
+            fv_vstore(classes + i, !is_known    ? classes_at(job, &r, i)
+                                   : y == first ? top[v]
+                                                : bottom[v]);
         }
-        fv_vstore(classes + i, best);
+        store_line(job->out, job->dtype, y * job->width + x, 1, classes, s->count);
     }
 }
 
-static void find_values(const fv_resample_job *job, const row *r, float *values)
+static void write_values(const fv_resample_job *job, strip *s, const ruler *down, int64_t x,
+                         int64_t first, int64_t end)
 {
-    for (int64_t i = 0; i < r->pitch; i += FV_LANES) {
-        const fv_vec x = value_at(r, 0, i);
-        fv_vstore(values + i, (job->sigmoid ? fv_vsigmoid(x) : x) * job->gain + job->bias);
+    float values[STRIP];
+    for (int64_t y = first; y < end; y++) {
+        const row r = row_at(s, down, y);
+        for (int64_t i = 0; i < r.pitch; i += FV_LANES) {
+            const fv_vec value = value_at(&r, 0, i);
+            fv_vstore(values + i,
+                      (job->sigmoid ? fv_vsigmoid(value) : value) * job->gain + job->bias);
+        }
+        store_line(job->out, job->dtype, y * job->width + x, 1, values, s->count);
     }
 }
 
@@ -345,16 +427,15 @@ static void resample_rows(const void *context, int64_t first, int64_t end, int w
     strip s;
     s.source = &source;
     s.sample = sample_grid;
-    float results[STRIP];
     for (int64_t x = 0; x < job->width; x += widest) {
         begin_strip(&s, &across, x, fv_min(widest, job->width - x));
         for (int tap = 0; tap < 2; tap++)
             for (int64_t i = 0; i < s.pitch; i++)
                 s.offsets[tap][0][i] *= (int32_t)source.column_stride;
-        for (int64_t y = first; y < end; y++) {
-            const row r = row_at(&s, &down, y);
-            (job->mode == FV_RESAMPLE_VALUE ? find_values : find_classes)(job, &r, results);
-            store_line(job->out, job->dtype, y * job->width + x, 1, results, s.count);
+        for (int64_t y = first, next; y < end; y = next) {
+            next = end_of_run(&down, y, end);
+            (job->mode == FV_RESAMPLE_VALUE ? write_values : write_classes)(job, &s, &down, x, y,
+                                                                            next);
         }
     }
 }

@@ -1,0 +1,2 @@
+add_executable(frame_share frame_share.c)
+target_link_libraries(frame_share PRIVATE fovea_core -Wl,--wrap=fv_context_launch)
