@@ -1,3 +1,5 @@
-add_executable(example_detect detect.c)
-target_link_libraries(example_detect PRIVATE fovea)
-set_target_properties(example_detect PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+foreach(name detect operator)
+  add_executable(example_${name} ${name}.c)
+  target_link_libraries(example_${name} PRIVATE fovea m)
+  set_target_properties(example_${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+endforeach()

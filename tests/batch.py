@@ -4,10 +4,11 @@ import dataclasses
 import subprocess
 
 import numpy as np
-
+import onnx
 from conftest import BUILD
+from onnx import helper, numpy_helper
 
-OK, UNSUPPORTED, SHAPE = 0, 5, 6
+OK, FORMAT, UNSUPPORTED, SHAPE, LIMIT = 0, 3, 5, 6, 7
 
 
 @dataclasses.dataclass
@@ -49,3 +50,28 @@ def difference(outputs, expected, rtol, atol):
         if not same.all():
             return f"output {i} has {ours[~same][:3]}, not {theirs[~same][:3]}"
     return None
+
+
+def parse(graph, opset=18, functions=""):
+    """A model from ONNX's text syntax, with its own domain `local`."""
+    header = f'<ir_version: 9, opset_import: ["": {opset}, "local": 1]>'
+    return onnx.parser.parse_model(f"{header}\n{graph}\n{functions}")
+
+
+def single(op, *inputs, outputs=1, opset=18, computed=1, **attributes):
+    """A case of one node. Its first `computed` inputs are the model's, and the rest constants."""
+    names = ["" if array is None else f"x{i}" for i, array in enumerate(inputs)]
+    named = [(name, np.asarray(array)) for name, array in zip(names, inputs, strict=True) if name]
+    node = helper.make_node(op, names, [f"y{i}" for i in range(outputs)], **attributes)
+    graph = helper.make_graph(
+        [node],
+        f"{op} {opset} {attributes} {[array.shape for _, array in named]}",
+        [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+            for name, a in named[:computed]
+        ],
+        [helper.make_empty_tensor_value_info(name) for name in node.output],
+        [numpy_helper.from_array(array, name) for name, array in named[computed:]],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
+    return model, [array for _, array in named[:computed]]

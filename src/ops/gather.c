@@ -13,7 +13,8 @@ static fv_status read_index(const fv_node *node, int64_t at, int64_t size, int64
                             fv_error *err)
 {
     const int64_t stated = fv_get_int(node->inputs[INDICES], at);
-    FV_TRY(fv_check_range(stated, -size, size - 1, "an index", err));
+    if (stated < -size || stated >= size)
+        return fv_misfit(err, "index %" PRId64 " is outside an axis of %" PRId64, stated, size);
     *index = stated < 0 ? stated + size : stated;
     return FV_OK;
 }

@@ -189,12 +189,14 @@ static fv_status softmax_shape(const fv_node *node, fv_error *err)
 static void softmax_row(const fv_node *node, double *row, int64_t length)
 {
     const fv_softmax_attrs *attrs = node->attrs;
-    const double max = reduce_row(FV_REDUCE_MAX, row, length);
-    double sum = 0;
+    const int64_t best = find_extreme(&(fv_arg_max_attrs){0}, row, length);
+    /* The largest term is 1. Kept apart, it cannot swamp the others in the logarithm. */
+    const double max = row[best];
+    double others = 0;
     for (int64_t i = 0; i < length; i++)
-        sum += exp(row[i] - max);
+        others += i == best ? expm1(row[i] - max) : exp(row[i] - max);
     for (int64_t i = 0; i < length; i++)
-        row[i] = attrs->log ? row[i] - max - log(sum) : exp(row[i] - max) / sum;
+        row[i] = attrs->log ? row[i] - max - log1p(others) : exp(row[i] - max) / (1 + others);
 }
 
 static fv_status softmax_reference(const fv_node *node, fv_error *err)

@@ -129,9 +129,11 @@ static float locate(const fv_resize_axis *axis, int index)
 
 static double nearest(const fv_resize_axis *axis, double x)
 {
+    /* A tie that rounding has moved a little is still a tie. */
+    const double half = 0.5 + 1e-6;
     switch (axis->attrs->nearest_mode) {
     case FV_NEAREST_ROUND_PREFER_CEIL:
-        return floor(x + 0.5);
+        return floor(x + half);
     case FV_NEAREST_FLOOR:
         return floor(x);
     case FV_NEAREST_CEIL:
@@ -139,7 +141,7 @@ static double nearest(const fv_resize_axis *axis, double x)
     case FV_NEAREST_LEGACY:
         return axis->scale < 1 ? ceil(x) : floor(x);
     default:
-        return ceil(x - 0.5);
+        return ceil(x - half);
     }
 }
 

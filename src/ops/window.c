@@ -18,7 +18,8 @@ fv_status fv_window_read(const fv_window_attrs *attrs, const fv_shape *in, fv_wi
 {
     const int spatial = in->rank - 2;
     if (spatial < 1 || spatial > FV_MAX_SPATIAL)
-        return fv_misfit(err, "the input must have rank 3 to 5, but is %s", fv_shape_text(in));
+        return fv_fail(err, spatial < 1 ? FV_ERR_SHAPE : FV_ERR_UNSUPPORTED,
+                       "the input must have rank 3 to 5, but is %s", fv_shape_text(in));
     if (attrs->kernel_shape.count != spatial)
         return fv_misfit(err, "the kernel has %d axes, which does not fit the input %s",
                          attrs->kernel_shape.count, fv_shape_text(in));

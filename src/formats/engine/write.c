@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "formats/engine/layout.h"
+#include "ops/user.h"
 #include "schemas/engine.pb-c.h"
 
 /* A constant's bytes, in the order of the file. */
@@ -248,6 +249,20 @@ static size_t count_graphs(const fv_graph *graph)
     return count;
 }
 
+static fv_status check_holds_no_code(const fv_graph *graph, fv_error *err)
+{
+    FV_EACH_NODE(node, graph) {
+        if (node->op == &fv_op_user)
+            return fv_fail(err, FV_ERR_UNSUPPORTED,
+                           "%s runs an operator of your own, which an engine file cannot hold",
+                           node->name);
+        for (const fv_attr_def *field = node->op->fields; field && field->name; field++)
+            if (field->kind == FV_ATTR_GRAPH && !is_unset(node, field))
+                FV_TRY(check_holds_no_code(*(fv_graph *const *)field_of(node, field), err));
+    }
+    return FV_OK;
+}
+
 static bool is_current(const fv_metadata *newest, const fv_metadata *entry)
 {
     while (strcmp(newest->key, entry->key) != 0)
@@ -352,6 +367,7 @@ static const char *source_format(const fv_model *model)
 fv_status fv_engine_file_write(const fv_model *model, const char *description,
                                const fv_choices *choices, FILE *stream, fv_error *err)
 {
+    FV_TRY(check_holds_no_code(model->graph, err));
     writer file = {.manifest = FV__FILE__MANIFEST__INIT, .next_weights = &file.first_weights};
     file.manifest.source_format = (char *)source_format(model);
     file.manifest.graphs = new_list(&file, count_graphs(model->graph));

@@ -14,7 +14,8 @@ typedef struct onnx_importer {
     const fv_source *source;
     const Onnx__Model *model;
     fv_arena scratch;
-    int node_count; /* with each inlined copy of a function counted */
+    struct onnx_sequence *sequences; /* see rules_tensor.c */
+    int node_count;                  /* with each inlined copy of a function counted */
 } onnx_importer;
 
 /* The names of one graph, or of one call of a function. */

@@ -50,8 +50,9 @@ fv_port fv_onnx_port(const Onnx__Port *proto)
     if (type && type->shape && type->shape->n_dims <= FV_MAX_RANK) {
         port.shape.rank = (int)type->shape->n_dims;
         for (int axis = 0; axis < port.shape.rank; axis++) {
+            /* Exporters mark a free size with a name, with nothing, with -1 or with 0. */
             const Onnx__Dimension *dim = type->shape->dims[axis];
-            port.shape.dims[axis] = dim->has_size && dim->size >= 0 ? dim->size : FV_FREE_DIM;
+            port.shape.dims[axis] = dim->size > 0 ? dim->size : FV_FREE_DIM;
         }
     }
     return port;

@@ -36,7 +36,8 @@ static void lower_compress(onnx_node *node)
 static void lower_unique(onnx_node *node)
 {
     flatten_without_axis(node);
-    fv_onnx_lower_directly(node);
+    fv_unique_attrs attrs = {fv_onnx_int(node, "axis", 0), .sorted = true};
+    fv_onnx_lower_with(node, &fv_op_unique, &attrs);
 }
 
 static void lower_grid_sample(onnx_node *node)
@@ -99,7 +100,7 @@ const onnx_rule fv_onnx_detection_rules[] = {
     {"Compress", 2, lower_compress},
     {"NonZero", 1, fv_onnx_lower_directly, &fv_op_non_zero},
     {"TopK", 2, lower_top_k, &fv_op_top_k},
-    {"Unique", 1, lower_unique, &fv_op_unique},
+    {"Unique", 1, lower_unique},
 
     {"AffineGrid", 2, fv_onnx_lower_directly, &fv_op_affine_grid},
     {"Col2Im", 3, fv_onnx_lower_directly, &fv_op_col2im, .limits = "1 to 3 spatial axes"},

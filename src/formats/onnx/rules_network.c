@@ -10,7 +10,11 @@
 static void lower_gemm(onnx_node *node)
 {
     fv_value *a = node->in[0], *b = node->in[1], *c = node->in[2];
-    a = fv_onnx_int(node, "transA", 0) ? TRANSPOSE(node, a, 1, 0) : a;
+    /* From opset 29, A may have leading axes. */
+    if (fv_onnx_int(node, "transA", 0))
+        a = node->opset < 29
+                ? TRANSPOSE(node, a, 1, 0)
+                : FV_EMIT(node->graph, &fv_op_einsum, &(fv_einsum_attrs){"...km->...mk"}, a);
     b = fv_onnx_int(node, "transB", 0) ? TRANSPOSE(node, b, 1, 0) : b;
     fv_value *y = FV_EMIT(node->graph, &fv_op_matmul, NULL, a, b);
     y = affine(node, y, fv_onnx_float(node, "alpha", 1), 0);
@@ -25,6 +29,16 @@ static void lower_max_pool(onnx_node *node)
     node->out[0] = FV_EMIT(node->graph, &fv_op_pool, &attrs.pool, node->in[0]);
     if (fv_onnx_wants(node, 1))
         node->out[1] = FV_EMIT(node->graph, &fv_op_pool_indices, &attrs, node->in[0]);
+}
+
+static void lower_average_pool(onnx_node *node)
+{
+    fv_pool_attrs attrs = {.kind = FV_POOL_AVERAGE};
+    fv_onnx_lower_with(node, &fv_op_pool, &attrs);
+    /* Here ONNX's own tests and ONNX Runtime divide the last window by different counts. */
+    for (int i = 0; i < attrs.window.dilations.count; i++)
+        if (attrs.window.dilations.at[i] > 1 && attrs.ceil_mode && attrs.count_include_pad)
+            fv_onnx_refuse(node, "with dilations, ceil_mode and count_include_pad together");
 }
 
 /* The p-norm, given the operator that sums. */
@@ -134,8 +148,8 @@ const onnx_rule fv_onnx_network_rules[] = {
     {"Gemm", 3, lower_gemm},
     {"MatMul", 2, fv_onnx_lower_directly, &fv_op_matmul},
 
-    {"AveragePool", 1, fv_onnx_lower_directly, &fv_op_pool,
-     &(fv_pool_attrs){.kind = FV_POOL_AVERAGE}},
+    {"AveragePool", 1, lower_average_pool,
+     .limits = "not dilations, ceil_mode and count_include_pad together"},
     {"GlobalAveragePool", 1, fv_onnx_lower_directly, &fv_op_reduce,
      &(fv_reduce_attrs){FV_REDUCE_MEAN, true, FV_AXES_SPATIAL}},
     {"GlobalLpPool", 1, lower_global_lp_pool},

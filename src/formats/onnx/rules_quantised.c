@@ -96,7 +96,7 @@ static void lower_dynamic_quantize(onnx_node *node)
     fv_value *high = FV_EMIT(node->graph, &fv_op_reduce, &(fv_reduce_attrs){FV_REDUCE_MAX}, x);
     low = binary(node, FV_MIN, low, zero);
     fv_value *range = binary(node, FV_SUB, binary(node, FV_MAX, high, zero), low);
-    range = where(node, binary(node, FV_EQUAL, range, zero), real(node, 1), range);
+    range = where(node, binary(node, FV_EQUAL, range, zero), real(node, UINT8_MAX), range);
     node->out[1] = binary(node, FV_DIV, range, real(node, UINT8_MAX));
     node->out[2] = quantize(node, affine(node, low, -1, 0), node->out[1], NULL);
     node->out[0] = quantize(node, x, node->out[1], node->out[2]);

@@ -1,0 +1,224 @@
+"""What the node tests leave out, against ONNX Runtime: old opsets, odd sizes, constant operands."""
+
+from itertools import product
+
+import numpy as np
+import onnxruntime
+import pytest
+from batch import OK, difference, parse, run_all, single
+
+RANDOM = np.random.default_rng(0)
+
+
+def floats(*shape):
+    return RANDOM.standard_normal(shape, np.float32)
+
+
+def f32(*values):
+    return np.array(values, np.float32)
+
+
+def i64(*values):
+    return np.array(values, np.int64)
+
+
+def resizing():
+    coordinates = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
+    roundings = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+    modes = [{"mode": "linear"}, {"mode": "cubic"}] + [{"nearest_mode": r} for r in roundings]
+    targets = [(None, i64(1, 2, 33, 1)), (None, i64(1, 2, 21, 6)), (f32(1, 1, 0.7, 2.5),)]
+    for how, mode, target in product(coordinates, modes, targets):
+        x = floats(1, 2, 10, 14)
+        yield single("Resize", x, None, *target, coordinate_transformation_mode=how, **mode)
+    for mode in ("linear", "cubic"):
+        yield single(
+            "Resize", floats(1, 2, 31, 17), None, None, i64(1, 2, 7, 9), mode=mode, antialias=1
+        )
+    for mode in ("nearest", "linear"):
+        yield single("Upsample", floats(1, 2, 5, 7), mode=mode, scales=[1.0, 1, 2, 3], opset=7)
+        yield single("Upsample", floats(1, 2, 5, 7), f32(1, 1, 1.5, 2), mode=mode, opset=9)
+        yield single("Resize", floats(1, 2, 9, 7), f32(1, 1, 0.6, 2.2), mode=mode, opset=10)
+
+
+def pooling():
+    for size, stride, pads, ceil in product((6, 7), (2, 3), ([0] * 4, [1, 0, 2, 1]), (0, 1)):
+        x = floats(2, 3, size, size + 3)
+        window = {"kernel_shape": [3, 3], "strides": [stride] * 2, "pads": pads, "ceil_mode": ceil}
+        yield single("MaxPool", x, outputs=2, **window)
+        yield single("AveragePool", x, opset=19, **window)
+        yield single("AveragePool", x, opset=19, count_include_pad=1, **window)
+    for pad in ("SAME_UPPER", "SAME_LOWER", "VALID"):
+        yield single(
+            "MaxPool", floats(1, 2, 8, 7), kernel_shape=[3, 2], strides=[2, 2], auto_pad=pad
+        )
+    yield single("MaxPool", floats(1, 2, 2, 2), kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1)
+
+
+def convolving():
+    for spatial, group, stride, dilation in product((1, 2, 3), (1, 2), (1, 2), (1, 2)):
+        x, kernel = floats(2, 4, *[7, 6, 5][:spatial]), [3, 2, 2][:spatial]
+        window = {"strides": [stride] * spatial, "dilations": [dilation] * spatial, "group": group}
+        window["pads"] = [1, 0, 0, 1, 1, 0][: 2 * spatial]
+        yield single("Conv", x, floats(6, 4 // group, *kernel), floats(6), **window)
+        window["output_padding"] = [stride - 1] * spatial
+        yield single("ConvTranspose", x, floats(4, 6 // group, *kernel), floats(6), **window)
+    for pad, size in product(("SAME_UPPER", "SAME_LOWER", "VALID"), (2, 3, 4)):
+        x, weights = floats(1, 3, 8, 7), floats(3, 3, size, size)
+        yield single("Conv", x, weights, strides=[2, 2], auto_pad=pad)
+        yield single("ConvTranspose", x, weights, strides=[2, 2], auto_pad=pad)
+    for shape in ([16, 14], [17, 15], [15, 14]):
+        x, weights = floats(1, 3, 8, 7), floats(3, 2, 3, 3)
+        yield single("ConvTranspose", x, weights, strides=[2, 2], output_shape=shape)
+
+
+def old_opsets():
+    x = floats(2, 3, 4, 5)
+    for op, axis in product(("Softmax", "LogSoftmax", "Hardmax"), ({}, {"axis": 2})):
+        yield single(op, x, opset=11, **axis)
+    yield single("Clip", x, min=-0.5, opset=7)
+    yield single("Pad", x, pads=[0, 0, 1, 2, 0, 0, 2, 0], value=1.5, opset=7)
+    yield single("Slice", x, starts=[1, -3], ends=[9, -1], axes=[1, 3], opset=9)
+    yield single("Split", x, axis=3, split=[2, 3], outputs=2, opset=11)
+    yield single("Squeeze", x[:1], axes=[0], opset=11)
+    yield single("Unsqueeze", x, axes=[1, -1], opset=11)
+    yield single("ReduceSum", x, axes=[1, 3], keepdims=0, opset=11)
+    yield single("TopK", x, k=2, axis=2, outputs=2, opset=9)
+    yield single("BatchNormalization", x, *floats(3, 3), floats(3) ** 2, spatial=1, opset=7)
+    yield single("GroupNormalization", floats(2, 6, 3, 3), floats(2), floats(2), num_groups=2)
+    yield single("GridSample", x, floats(2, 3, 3, 2), mode="bilinear", opset=16)
+    yield single("RoiAlign", x, f32(0, 1, 3, 2.5)[None], i64(1), output_width=2, opset=10)
+
+
+def sampling():
+    paddings = ("zeros", "border", "reflection")
+    for mode, padding, align in product(("nearest", "linear", "cubic"), paddings, (0, 1)):
+        options = {"mode": mode, "padding_mode": padding, "align_corners": align}
+        yield single("GridSample", floats(2, 3, 5, 6), floats(2, 4, 7, 2), opset=20, **options)
+    regions = f32(-3, -2, 4, 5, 2.5, 1, 30, 9, 4, 4, 4, 4).reshape(3, 4)
+    for mode, ratio in product(("avg", "max"), (0, 2)):
+        options = {"mode": mode, "sampling_ratio": ratio, "output_height": 2, "output_width": 3}
+        yield single("RoiAlign", floats(2, 3, 8, 9), regions, i64(0, 1, 1), opset=16, **options)
+    for mode in ("constant", "reflect", "edge", "wrap"):
+        yield single("Pad", floats(2, 5, 6), i64(0, 2, -1, 0, 3, 2), mode=mode, opset=19)
+
+
+def products():
+    for equation, *shapes in [
+        ("bhqd,bhkd->bhqk", (2, 3, 4, 5), (2, 3, 6, 5)),
+        ("bmchw,bnmc->bmhwn", (2, 3, 4, 5, 6), (2, 7, 3, 4)),
+        ("bhwc,hkc->bhwk", (2, 3, 4, 5), (3, 6, 5)),
+        ("...ij,...jk", (2, 1, 3, 4), (2, 5, 4, 6)),
+        ("i,j->ji", (3,), (4,)),
+        ("ij,jk->k", (3, 4), (4, 5)),
+        ("ij, jk, kl -> li", (2, 3), (3, 4), (4, 5)),
+    ]:
+        yield single("Einsum", *[floats(*s) for s in shapes], equation=equation, computed=2)
+
+
+def recurrent():
+    lengths = np.array([4, 2, 3], np.int32)
+    for (op, gates), direction in product(
+        (("RNN", 1), ("GRU", 3), ("LSTM", 4)), ("forward", "reverse", "bidirectional")
+    ):
+        ways, rows = 1 + (direction == "bidirectional"), 5 * gates
+        weights = floats(ways, rows, 2), floats(ways, rows, 5) / 2, floats(ways, 2 * rows)
+        inputs = floats(4, 3, 2), *weights, lengths, floats(ways, 3, 5)
+        common = {"hidden_size": 5, "direction": direction, "outputs": 2}
+        yield single(op, *inputs, **common)
+        if op == "GRU":
+            yield single(op, *inputs, linear_before_reset=1, **common)
+        if op == "LSTM":
+            functions = ["HardSigmoid", "Tanh", "Relu"] * ways
+            slopes = {"activation_alpha": [0.3] * ways, "activation_beta": [0.4] * ways}
+            cell = floats(ways, 3, 5), floats(ways, 15)
+            yield single(op, *inputs, *cell, activations=functions, **slopes, **common)
+
+
+def graphs():
+    def case(text, *inputs, functions=""):
+        return parse(text, functions=functions), list(inputs)
+
+    for position in (0, 2, -1):
+        yield case(
+            f"""picks (float[2,7] x) => (float[?,?] a, float[?,?] b, float[?] c) {{
+                at = Constant<value_int = {position}>()
+                each = Constant<value_int = 3>()
+                sizes = Constant<value_ints = [1, 4, 2]>()
+                equal = SplitToSequence<axis = 1>(x, each)
+                uneven = SplitToSequence<axis = -1>(x, sizes)
+                columns = SplitToSequence<axis = 1, keepdims = 0>(x)
+                a = SequenceAt(equal, at)
+                b = SequenceAt(uneven, at)
+                c = SequenceAt(columns, at)
+            }}""",
+            floats(2, 7),
+        )
+    for turns in (0, 1, 9):
+        yield case(
+            """nested (float[3] x, int64 turns) => (float[3] y, float[?,3] all) {
+                go = Constant<value = bool {1}>()
+                twice = Add(x, x)
+                y, all = Loop(turns, go, x) <body = body (int64 i, bool c, float[3] v)
+                                                       => (bool more, float[3] w, float[3] seen) {
+                    two = Constant<value_int = 2>()
+                    early = Less(i, two)
+                    w = If(early) <then_branch = a () => (float[3] p) { p = Add(v, twice) },
+                                   else_branch = b () => (float[3] q) { q = Mul(v, x) }>
+                    more = LessOrEqual(i, two)
+                    seen = Neg(w)
+                }>
+            }""",
+            floats(3),
+            np.array(turns),
+        )
+    yield case(
+        """scans (float[3] s, float[3,4] x) => (float[3] y, float[3,4] all) {
+            y, all = Scan(s, x) <num_scan_inputs = 1, scan_input_axes = [1],
+                                 scan_input_directions = [1], scan_output_axes = [1],
+                                 scan_output_directions = [1],
+                                 body = body (float[3] a, float[3] b) => (float[3] c, float[3] d) {
+                c = Add(a, b)
+                d = Mul(c, s)
+            }>
+        }""",
+        floats(3),
+        floats(3, 4),
+    )
+    yield case(
+        """calls (float[4] x) => (float[4] y) {
+            t = local.Outer<slope = 0.25>(x)
+            y = local.Inner(t)
+        }""",
+        floats(4),
+        functions="""
+            <domain: "local", opset_import: ["": 18]>
+            Inner <leak: float = 0.5> (x) => (y) {
+                one = Constant<value = float {1}>()
+                t = Sub(x, one)
+                y = LeakyRelu<alpha: float = @leak>(t)
+            }
+            <domain: "local", opset_import: ["": 18, "local": 1]>
+            Outer <slope> (x) => (y) { y = local.Inner<leak: float = @slope>(x) }""",
+    )
+
+
+def oracle(model, inputs):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return session.run(None, {p.name: x for p, x in zip(model.graph.input, inputs, strict=True)})
+
+
+@pytest.mark.parametrize(
+    "family", [resizing, pooling, convolving, old_opsets, sampling, products, recurrent, graphs]
+)
+def test_agrees_with_onnx_runtime(family, device, tmp_path):
+    cases = list(family())
+    faults = []
+    for case, outcome in zip(cases, run_all(tmp_path, cases, device), strict=True):
+        fault = outcome.message
+        if outcome.status == OK:
+            fault = difference(outcome.outputs, oracle(*case), rtol=1e-4, atol=2e-5)
+        if fault:
+            faults.append(f"{case[0].graph.name}: {fault}")
+    assert not faults, "\n".join(faults)
