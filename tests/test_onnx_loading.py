@@ -1,6 +1,8 @@
 """Loading ONNX files as exporters and people leave them."""
 
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -126,7 +128,9 @@ def test_a_branch_on_a_shape_is_settled_before_the_run(fovea, save):
                            else_branch = e () => (float[1,4] q) { q = Identity(x) }>
         y = Relu(flat)
     }""")
-    assert "If" not in fovea("inspect", model, "--plan", "--json").stdout.partition('"plan"')[2]
+    plan = json.loads(fovea("inspect", model, "--plan", "--json").stdout)
+    assert plan["outputs"][0]["shape"] == [4]
+    assert plan["host_layers"] == []
 
 
 def test_broken_graphs_are_refused_with_the_cause(tmp_path):

@@ -37,10 +37,12 @@ static symbol *look_up(const onnx_scope *scope, const char *name)
 
 static symbol *declare(onnx_scope *scope, const char *name)
 {
-    symbol *fresh = fv_onnx_allocate(scope, 1, sizeof *fresh);
+    /* The name is copied, as it may belong to a subgraph that is freed before this scope. */
+    const size_t length = strlen(name);
+    symbol *fresh = fv_onnx_allocate(scope, 1, sizeof *fresh + length + 1);
     if (!fresh)
         return NULL;
-    fresh->name = name;
+    fresh->name = memcpy(fresh + 1, name, length);
     symbol **found = tsearch(fresh, &scope->symbols, by_name);
     return found ? *found : fv_graph_fail(scope->graph, FV_ERR_MEMORY, "out of memory");
 }
@@ -56,7 +58,7 @@ void fv_onnx_define(onnx_scope *scope, const char *name, fv_value *value)
     symbol *entry = *name ? declare(scope, name) : NULL;
     if (!entry)
         return;
-    *entry = (symbol){.name = name, .value = value};
+    *entry = (symbol){.name = entry->name, .value = value};
     /* A function's own names would repeat with every call. */
     if (value && !value->name && !scope->function)
         fv_graph_name_value(scope->graph, value, name);
