@@ -146,6 +146,7 @@ FV_INLINE void multiply_tiles(int rows, int vectors, const fv_gemm *gemm, int64_
     prefetcher ahead = *shared;
     for (; first < end; first += rows) {
         FV_OPAQUE(first);
+        fv_fetcher_turn(gemm->fetcher);
         fv_vec sums[MAX_ROWS * (FV_PANEL_VECTORS + 1)];
         const float *start = gemm->start + first * gemm->start_stride;
         FV_UNROLL

@@ -5,7 +5,7 @@
 #ifndef FV_CPU_KERNELS_CONV_GEMM_H
 #define FV_CPU_KERNELS_CONV_GEMM_H
 
-#include "cpu/kernels/conv_pixels.h"
+#include "cpu/kernels/conv_fetch.h"
 
 enum {
     FV_PANEL_VECTORS =
@@ -84,6 +84,7 @@ typedef struct fv_gemm {
     /* Memory that is needed next, to be fetched meanwhile. It need not be valid. */
     const float *ahead;
     int64_t ahead_floats;
+    fv_fetcher *fetcher; /* optional; it gets a turn for each tile of pixels */
 } fv_gemm;
 
 #define fv_gemm_run FV_PER_ISA(fv_gemm_run)

@@ -6,7 +6,8 @@ enum {
     FINISH_FLOATS = 4096 /* are finished together, so that they stay in the first-level cache */
 };
 
-void fv_point_inputs(const float **table, const fv_layer *layer, const fv_images *input, fv_run run)
+void fv_point_past_edges(const float **table, const fv_layer *layer, const fv_images *input,
+                         fv_run run)
 {
     if (run.y < 0 || run.y >= layer->window.y.in) {
         fv_point_evenly(table, run.count, layer->padding, 0);
@@ -24,21 +25,6 @@ void fv_point_inputs(const float **table, const fv_layer *layer, const fv_images
                         run.step * input->pixel);
     while (end < run.count)
         table[end++] = layer->padding;
-}
-
-FV_INLINE void point_at_run(const void *table, const fv_images *images, fv_run run)
-{
-    fv_point_evenly(table, run.count,
-                    fv_images_row(images, run.image, run.y) + run.x * images->pixel,
-                    run.step * images->pixel);
-}
-
-void fv_targets_add(fv_targets *targets, const fv_operands *operands, fv_run run)
-{
-    point_at_run(targets->outputs + targets->count, &operands->output, run);
-    if (operands->residual.data)
-        point_at_run(targets->residuals + targets->count, &operands->residual, run);
-    targets->count += run.count;
 }
 
 void fv_pixels_add(fv_pixels *pixels, const fv_layer *layer, const fv_operands *operands,

@@ -34,15 +34,33 @@ FV_INLINE void fv_point_evenly(const void *table, int count, const float *first,
     addresses next = {0};
     FV_UNROLL
     for (int i = 0; i < WIDTH; i++)
-        next[i] = (uintptr_t)first + (uintptr_t)i * step;
+        next[i] = (uintptr_t)i * step;
+    next += (uintptr_t)first;
     for (int i = 0; i < count; i += WIDTH, next += WIDTH * step)
         memcpy((uintptr_t *)table + i, &next, sizeof next);
 }
 
+FV_INLINE void fv_point_at_run(const void *table, const fv_images *images, fv_run run)
+{
+    fv_point_evenly(table, run.count,
+                    fv_images_row(images, run.image, run.y) + run.x * images->pixel,
+                    run.step * images->pixel);
+}
+
+#define fv_point_past_edges FV_PER_ISA(fv_point_past_edges)
+void fv_point_past_edges(const float **table, const fv_layer *layer, const fv_images *input,
+                         fv_run run);
+
 /* Points `table` at a run of input pixels, any of which may lie in the padding. */
-#define fv_point_inputs FV_PER_ISA(fv_point_inputs)
-void fv_point_inputs(const float **table, const fv_layer *layer, const fv_images *input,
-                     fv_run run);
+FV_INLINE void fv_point_inputs(const float **table, const fv_layer *layer, const fv_images *input,
+                               fv_run run)
+{
+    if (run.y >= 0 && run.y < layer->window.y.in && run.x >= 0 &&
+        run.x + (run.count - 1) * run.step < layer->window.x.in)
+        fv_point_at_run(table, input, run);
+    else
+        fv_point_past_edges(table, layer, input, run);
+}
 
 /* Where results go: entry i of each table is output pixel i's first channel. */
 typedef struct fv_targets {
@@ -59,8 +77,13 @@ static inline fv_targets fv_targets_carve(fv_carver *carver, int64_t capacity)
     return targets;
 }
 
-#define fv_targets_add FV_PER_ISA(fv_targets_add)
-void fv_targets_add(fv_targets *targets, const fv_operands *operands, fv_run run);
+FV_INLINE void fv_targets_add(fv_targets *targets, const fv_operands *operands, fv_run run)
+{
+    fv_point_at_run(targets->outputs + targets->count, &operands->output, run);
+    if (operands->residual.data)
+        fv_point_at_run(targets->residuals + targets->count, &operands->residual, run);
+    targets->count += run.count;
+}
 
 /* Adds entries up to `count` for results that nobody wants. `dump` has room for a pixel. */
 static inline void fv_targets_pad(fv_targets *targets, int count, const fv_layer *layer,

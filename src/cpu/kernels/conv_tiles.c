@@ -76,8 +76,8 @@ fv_slice fv_slice_at(const fv_layer *layer, int index)
 
 /* The input pixels of one phase in row `i` of a tile. Rows past the band's needs count as padding.
  */
-static fv_run tile_row(const fv_layer *layer, const fv_tiling *tiles, fv_run corner, int i,
-                       int phase_y, int phase_x)
+FV_INLINE fv_run tile_row(const fv_layer *layer, const fv_tiling *tiles, fv_run corner, int i,
+                          int phase_y, int phase_x)
 {
     const fv_window_axis *y = &layer->window.y, *x = &layer->window.x;
     const int row = (corner.y + i * y->dilation) * y->stride + phase_y;
@@ -87,21 +87,26 @@ static fv_run tile_row(const fv_layer *layer, const fv_tiling *tiles, fv_run cor
                     layer->form->tile};
 }
 
-/* Copies one channel of a row, two adjacent columns to each pixel of `to`. */
-static void copy_pairs(float *to, const fv_layer *layer, const fv_images *input, fv_run run,
-                       int channel)
+/* Copies a row of each channel, two adjacent columns to each pixel of `to`. */
+FV_INLINE void copy_pairs(float *to, const fv_layer *layer, const fv_images *input, fv_run run)
 {
-    const int width = run.y >= 0 ? layer->window.x.in : 0;
-    const float *row =
-        fv_images_row(input, run.image, (int)fv_max(run.y, 0)) + channel * input->channel;
-    if (input->pixel == 1 && run.x >= 0 && run.x + 2 * run.count <= width) {
-        for (ptrdiff_t j = 0; j < run.count; j++)
-            memcpy(to + j * JOINED_PITCH, row + run.x + 2 * j, 2 * sizeof(float));
+    const int width = run.y >= 0 ? layer->window.x.in : 0, channels = layer->window.in_channels;
+    const int64_t plane = input->channel, pixel = input->pixel;
+    const float *row = fv_images_row(input, run.image, (int)fv_max(run.y, 0));
+    if (pixel == 1 && run.x >= 0 && run.x + 2 * FV_MAX_TILE <= width) {
+        for (ptrdiff_t c = 0; c < channels; c++) {
+            FV_UNROLL
+            for (ptrdiff_t j = 0; j < FV_MAX_TILE; j++)
+                memcpy(to + j * JOINED_PITCH + 2 * c, row + c * plane + run.x + 2 * j,
+                       2 * sizeof(float));
+        }
         return;
     }
     for (int j = 0; j < 2 * run.count; j++) {
         const int x = run.x + j;
-        to[j / 2 * JOINED_PITCH + j % 2] = x >= 0 && x < width ? row[x * input->pixel] : 0;
+        for (int c = 0; c < channels; c++)
+            to[j / 2 * JOINED_PITCH + 2 * c + j % 2] =
+                x >= 0 && x < width ? row[c * plane + x * pixel] : 0;
     }
 }
 
@@ -113,11 +118,9 @@ static void transform_joined(const fv_layer *layer, const fv_images *input, cons
     float joined[FV_MAX_TILE][FV_MAX_TILE * JOINED_PITCH];
     const float *pixels[FV_MAX_TILE][FV_TILE_TABLE_STRIDE];
     for (int i = 0; i < n; i++) {
-        for (int phase = 0; phase < 2; phase++) {
-            const fv_run run = tile_row(layer, tiles, corner, i, phase, 0);
-            for (int c = 0; c < channels; c++)
-                copy_pairs(&joined[i][(ptrdiff_t)(phase * channels + c) * 2], layer, input, run, c);
-        }
+        for (int phase = 0; phase < 2; phase++)
+            copy_pairs(joined[i] + (ptrdiff_t)phase * channels * 2, layer, input,
+                       tile_row(layer, tiles, corner, i, phase, 0));
         fv_point_evenly(pixels[i], FV_MAX_TILE, joined[i], JOINED_PITCH);
     }
     layer->form->transform_input((const float **)pixels, 0, 4 * channels, to);

@@ -11,8 +11,8 @@
 
 enum {
     MAX_KEPT_BYTES = 5 << 20,
-    KEPT_BLOCK = 42, /* tiles */
-    LIVE_BLOCK = 72, /* more, to share the cost of transforming the weights */
+    BLOCK = 24,       /* tiles */
+    LARGE_BLOCK = 72, /* shares out the cost of transforming weights, or of very shallow products */
 };
 
 /* Tiles that are multiplied together, and their transformed inputs: [slice][position][tile][]. */
@@ -21,6 +21,7 @@ typedef struct block {
     int64_t first;
     int count;
     fv_positions inputs;
+
 } block;
 
 static int position_count(const fv_layer *layer)
@@ -93,6 +94,7 @@ typedef struct scratch {
     fv_targets targets;
     fv_pixels direct;
     void *stem;
+    fv_fetcher *fetcher; /* optional */
 } scratch;
 
 static scratch carve(const fv_layer *layer, fv_carver *carver)
@@ -100,7 +102,7 @@ static scratch carve(const fv_layer *layer, fv_carver *carver)
     const int outputs = layer->form->outputs * layer->form->outputs;
     const int64_t sums = fv_skewed((int64_t)layer->block * FV_PANEL_FLOATS);
     const int64_t weights = fv_skewed((int64_t)layer->slice_pitch * FV_PANEL_FLOATS);
-    scratch made;
+    scratch made = {0};
     made.inputs = fv_carve(carver, layer->shares_tiles ? 0 : block_floats(layer), sizeof(float));
     made.table = fv_carve(carver, layer->block + FV_TABLE_SLACK, sizeof(float *));
     made.sums = fv_carve(carver, position_count(layer) * sums, sizeof(float));
@@ -110,6 +112,7 @@ static scratch carve(const fv_layer *layer, fv_carver *carver)
     made.direct = fv_pixels_carve(carver, fv_taps(&layer->window), outputs);
     made.stem =
         fv_carve(carver, fv_joins_phases(&layer->window) ? fv_stem_scratch_size(layer) : 0, 1);
+
     return made;
 }
 
@@ -130,6 +133,7 @@ static void multiply_slice(const fv_layer *layer, const block *work, const fv_pa
         .inputs = own->table,
         .start_stride = index > 0 ? fv_panel_width(panel) : 0,
         .ahead_floats = kept ? floats : stride,
+        .fetcher = own->fetcher,
     };
     /* Every output takes the position of the point (1, 1) once, so the bias goes there. */
     const float *bias = fv_panel_weights(layer, panel);
@@ -193,6 +197,7 @@ static void finish_block(const fv_layer *layer, const fv_operands *operands, con
         const fv_positions sums = {own.sums, fv_skewed(work->count * fv_panel_width(&panel))};
         const float *kept =
             layer->transformed ? layer->transformed + panel.lane * kept_rows(layer) : NULL;
+
         for (int s = 0; s < layer->slices; s++) {
             multiply_slice(layer, work, &panel, s, kept, sums, &own);
             if (kept)
@@ -208,13 +213,28 @@ static void finish_block(const fv_layer *layer, const fv_operands *operands, con
     }
 }
 
+static void fetch_next_block(fv_fetcher *fetcher, const fv_layer *layer,
+                             const fv_operands *operands, const block *work)
+{
+    const int outputs = layer->form->outputs;
+    const int64_t products = (int64_t)fv_panel_count(layer) * layer->slices * position_count(layer);
+    fv_run next = fv_tile_at(layer, work->tiles, work->first + work->count - 1);
+    next.x += outputs;
+    next.count = work->count * outputs;
+    fv_fetch_pixels(fetcher, layer, operands, next, outputs, products * fv_div_up(work->count, 6));
+}
+
 static void convolve_block(const fv_layer *layer, const fv_operands *operands,
                            const fv_tiling *tiles, int64_t index, void *memory)
 {
-    const scratch own = carve(layer, &(fv_carver){memory});
+    scratch own = carve(layer, &(fv_carver){memory});
     const block work = block_at(layer, tiles, index, own.inputs);
     for (int tile = 0; tile < work.count; tile++)
         transform_tile(layer, &operands->input, &work, tile);
+
+    fv_fetcher fetcher;
+    own.fetcher = &fetcher;
+    fetch_next_block(&fetcher, layer, operands, &work);
     finish_block(layer, operands, &work, 0, fv_panel_count(layer), own);
 }
 
@@ -286,7 +306,8 @@ static void run(const fv_layer_job *job, fv_stream *stream)
 static void choose_blocks(fv_layer *layer, int64_t tiles)
 {
     const bool keeps = layer->algorithm->keeps_transform;
-    const int64_t most = keeps ? KEPT_BLOCK : LIVE_BLOCK, least = keeps ? 12 : 48;
+    const int64_t most = keeps && !fv_joins_phases(&layer->window) ? BLOCK : LARGE_BLOCK,
+                  least = keeps ? 12 : 48;
     int64_t blocks = fv_div_up(tiles, most);
     layer->shares_tiles = layer->threads > 1 && tiles < least * layer->threads;
     fv_choose_panels(layer,
