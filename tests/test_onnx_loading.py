@@ -1,6 +1,5 @@
 """Loading ONNX files as exporters and people leave them."""
 
-
 import json
 
 import numpy as np

@@ -3,9 +3,11 @@
 from itertools import product
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from batch import OK, difference, parse, run_all, single
+from helpers import run
 
 RANDOM = np.random.default_rng(0)
 
@@ -100,6 +102,18 @@ def sampling():
         yield single("RoiAlign", floats(2, 3, 8, 9), regions, i64(0, 1, 1), opset=16, **options)
     for mode in ("constant", "reflect", "edge", "wrap"):
         yield single("Pad", floats(2, 5, 6), i64(0, 2, -1, 0, 3, 2), mode=mode, opset=19)
+
+
+def selecting():
+    x = np.round(floats(2, 101, 3) * 4)  # with many ties
+    for k, largest in product((1, 7, 50, 51, 101), (0, 1)):
+        yield single("TopK", x, i64(k), axis=1, largest=largest, outputs=2)
+    boxes, scores = RANDOM.random((2, 200, 4), np.float32), RANDOM.random((2, 3, 200), np.float32)
+    for centred, most in product((0, 1), (5, 1000)):
+        limits = i64(most), f32(0.4), f32(0.3)
+        yield single(
+            "NonMaxSuppression", boxes, scores, *limits, center_point_box=centred, computed=2
+        )
 
 
 def products():
@@ -210,7 +224,8 @@ def oracle(model, inputs):
 
 
 @pytest.mark.parametrize(
-    "family", [resizing, pooling, convolving, old_opsets, sampling, products, recurrent, graphs]
+    "family",
+    [resizing, pooling, convolving, old_opsets, sampling, selecting, products, recurrent, graphs],
 )
 def test_agrees_with_onnx_runtime(family, device, tmp_path):
     cases = list(family())
@@ -222,3 +237,13 @@ def test_agrees_with_onnx_runtime(family, device, tmp_path):
         if fault:
             faults.append(f"{case[0].graph.name}: {fault}")
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("family", [products, recurrent, graphs])
+def test_survives_an_engine_file(fovea, family, tmp_path):
+    """These have attributes that are text, nested structs and subgraphs."""
+    for model, inputs in list(family())[-4:]:
+        onnx.save(model, tmp_path / "model.onnx")
+        fovea("build", tmp_path / "model.onnx", "-o", tmp_path / "model.fovea", "--tune=off")
+        outputs = run(fovea, tmp_path / "model.fovea", inputs, "--precision=fp32")
+        assert not difference(outputs, oracle(model, inputs), rtol=1e-4, atol=2e-5)

@@ -59,6 +59,8 @@ static void count_node(tally *all, const fv_node *node)
 
 static void count_graph(tally *all, const fv_graph *graph)
 {
+    if (!graph)
+        return;
     FV_EACH_NODE(node, graph) {
         if (node->op == &refused)
             count_node(all, node);

@@ -161,12 +161,12 @@ static fv_status detect_in_each_image(const fv_node *node, detect_fn *detect, in
     return FV_OK;
 }
 
-static fv_candidate candidate_at(const fv_node *node, int64_t index)
+/* Without its box. */
+static fv_candidate candidate_at(const fv_node *node, int64_t index, float score)
 {
-    const fv_value *scores = node->inputs[SCORES];
-    return (fv_candidate){.score = (float)fv_get(scores, index),
-                          .class_id = (int32_t)(index % scores->shape.dims[2]),
-                          .index = (int32_t)index};
+    const int64_t classes = node->inputs[SCORES]->shape.dims[2];
+    return (fv_candidate){
+        .score = score, .class_id = (int32_t)(index % classes), .index = (int32_t)index};
 }
 
 static fv_status batched_shape(const fv_node *node, fv_error *err)
@@ -188,9 +188,11 @@ static size_t detect_batched(const fv_node *node, int64_t first, int64_t count, 
     const fv_batched_nms_attrs *attrs = node->attrs;
     size_t passed = 0;
     for (int64_t i = first; i < first + count; i++) {
-        found[passed] = candidate_at(node, i);
-        if (found[passed].score > attrs->scoreThreshold &&
-            found[passed].class_id != attrs->backgroundLabelId)
+        const float score = (float)fv_get(node->inputs[SCORES], i);
+        if (!(score > attrs->scoreThreshold))
+            continue;
+        found[passed] = candidate_at(node, i, score);
+        if (found[passed].class_id != attrs->backgroundLabelId)
             read_box_of_score(node, i, found[passed++].box);
     }
     const fv_nms_rule rule = {
@@ -276,11 +278,12 @@ static size_t detect_efficient(const fv_node *node, int64_t first, int64_t count
     const fv_efficient_nms_attrs *attrs = node->attrs;
     size_t passed = 0;
     for (int64_t i = first; i < first + count; i++) {
-        fv_candidate *next = &found[passed];
-        *next = candidate_at(node, i);
-        next->score = attrs->score_activation ? 1 / (1 + expf(-next->score)) : next->score;
-        passed +=
-            next->score >= attrs->score_threshold && next->class_id != attrs->background_class;
+        const float raw = (float)fv_get(node->inputs[SCORES], i);
+        const float score = attrs->score_activation ? 1 / (1 + expf(-raw)) : raw;
+        if (!(score >= attrs->score_threshold))
+            continue;
+        found[passed] = candidate_at(node, i, score);
+        passed += found[passed].class_id != attrs->background_class;
     }
     fv_candidates_sort(found, passed);
     passed = (size_t)fv_min((int64_t)passed, EFFICIENT_CANDIDATES);

@@ -229,22 +229,19 @@ static double recurrent_flops(const fv_node *node)
 static const char *const cells[] = {"plain", "gru", "lstm", NULL};
 static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
 
-/* clang-format off */
-#define FUNCTION_FIELDS(name) \
-    FV_ENUM_FIELD(fv_recurrent_attrs, name.kind, fv_unary_names), \
-    FV_FIELD(fv_recurrent_attrs, name.alpha, FLOAT), FV_FIELD(fv_recurrent_attrs, name.beta, FLOAT)
-/* clang-format on */
+#define FIELD(member, kind) FV_FIELD(fv_recurrent_attrs, member, kind)
+#define CHOICE(member, names) FV_ENUM_FIELD(fv_recurrent_attrs, member, names)
 
 const fv_op_def fv_op_recurrent = {
     .name = "Recurrent",
     .min_inputs = 3,
     .max_inputs = INPUTS,
     .max_outputs = OUTPUTS,
-    FV_ATTRS(fv_recurrent_attrs, FV_ENUM_FIELD(fv_recurrent_attrs, cell, cells),
-             FV_ENUM_FIELD(fv_recurrent_attrs, direction, directions), FUNCTION_FIELDS(f),
-             FUNCTION_FIELDS(g), FUNCTION_FIELDS(h), FV_FIELD(fv_recurrent_attrs, clip, FLOAT),
-             FV_FIELD(fv_recurrent_attrs, input_forget, BOOL),
-             FV_FIELD(fv_recurrent_attrs, linear_before_reset, BOOL)),
+    FV_ATTRS(fv_recurrent_attrs, CHOICE(cell, cells), CHOICE(direction, directions),
+             CHOICE(f.kind, fv_unary_names), FIELD(f.alpha, FLOAT), FIELD(f.beta, FLOAT),
+             CHOICE(g.kind, fv_unary_names), FIELD(g.alpha, FLOAT), FIELD(g.beta, FLOAT),
+             CHOICE(h.kind, fv_unary_names), FIELD(h.alpha, FLOAT), FIELD(h.beta, FLOAT),
+             FIELD(clip, FLOAT), FIELD(input_forget, BOOL), FIELD(linear_before_reset, BOOL)),
     .defaults = &(const fv_recurrent_attrs){.clip = INFINITY},
     .shape = recurrent_shape,
     .reference = recurrent_reference,

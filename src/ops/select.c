@@ -35,11 +35,22 @@ static int descending(const void *a, const void *b)
     return earlier_first(a, b, compare_rows(b, a));
 }
 
-static void sort_rows(const fv_rows *rows, bool largest_first, entry *order)
+/*
+ * Puts the best `k` >= 1 of a row's elements first in `order`, which has room for all. Detectors
+ * want a few hundred of many thousands, so only those that beat the k-th so far are sorted.
+ */
+static void select_best(const double *row, int64_t length, int64_t k, bool largest, entry *order)
 {
-    for (int64_t i = 0; i < rows->count; i++)
-        order[i] = (entry){fv_row(rows, i), rows->length, i};
-    qsort(order, (size_t)rows->count, sizeof *order, largest_first ? descending : ascending);
+    int (*const compare)(const void *, const void *) = largest ? descending : ascending;
+    int64_t count = 0;
+    for (int64_t i = 0; i < length; i++) {
+        order[count] = (entry){row + i, 1, i};
+        count += i < 2 * k || compare(&order[count], &order[k - 1]) < 0;
+        if (count == 2 * k || i == length - 1) {
+            qsort(order, (size_t)count, sizeof *order, compare);
+            count = k;
+        }
+    }
 }
 
 static fv_status top_k_shape(const fv_node *node, fv_error *err)
@@ -67,8 +78,8 @@ static fv_status top_k_reference(const fv_node *node, fv_error *err)
     FV_TRY(fv_rows_read(x, FV_BIT(axis), &rows, err));
     entry *order = calloc((size_t)split.size + 1, sizeof *order);
 
-    for (int64_t row = 0; order && row < rows.count; row++) {
-        sort_rows(&(fv_rows){fv_row(&rows, row), split.size, 1}, attrs->largest, order);
+    for (int64_t row = 0; order && k > 0 && row < rows.count; row++) {
+        select_best(fv_row(&rows, row), split.size, k, attrs->largest, order);
         const int64_t outer = row / split.inner, inner = row % split.inner;
         for (int64_t i = 0; i < k; i++) {
             const int64_t to = (outer * k + i) * split.inner + inner;
@@ -168,7 +179,10 @@ static fv_status write_groups(const fv_node *node, int axis, const group *groups
 
 static int64_t find_groups(const fv_rows *rows, bool sorted, entry *order, group *groups)
 {
-    sort_rows(rows, false, order);
+    for (int64_t i = 0; i < rows->count; i++)
+        order[i] = (entry){fv_row(rows, i), rows->length, i};
+    qsort(order, (size_t)rows->count, sizeof *order, ascending);
+
     int64_t count = 0;
     for (int64_t i = 0; i < rows->count; i++) {
         if (i == 0 || compare_rows(&order[i - 1], &order[i]) != 0)

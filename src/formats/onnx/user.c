@@ -16,7 +16,7 @@ static void *keep(onnx_node *node, size_t count, size_t size)
 static const char *keep_text(onnx_node *node, const char *text)
 {
     char *copy = keep(node, strlen(text) + 1, 1);
-    return copy ? memcpy(copy, text, strlen(text)) : NULL;
+    return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
 static fv_attribute keep_numbers(onnx_node *node, const void *data, fv_dtype dtype, size_t count)
