@@ -25,7 +25,7 @@ if(FOVEA_WERROR)
   string(APPEND CMAKE_C_FLAGS " -Werror")
 endif()
 if(FOVEA_SANITIZE)
-  string(APPEND CMAKE_C_FLAGS " -g -fsanitize=${FOVEA_SANITIZE} -fno-sanitize-recover=all")
+  string(APPEND CMAKE_C_FLAGS " -g1 -fsanitize=${FOVEA_SANITIZE} -fno-sanitize-recover=all")
 endif()
 
 find_package(PkgConfig REQUIRED)

@@ -33,7 +33,7 @@
 /* Goes before a loop with a constant count, so that the arrays it indexes become registers. */
 #if defined(__clang__)
 #define FV_UNROLL _Pragma("unroll")
-#elif __GNUC__ >= 8
+#elif __GNUC__ >= 8 && !defined(__SANITIZE_ADDRESS__) /* whose checks would be unrolled too */
 #define FV_UNROLL _Pragma("GCC unroll 32")
 #else
 #define FV_UNROLL
