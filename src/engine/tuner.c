@@ -12,6 +12,11 @@
 #define SAMPLE_SECONDS 4e-4
 /* After the first round, only trials this close to the best are timed again. */
 #define CLOSE_RATIO 1.5
+/*
+ * The CPU is offered only fusions that should gain. It times them and their parts at different
+ * moments, and the parts with warmer caches than a run gives, so a fusion must lose clearly.
+ */
+#define HOST_FUSION_CREDIT 0.9
 
 enum {
     MOST_REPEATS = 8,
@@ -288,8 +293,9 @@ fv_status fv_tuner_choose(fv_tuner *tuner, fv_step *step, bool needs_time, doubl
     double measured = INFINITY;
     FV_TRY(measure(tuner, step, listed, count, &measured, err));
     if (measured < INFINITY) {
-        *seconds = measured;
-        const fv_record record = {step->tactic->name, step->variant, measured,
+        const bool has_credit = step->device->is_host && step->node_count > 1;
+        *seconds = has_credit ? measured * HOST_FUSION_CREDIT : measured;
+        const fv_record record = {step->tactic->name, step->variant, *seconds,
                                   options->tuning == FV_TUNE_FULL};
         fv_records_add(options->records, key, &record);
     }
