@@ -8,38 +8,15 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cpu/cpu.h"
-#include "cpu/device.h"
 #include "cpu/machine.h"
+#include "cpu_stream.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "unit.h"
 
 enum {
-    WORKERS = 5,
     TASKS = 1000
 };
-
-/* With more workers than most test machines have cores, so that some are always parked. */
-static int open_stream(void **state)
-{
-    fv_device *device;
-    assert_ok(fv_cpu_open(1, &device, &err));
-    ((fv_cpu_device *)device)->threads = WORKERS;
-    fv_stream *stream;
-    assert_ok(device->ops->create_stream(device, &stream, &err));
-    *state = stream;
-    return 0;
-}
-
-static int close_stream(void **state)
-{
-    fv_stream *stream = *state;
-    fv_device *device = stream->device;
-    stream->ops->destroy(stream);
-    device->ops->close(device);
-    return 0;
-}
 
 typedef struct tally {
     atomic_int runs[TASKS], inside[WORKERS], clashes;
