@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 static fv_status fail_io(const char *verb, const char *path, fv_error *err)
 {
     return fv_fail(err, FV_ERR_IO, "cannot %s %s: %s", verb, path, strerror(errno));
@@ -28,7 +30,7 @@ static fv_status read_stream(FILE *stream, const char *path, size_t limit, fv_by
 
     /* A pipe reports no size, so the buffer may have to grow. */
     for (size_t room = (size_t)info.st_size + 4096;; room *= 2) {
-        uint8_t *grown = realloc(out->data, room + 1);
+        uint8_t *grown = out->data ? realloc(out->data, room + 1) : fv_alloc_aligned(room + 1);
         if (!grown)
             return fv_out_of_memory(err);
         out->data = grown;

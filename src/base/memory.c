@@ -5,9 +5,11 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
-    ARENA_BLOCK_BYTES = 16 << 10
+    ARENA_BLOCK_BYTES = 16 << 10,
+    HUGE_PAGE = 2 << 20,
 };
 
 struct fv_blob {
@@ -29,7 +31,12 @@ void fv_free(void *memory)
 void *fv_alloc_aligned(size_t size)
 {
     void *memory;
-    return posix_memalign(&memory, FV_ALIGNMENT, size ? size : 1) == 0 ? memory : NULL;
+    if (posix_memalign(&memory, size < HUGE_PAGE ? FV_ALIGNMENT : HUGE_PAGE, size ? size : 1) != 0)
+        return NULL;
+    /* Faulting in small pages would take most of the time that loading a model does. */
+    if (size >= HUGE_PAGE)
+        madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
 }
 
 fv_blob *fv_blob_adopt(void *data)
