@@ -305,6 +305,53 @@ def test_part_affinity_fields_pair_by_direction_not_distance(fovea, device, tmp_
     np.testing.assert_allclose([pose["score"] for pose in found], [0.9, 0.7], atol=1e-4)
 
 
+def paf_poses(heat, fields, skeleton, least):
+    """trt_pose's steps, for a skeleton without loops. A pose maps keypoints to x, y and score."""
+    peaks = []
+    for plane in heat:
+        mirrored, clipped = np.pad(plane, 2, "reflect"), np.pad(plane, 2, constant_values=-1)
+        peaks.append([])
+        for y, x in np.argwhere(plane >= least):
+            if plane[y, x] >= clipped[y : y + 5, x : x + 5].max():
+                window = mirrored[y : y + 5, x : x + 5]
+                shift = np.array([window.sum(0), window.sum(1)]) @ np.arange(-2, 3) / window.sum()
+                peaks[-1].append((x + shift[0] + 0.5, y + shift[1] + 0.5, plane[y, x]))
+
+    pose_of = {peak: {point: peak} for point, found in enumerate(peaks) for peak in found}
+    for field, (start, end) in zip(fields, np.array(skeleton) - 1, strict=True):
+        gains = {}
+        for a, b in itertools.product(peaks[start], peaks[end]):
+            x, y = np.linspace(a[:2], b[:2], 7).astype(int).T
+            way = np.subtract(b[:2], a[:2])
+            gains[a, b] = np.mean(way[::-1] @ field[:, y, x]) / (np.linalg.norm(way) + 1e-5)
+        count = min(len(peaks[start]), len(peaks[end]))
+        pairings = itertools.product(
+            itertools.combinations(peaks[start], count), itertools.permutations(peaks[end], count)
+        )
+        best = max(pairings, key=lambda ends: sum(map(gains.get, zip(*ends, strict=True))))
+        for a, b in zip(*best, strict=True):
+            if gains[a, b] > least:
+                joined = pose_of[a] | pose_of[b]
+                pose_of |= dict.fromkeys(joined.values(), joined)
+    return {id(pose): pose for pose in pose_of.values() if len(pose) > 1}.values()
+
+
+def test_part_affinity_fields_on_noise(fovea, device, tmp_path, photo, rng):
+    skeleton = [[2, 1], [2, 3], [4, 3], [2, 5]]
+    heat, fields = real(rng.random((5, 8, 12))), real(rng.normal(0, 0.6, (4, 2, 8, 12)))
+    outputs = {"cmap": heat[None], "paf": fields.reshape(1, 8, 8, 12)}
+    model = save_constant_model(tmp_path / "m.onnx", outputs)
+    flags = ("--skeleton", json.dumps(skeleton), "--precision", "fp32")
+    found = result(fovea, "pose", model, photo, *flags, device=device)["poses"]
+
+    poses = paf_poses(heat, fields, skeleton, 0.15)
+    wanted = [[pose.get(point, (0, 0, 0)) for point in range(5)] for pose in poses]
+    wanted = np.array(sorted(wanted, key=lambda pose: -np.sum(pose, 0)[2])) * [200 / 12, 15, 1]
+    got = [[[p["x"], p["y"], p["score"]] for p in pose["keypoints"]] for pose in found]
+    assert len(wanted) >= 3
+    np.testing.assert_allclose(got, wanted, atol=0.011)
+
+
 def mask_of(fovea, model, photo, *flags, device):
     path = photo.with_name("mask.png")
     result(

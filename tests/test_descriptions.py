@@ -118,6 +118,17 @@ def test_a_described_model_needs_no_other_file(fovea, tmp_path):
     assert describe(fovea, packed) == json.loads(text)
 
 
+def test_found_labels_stay_a_guess_until_a_task_checks_them(fovea, tmp_path):
+    outputs = {"y": np.zeros((1, 1, 64, 96), np.float32)}
+    (tmp_path / "labels.txt").write_text("of\nanother\nmodel\n")
+    text = fovea("describe", save_constant_model(tmp_path / "a.onnx", outputs)).stdout
+    (tmp_path / "labels.txt").unlink()
+    packed = save_constant_model(tmp_path / "b.onnx", outputs, metadata={"fovea": text})
+    done = fovea("describe", packed, "--task", "segment")
+    assert "3 labels" in done.stderr
+    assert "labels" not in done.stdout
+
+
 def test_a_models_own_description_cannot_read_files(fovea, tmp_path):
     (tmp_path / "private").write_text("a\nb\nc\n")
     metadata = {"fovea": json.dumps({"labels": str(tmp_path / "private")})}

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
-from task_helpers import resize, result
+from task_helpers import resize, result, results
 
 pytestmark = pytest.mark.slow
 
@@ -163,3 +163,48 @@ def test_a_familys_preprocessing_is_guessed(fovea, data, name):
     assert guesses["channel_order"] == steps["channel_order"].lower()
     for key in ("resize", "scale", "mean", "std"):
         assert guesses[key] == steps[key]
+
+
+def about_and_flags(data, name):
+    """For the Caffe and UFF models, whose photos already have the network's size."""
+    folder = data / "models" / name
+    about = json.loads((folder / "about.json").read_text())
+    (weights,) = [
+        f for f in about.get("files", [about.get("file")]) if f.endswith(("model", "uff"))
+    ]
+    order = about["preprocessing"].get("channel_order", "RGB")
+    return folder, about, [folder / weights, "--channel-order", order.lower()]
+
+
+@pytest.mark.parametrize("name", ["caffe-ultraface-rfb320", "caffe-yuface-ssd"])
+def test_caffe_detectors(fovea, data, device, name):
+    folder, about, arguments = about_and_flags(data, name)
+    (case,) = about["expected"]
+    flags = ("--threshold", 0.7, "--nms-iou", 0.3)
+    found = result(fovea, "detect", *arguments, folder / case["image"], *flags, device=device)
+    boxes = [entry["box"] for entry in case.get("detections", [])]
+    boxes += [np.multiply(row[3:], [320, 240] * 2) for row in case.get("detection_out", [])[:3]]
+    assert len(found["detections"]) == len(boxes) == 3
+    for box in boxes:
+        entry = nearest(found["detections"], lambda entry: entry["box"], box)
+        np.testing.assert_allclose(entry["box"], box, atol=1)
+
+
+@pytest.mark.parametrize("name", ["uff-mnist-dense", "uff-mnist-allcnn", "uff-person-cnn"])
+def test_uff_classifiers(fovea, data, device, name):
+    folder, about, arguments = about_and_flags(data, name)
+    photos = [folder / case["image"] for case in about["expected"]]
+    lines = results(fovea, "classify", *arguments, *photos, "--scale=1/255", device=device)
+    for line, case in zip(lines, about["expected"], strict=True):
+        assert line["classes"][0]["class_id"] == np.argmax(case["probabilities"])
+        assert line["classes"][0]["score"] == pytest.approx(max(case["probabilities"]), abs=0.01)
+
+
+def test_a_digits_classifier_with_its_mean_image(fovea, data, device):
+    folder, about, arguments = about_and_flags(data, "caffe-digits-lenet")
+    photos = [folder / case["image"] for case in about["expected"]]
+    flags = ("--mean-file", folder / "mean.binaryproto")
+    lines = results(fovea, "classify", *arguments, *photos, *flags, device=device)
+    for line, case in zip(lines, about["expected"], strict=True):
+        assert line["classes"][0]["class_id"] == case["digit"]
+        assert line["classes"][0]["score"] == pytest.approx(case["probability"], abs=1e-3)

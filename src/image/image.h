@@ -8,6 +8,7 @@ struct fv_image {
     fv_frame frame;
     void (*release)(void *owner); /* NULL for borrowed pixels */
     void *owner;
+    const fv_device *staged_for; /* if the pixels lie in a device's staging memory */
 };
 
 /*

@@ -53,11 +53,11 @@ fv_status fv_batch_download(fv_batch *batch, int role, fv_output *out, fv_error 
 fv_status fv_batch_target(fv_batch *batch, fv_slab *slab, size_t size, fv_block **block,
                           void **target, fv_error *err)
 {
-    const bool is_host = batch->stream->device->is_host;
-    if (!is_host)
+    const bool in_place = batch->stream->device->is_host || batch->stream->device->is_integrated;
+    if (!in_place)
         FV_TRY(fv_slab_reserve(slab, batch->stream, size, err));
     FV_TRY(fv_block_take(batch->recipe, size, block, err));
-    *target = is_host ? (*block)->data : slab->data;
+    *target = in_place ? (*block)->data : slab->data;
     return FV_OK;
 }
 

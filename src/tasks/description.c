@@ -104,7 +104,7 @@ static fv_status put(fv_description *self, json_t *layer, const char *name, json
         if (key->offset == offsetof(fv_description, labels)) {
             free(self->labels_file);
             self->labels_file = path;
-            self->labels_were_found = false;
+            self->labels_were_found = layer == self->guessed;
             return FV_OK;
         }
     }

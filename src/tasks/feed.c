@@ -6,7 +6,9 @@
 
 static bool needs_upload(const fv_batch *batch, const fv_image *image)
 {
-    return image->frame.memory == FV_MEMORY_HOST && !batch->stream->device->is_host;
+    const fv_device *device = batch->stream->device;
+    const bool is_mapped = device->is_integrated && image->staged_for == device;
+    return image->frame.memory == FV_MEMORY_HOST && !device->is_host && !is_mapped;
 }
 
 static size_t plane_room(const fv_frame *frame, int plane)

@@ -56,6 +56,7 @@ static fv_status fit_names(fv_description *description, const char *key, const c
     if (!names)
         return fv_out_of_memory(err);
     const int given = (int)json_array_size(names);
+    json_object_del(description->guessed, key);
     if (given == count || (count == 0 && given > 0)) {
         FV_TRY(fv_description_put(description, key, names, NULL, err));
         *out = json_object_get(description->stated, key);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/options.h"
 #include "passes/passes.h"
 #include "tasks/graph_ends.h"
@@ -193,9 +194,18 @@ static fv_status describe(const fv_model *model, const fv_task_options *options,
     const bool is_open = status == FV_ERR_SHAPE && !options->kind && !(*recipe)->decoder;
     if (status != FV_OK && !is_open)
         return fv_fail(err, status, "%s", problem.message);
-    if (!options->kind)
-        return FV_OK;
-    return fv_description_set(&(*recipe)->description, "task", fv_task_names[options->kind], err);
+
+    fv_description *description = &(*recipe)->description;
+    if (is_open)
+        fv_log(FV_LOG_INFO, "no task stands out, so only what is stated is described");
+    /* Nothing has shown that labels found beside the model are its own. */
+    if (is_open && description->labels_were_found) {
+        json_object_set(description->guessed, "labels", (json_t *)description->labels);
+        json_object_del(description->stated, "labels");
+    }
+    return options->kind
+               ? fv_description_set(description, "task", fv_task_names[options->kind], err)
+               : FV_OK;
 }
 
 fv_status fv_model_describe(const fv_model *model, const fv_task_options *given, char **json,

@@ -133,6 +133,6 @@ fv_status fv_task_create_image(const fv_task *task, int width, int height, fv_pi
         return fv_out_of_memory(err);
     }
     fv_frame_place(&frame, memset(block->data, 0, bytes));
-    **out = (fv_image){frame, return_block, block};
+    **out = (fv_image){frame, return_block, block, task->recipe->device};
     return FV_OK;
 }
