@@ -194,7 +194,9 @@ def test_caffe_detectors(fovea, data, device, name):
 def test_uff_classifiers(fovea, data, device, name):
     folder, about, arguments = about_and_flags(data, name)
     photos = [folder / case["image"] for case in about["expected"]]
-    lines = results(fovea, "classify", *arguments, *photos, "--scale=1/255", device=device)
+    flags = ["--shape", "x".join(map(str, about["input"]["shape"]))]
+    flags += ["--scale", 1 if "unscaled" in about["preprocessing"]["pixels"] else "1/255"]
+    lines = results(fovea, "classify", *arguments, *photos, *flags, device=device)
     for line, case in zip(lines, about["expected"], strict=True):
         assert line["classes"][0]["class_id"] == np.argmax(case["probabilities"])
         assert line["classes"][0]["score"] == pytest.approx(max(case["probabilities"]), abs=0.01)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/parse.h"
+#include "network.h"
 
 enum {
     MAX_SETTINGS = 64 /* more than there are keys */
@@ -13,13 +14,23 @@ static size_t setting_count;
 static const char *config;
 static int batch = 1;
 
+static fv_setting *find_or_add(const char *key, const char *value)
+{
+    for (size_t i = 0; i < setting_count; i++)
+        if (strcmp(settings[i].key, key) == 0)
+            return &settings[i];
+    settings[setting_count] = (fv_setting){key, value};
+    return &settings[setting_count++];
+}
+
 void set_task_setting(const char *key, const char *value)
 {
-    size_t i = 0;
-    while (i < setting_count && strcmp(settings[i].key, key) != 0)
-        i++;
-    settings[i] = (fv_setting){key, value};
-    setting_count += i == setting_count;
+    find_or_add(key, value)->value = value;
+}
+
+void set_task_default(const char *key, const char *value)
+{
+    find_or_add(key, value);
 }
 
 static fv_status flag_setting(const flag *self, const char *text, fv_error *err)
@@ -164,6 +175,21 @@ fv_task_options task_options(fv_task_kind kind)
         .settings = settings,
         .setting_count = setting_count,
     };
+}
+
+fv_status load_task(const char *path, fv_task_kind kind, bool will_draw, fv_task **out,
+                    fv_error *err)
+{
+    const fv_engine_options engine = engine_options();
+    fv_task_options options = task_options(kind);
+    options.engine = &engine;
+    options.will_draw = will_draw;
+
+    fv_model *model = NULL;
+    TRY(load_model(path, &model, err));
+    const fv_status status = fv_task_create(model, &options, out, err);
+    fv_model_destroy(model);
+    return status;
 }
 
 int shaped_batch(void)

@@ -14,8 +14,15 @@ extern const flag_group class_flags, clip_flags, object_flags, mask_flags, depth
 /* As if the flag for `key` were given. Both strings must last as long as the program. */
 void set_task_setting(const char *key, const char *value);
 
+/* Likewise, unless it was given. */
+void set_task_default(const char *key, const char *value);
+
 /* What those flags say. It lasts as long as the program; `engine` is left to the caller. */
 fv_task_options task_options(fv_task_kind kind);
+
+/* Opens the model at `path` for a task, as those flags and the model's and engine's say. */
+fv_status load_task(const char *path, fv_task_kind kind, bool will_draw, fv_task **out,
+                    fv_error *err);
 
 /* The first dimension of --shape, or 1. */
 int shaped_batch(void);

@@ -5,7 +5,6 @@
 
 #include "common/report.h"
 #include "destinations.h"
-#include "network.h"
 #include "task_flags.h"
 
 enum {
@@ -181,23 +180,9 @@ static fv_status run_photos(job *self, fv_error *err)
     return status;
 }
 
-static fv_status open_task(job *self, const char *path, fv_error *err)
-{
-    const fv_engine_options engine = engine_options();
-    fv_task_options options = task_options(self->kind);
-    options.engine = &engine;
-    options.will_draw = self->request->picture_path != NULL;
-
-    fv_model *model = NULL;
-    TRY(load_model(path, &model, err));
-    const fv_status status = fv_task_create(model, &options, &self->task, err);
-    fv_model_destroy(model);
-    return status;
-}
-
 static fv_status run_job(job *self, const text_list *operands, fv_error *err)
 {
-    TRY(open_task(self, operands->items[0], err));
+    TRY(load_task(operands->items[0], self->kind, self->request->picture_path, &self->task, err));
     for (size_t i = 1; i < operands->count; i++) {
         fv_error problem;
         if (photos_add(&self->photos, operands->items[i], &problem) != FV_OK)

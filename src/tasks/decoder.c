@@ -125,6 +125,7 @@ fv_status fv_decoder_choose(const fv_outputs *outputs, fv_task_kind kind, const 
     if (count < 2)
         return count ? FV_OK : refuse_all(outputs, kind, err);
 
+    *out = NULL;
     fv_error_set(err, FV_ERR_SHAPE, "the outputs fit %d decoders.", count);
     add_outputs(err, outputs);
     add_fitting(err, "\nChoose one:", outputs, kind, best);
