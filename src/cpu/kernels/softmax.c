@@ -13,20 +13,39 @@ static bool is_log(const fv_line_job *job)
     return ((const fv_softmax_attrs *)job->node->attrs)->log;
 }
 
+/*
+ * A sum of exponentials, with the terms that are exactly 1 counted apart. The largest always is,
+ * and would swamp the small ones that its own logarithm consists of.
+ */
+typedef struct exp_sum {
+    fv_vec ones, rest;
+} exp_sum;
+
+/* Returns e^x, or x if `log`. */
+FV_INLINE fv_vec add_term(exp_sum *sum, fv_vec x, bool log)
+{
+    const fv_vec e = fv_vexp(x);
+    const fv_vec one = log ? fv_vselect(fv_vat_most(fv_vzero(), x), e, fv_vzero()) : fv_vzero();
+    sum->ones += one;
+    sum->rest += e - one;
+    return log ? x : e;
+}
+
 static void softmax_line(float *to, const float *from, int64_t length, bool log)
 {
-    fv_vec largest = fv_vset(-INFINITY), sums = fv_vzero();
+    fv_vec largest = fv_vset(-INFINITY);
     for (int64_t i = 0; i < length; i += FV_LANES)
         largest = fv_vmax(largest, fv_vload_or(from + i, length - i, -INFINITY));
     const float shift = fv_vlargest(largest);
 
+    exp_sum sum = {{0}};
     for (int64_t i = 0; i < length; i += FV_LANES) {
-        const fv_vec x = fv_vload_or(from + i, length - i, -INFINITY) - shift, e = fv_vexp(x);
-        fv_vstore_part(to + i, log ? x : e, length - i);
-        sums += e;
+        const fv_vec x = fv_vload_or(from + i, length - i, -INFINITY) - shift;
+        fv_vstore_part(to + i, add_term(&sum, x, log), length - i);
     }
-    const float sum = fv_vsum(sums);
-    const fv_unary finish = {FV_AFFINE, log ? 1 : 1 / sum, log ? -logf(sum) : 0};
+    const float rest = fv_vsum(sum.rest);
+    const fv_unary finish = {FV_AFFINE, log ? 1 : 1 / rest,
+                             log ? -log1pf(fv_vsum(sum.ones) - 1 + rest) : 0};
     fv_cpu_unary(&finish, to, to, length);
 }
 
@@ -47,24 +66,19 @@ static void softmax_along(const void *context, int64_t first, int64_t end, int w
 /* Of up to a vector of columns; `left` remain. `to` may be `from`. */
 static void softmax_columns(fv_matrix to, fv_matrix from, int64_t length, int64_t left, bool log)
 {
-    fv_vec shift = fv_vset(-INFINITY), sum = fv_vzero();
+    fv_vec shift = fv_vset(-INFINITY);
+    exp_sum sum = {{0}};
     for (int64_t i = 0; i < length; i++)
         shift = fv_vmax(shift, fv_vload_part(from.data + i * from.row_stride, left));
     for (int64_t i = 0; i < length; i++) {
-        const fv_vec x = fv_vload_part(from.data + i * from.row_stride, left) - shift,
-                     e = fv_vexp(x);
-        fv_vstore_part(to.data + i * to.row_stride, log ? x : e, left);
-        sum += e;
+        const fv_vec x = fv_vload_part(from.data + i * from.row_stride, left) - shift;
+        fv_vstore_part(to.data + i * to.row_stride, add_term(&sum, x, log), left);
     }
 
-    fv_vec gain = 1.0f / sum, offset = fv_vzero();
-    if (log) {
-        float logs[FV_LANES];
-        fv_vstore(logs, gain);
-        fv_cpu_unary(&(fv_unary){FV_LOG}, logs, logs, FV_LANES);
-        gain = fv_vset(1);
-        offset = fv_vload(logs);
-    }
+    const fv_vec gain = log ? fv_vset(1) : 1.0f / sum.rest;
+    fv_vec offset = fv_vzero();
+    for (int i = 0; log && i < FV_LANES; i++)
+        offset[i] = -log1pf(sum.ones[i] - 1 + sum.rest[i]);
     for (float *row = to.data; length > 0; length--, row += to.row_stride)
         fv_vstore_part(row, fv_vfma(fv_vload_part(row, left), gain, offset), left);
 }

@@ -1,6 +1,6 @@
 /*
- * Functions of a vector, good to a few parts in 10^7. All keep NaN. The coefficients are minimax
- * fits of the relative error on the ranges that the arguments are clamped or reduced to.
+ * Functions of a vector, good to about 1e-6 of the result or of 1. All keep NaN. The coefficients
+ * are minimax fits on the ranges that the arguments are clamped or reduced to.
  */
 #ifndef FV_CPU_SIMD_MATHS_H
 #define FV_CPU_SIMD_MATHS_H
@@ -64,30 +64,25 @@ FV_INLINE fv_vec fv_vtanh(fv_vec x)
     return fv_vwithin(x * p / q, -1, 1);
 }
 
-/* Beyond this erf rounds to 1. */
-#define FV_ERF_RANGE 3.92f
-
-FV_INLINE fv_vec fv_verf_in_range(fv_vec x)
+FV_INLINE fv_vec fv_verf(fv_vec x)
 {
+    x = fv_vwithin(x, -3.92f, 3.92f); /* beyond this it rounds to 1 */
     const fv_vec s = x * x;
     const fv_vec p = FV_VPOLYNOMIAL(s, 2.05007916e-6f, 2.84883349e-4f, 3.7656509e-3f, 0.0527488274f,
                                     0.190407275f, 1.12837915f);
     const fv_vec q = FV_VPOLYNOMIAL(s, 3.80916638e-5f, 1.16254348e-3f, 0.0149692847f, 0.114109443f,
                                     0.502076795f, 1);
-    return x * p / q;
-}
-
-FV_INLINE fv_vec fv_verf(fv_vec x)
-{
-    return fv_vwithin(fv_verf_in_range(fv_vwithin(x, -FV_ERF_RANGE, FV_ERF_RANGE)), -1, 1);
+    return fv_vwithin(x * p / q, -1, 1);
 }
 
 FV_INLINE fv_vec fv_vgelu(fv_vec x)
 {
-    /* Far below zero a large factor would magnify the rounding of 1 + erf. */
-    const fv_vec z = fv_vmax(fv_vset(-FV_ERF_RANGE), x * (float)M_SQRT1_2);
-    const fv_vec half = z * (float)M_SQRT1_2;
-    return fv_vfma(half, fv_verf_in_range(fv_vmin(fv_vset(FV_ERF_RANGE), z)), half);
+    /* max(x, 0) - t Phi(-t), with a fit of ln Phi. Through 1 + erf, small results would cancel. */
+    const fv_vec t = fv_vmin(fv_vset(6), fv_vabs(x));
+    const fv_vec log_tail =
+        FV_VPOLYNOMIAL(t, -9.61357266e-8f, 2.27403304e-5f, -5.18274836e-4f, 5.52094161e-3f,
+                       -0.0368622928f, -0.318131917f, -0.79790637f, -0.693146767f);
+    return fv_vmax(fv_vzero(), x) - t * fv_vexp(log_tail);
 }
 
 FV_INLINE fv_vec fv_vgelu_tanh(fv_vec x)
