@@ -63,7 +63,7 @@ static fv_status read_dtype(uint32_t number, fv_dtype *out, fv_error *err)
 static fv_status read_port(const Fv__File__Port *message, fv_port *port, fv_error *err)
 {
     *port = (fv_port){.name = message->name, .shape = {.rank = -1}};
-    if (message->dtype != FV_DTYPE_NONE || !message->has_value)
+    if (message->dtype != FV_DTYPE_NONE)
         FV_TRY(read_dtype(message->dtype, &port->dtype, err));
     if (message->shape)
         FV_TRY(read_ints(message->shape, FV_MAX_RANK, port->shape.dims, &port->shape.rank, err));
@@ -285,6 +285,10 @@ static fv_status read_manifest(reader *file, fv_model *model, fv_error *err)
     if (!manifest)
         return damaged(err, "its manifest cannot be read");
     FV_TRY(read_graph(file, manifest->n_graphs - 1, model->graph, err));
+    /* Only a subgraph's inputs may take their types from what they are given. */
+    for (int i = 0; i < model->graph->input_count; i++)
+        if (model->graph->inputs[i].port.dtype == FV_DTYPE_NONE)
+            return damaged(err, "the input '%s' has no type", model->graph->inputs[i].port.name);
     FV_TRY(read_choices(manifest, model, err));
     for (size_t i = 0; i < manifest->n_metadata; i++)
         fv_model_set_metadata(model, manifest->metadata[i]->key, manifest->metadata[i]->value);
