@@ -50,7 +50,10 @@ static void note_failure(job *self, const fv_error *err, bool is_only_input)
 static void print_finding(const fv_finding *finding, fv_task_kind kind)
 {
     const float *box = finding->box;
-    printf("  %5.1f%%  %s", 100 * finding->score, finding->label);
+    printf("  %5.1f%%  ", 100 * finding->score);
+    /* A label comes from a model's author, and must not drive the terminal. */
+    for (const char *c = finding->label; *c; c++)
+        putchar((unsigned char)*c < ' ' ? ' ' : *c);
     if (finding->track_id)
         printf(" #%d", finding->track_id);
     if (kind == FV_TASK_DETECT || kind == FV_TASK_POSE)

@@ -120,7 +120,7 @@ fv_status fv_description_set(fv_description *self, const char *key, const char *
                              fv_error *err);
 
 /* Changes only the struct's field, and only for a key that may differ from run to run. */
-fv_status fv_description_adjust(fv_description *self, const char *key, const char *text,
+fv_status fv_description_adjust(fv_description *self, const char *name, const char *text,
                                 fv_error *err);
 
 bool fv_description_has(const fv_description *self, const char *key);

@@ -62,8 +62,8 @@ static uint8_t *fill_plane(uint8_t plane[HEIGHT * 32], const char *pixel, size_t
 {
     memset(plane, 7, HEIGHT * 32);
     for (size_t y = 0; y < HEIGHT; y++)
-        for (size_t x = 0; x < count; x++)
-            memcpy(plane + 32 * y + x * strlen(pixel), pixel, strlen(pixel));
+        for (size_t i = 0; i < count * strlen(pixel); i++)
+            plane[32 * y + i] = (uint8_t)pixel[i % strlen(pixel)];
     return plane;
 }
 
