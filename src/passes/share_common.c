@@ -2,7 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ops/conv.h"
 #include "ops/movement.h"
+#include "ops/table.h"
 #include "passes/rule.h"
 
 /* Constants up to this size, such as shapes and axes, are told apart by their contents. */
@@ -24,27 +26,57 @@ static bool same_value(const fv_value *a, const fv_value *b)
             fv_shape_equal(&a->shape, &b->shape) && memcmp(a->data, b->data, small_size(a)) == 0);
 }
 
-/* Padding within the attributes can at worst hide a match. */
+typedef struct bytes {
+    const void *data;
+    size_t size;
+} bytes;
+
+/* Attributes go field by field, as the padding between fields holds anything. */
+static bytes bytes_of(const fv_node *node, const fv_attr_def *field)
+{
+    static const size_t sizes[] = {
+        [FV_ATTR_INT] = sizeof(int64_t),   [FV_ATTR_BOOL] = sizeof(bool),
+        [FV_ATTR_FLOAT] = sizeof(float),   [FV_ATTR_ENUM] = sizeof(int),
+        [FV_ATTR_STRING] = sizeof(char *), [FV_ATTR_GRAPH] = sizeof(fv_graph *),
+    };
+    const void *at = (const char *)node->attrs + field->offset;
+    const fv_ints *list = at;
+    return field->kind == FV_ATTR_INTS ? (bytes){list->at, (size_t)list->count * sizeof(int64_t)}
+                                       : (bytes){at, sizes[field->kind]};
+}
+
+static bool same_attrs(const fv_node *a, const fv_node *b)
+{
+    for (const fv_attr_def *field = a->op->fields; field && field->name; field++) {
+        const bytes left = bytes_of(a, field);
+        const bytes right = bytes_of(b, field);
+        if (left.size != right.size || memcmp(left.data, right.data, left.size) != 0)
+            return false;
+    }
+    return true;
+}
+
 static bool same_node(const fv_node *a, const fv_node *b)
 {
-    bool same = a->op == b->op && a->input_count == b->input_count &&
-                memcmp(a->attrs, b->attrs, a->op->attrs_size) == 0;
+    bool same = a->op == b->op && a->input_count == b->input_count && same_attrs(a, b);
     for (int i = 0; same && i < a->input_count; i++)
         same = same_value(a->inputs[i], b->inputs[i]);
     return same;
 }
 
 /* FNV-1a. */
-static uint32_t mix(uint32_t hash, const void *bytes, size_t size)
+static uint32_t mix(uint32_t hash, const void *data, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 16777619U;
+        hash = (hash ^ ((const uint8_t *)data)[i]) * 16777619U;
     return hash;
 }
 
 static uint32_t hash_node(const fv_node *node)
 {
-    uint32_t hash = mix(2166136261U, node->attrs, node->op->attrs_size);
+    uint32_t hash = 2166136261U;
+    for (const fv_attr_def *field = node->op->fields; field && field->name; field++)
+        hash = mix(hash, bytes_of(node, field).data, bytes_of(node, field).size);
     for (int i = 0; i < node->input_count; i++) {
         const fv_value *input = node->inputs[i];
         if (small_size(input))
@@ -101,6 +133,15 @@ static fv_node *share_prefix(fv_graph *graph, const node_set *seen, fv_node *con
     return shorter ? shorter : concat;
 }
 
+/* A Map's program and a Conv's epilogue are no fields, and a user's operator may keep state. */
+static bool can_be_shared(const fv_node *node)
+{
+    if (node->op == &fv_op_conv)
+        return ((const fv_conv_attrs *)node->attrs)->activation.kind == FV_IDENTITY;
+    return node->output_count == 1 && node->op != &fv_op_map &&
+           fv_op_find(node->op->name) == node->op;
+}
+
 void fv_share_common_nodes(fv_graph *graph)
 {
     node_set seen = {.capacity = 2 * (size_t)graph->node_count + 1};
@@ -109,7 +150,7 @@ void fv_share_common_nodes(fv_graph *graph)
         return;
     }
     FV_EACH_NODE(node, graph) {
-        if (node->output_count > 1)
+        if (!can_be_shared(node))
             continue;
         if (node->op == &fv_op_concat)
             node = share_prefix(graph, &seen, node);
