@@ -2,13 +2,14 @@
 
 #include "common/clock.h"
 
-static const char *prototxt;
+static const char *prototxt, *mean_file;
 static text_list output_tensors;
 
 const flag_group model_flags = {
     "Model",
     (const flag[]){
         {"--prototxt", "FILE", flag_text, &prototxt, "the deploy file of a .caffemodel"},
+        {"--mean-file", "FILE", flag_text, &mean_file, "a Caffe mean image, to subtract"},
         {"--output-tensor", "NAME", flag_texts, &output_tensors,
          "stop at this tensor; may be repeated"},
         {0},
@@ -20,6 +21,7 @@ fv_status load_model(const char *path, fv_model **out, fv_error *err)
     fv_model_options options = {
         .size = sizeof options,
         .prototxt = prototxt,
+        .mean_file = mean_file,
         .outputs = output_tensors.items,
         .output_count = output_tensors.count,
     };

@@ -12,6 +12,13 @@ extern "C" {
 /** A network with its weights, tied to no device. Immutable: threads may share one. */
 typedef struct fv_model fv_model;
 
+/** The order of an image's axes in the caller's buffers. */
+typedef enum fv_input_order {
+    FV_INPUT_ORDER_DECLARED = 0, /**< that of the shape in the file */
+    FV_INPUT_ORDER_NCHW = 1,
+    FV_INPUT_ORDER_NHWC = 2
+} fv_input_order;
+
 /** Zero it, then set `size` to its sizeof. Passing NULL means all defaults. */
 typedef struct fv_model_options {
     size_t size;
@@ -20,6 +27,9 @@ typedef struct fv_model_options {
     size_t output_count;
     const fv_operator *const *operators; /**< your own, for ONNX nodes; they are copied */
     size_t operator_count;
+    const char *mean_file; /**< Caffe: a .binaryproto, which the model subtracts from its input */
+    fv_input_order input_order; /**< UFF, whose files leave it to the caller */
+    bool random_weights; /**< Caffe: the model is a prototxt alone, to be timed with any weights */
 } fv_model_options;
 
 /**

@@ -16,6 +16,8 @@
 #define FV_LIMIT_KEYPOINTS 1024
 #define FV_LIMIT_BATCH 256                      /* a task splits longer lists of images */
 #define FV_LIMIT_TEXT_BYTES ((int64_t)64 << 20) /* descriptions, labels and colours */
+#define FV_LIMIT_PROTOTXT_DEPTH 32
+#define FV_LIMIT_PRIOR_SIZES 32 /* sizes, ratios or feature maps of one anchor layer */
 #define FV_LIMIT_TENSOR_ELEMENTS INT32_MAX
 #define FV_LIMIT_STEPS 20000
 #define FV_LIMIT_PLANS 8 /* that an engine keeps for reuse */

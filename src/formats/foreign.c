@@ -29,6 +29,7 @@ static const struct {
     {0, "ftrt", TENSORRT},
     {0, "\x89HDF", "an HDF5 file, such as Keras saves; convert the model with tf2onnx"},
     {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
+    {0, "version: 1", "the text dump of a UFF model, which has no weights; give the .uff file"},
     {0, "GGUF", "a GGUF file, which holds no graph; export the model to ONNX"},
     {0, "\x93NUMPY", "a NumPy array, not a model; the model comes before the inputs"},
     {0, "\xff\xd8\xff", IMAGE},

@@ -26,7 +26,9 @@ typedef struct fv_format {
 } fv_format;
 
 extern const fv_format fv_format_engine, fv_format_safetensors;
+extern const fv_format fv_format_caffe;
 extern const fv_format fv_format_onnx;
+extern const fv_format fv_format_uff;
 
 /*
  * Stands in for a layer that we cannot run, so that importing goes on and one message lists all

@@ -17,6 +17,8 @@ static const fv_format *const formats[] = {
     &fv_format_engine,
     &fv_format_safetensors,
     &fv_format_onnx,
+    &fv_format_uff,
+    &fv_format_caffe,
 };
 
 static fv_status import(const fv_source *source, fv_model *model, fv_error *err)

@@ -22,6 +22,7 @@
 #include "ops/resize.h"
 #include "ops/sample.h"
 #include "ops/select.h"
+#include "ops/ssd.h"
 #include "ops/views.h"
 
 const fv_op_def *const fv_ops[] = {
@@ -43,6 +44,7 @@ const fv_op_def *const fv_ops[] = {
     &fv_op_deform_columns,
     &fv_op_depth_to_space,
     &fv_op_dequantize,
+    &fv_op_detection_output,
     &fv_op_efficient_nms,
     &fv_op_einsum,
     &fv_op_expand,
@@ -65,8 +67,10 @@ const fv_op_def *const fv_ops[] = {
     &fv_op_non_zero,
     &fv_op_one_hot,
     &fv_op_pad,
+    &fv_op_padded_detection_output,
     &fv_op_pool,
     &fv_op_pool_indices,
+    &fv_op_prior_box,
     &fv_op_quantize,
     &fv_op_range,
     &fv_op_recurrent,

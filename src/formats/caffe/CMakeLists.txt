@@ -1,0 +1,2 @@
+fovea_sources()
+fovea_schema(caffe)
