@@ -92,11 +92,11 @@ static void apply_binary(const fv_map_step *step, float *block, const float *ope
         fv_vstore(block + i, rare_binary(step->binary, fv_vload(a + i), fv_vload(b + i)));
 }
 
-#define EACH_VECTOR(statement)                                        \
+#define EACH_VECTOR(expression)                                       \
     do {                                                              \
         FV_UNROLL                                                     \
         for (int64_t v = 0, at = 0; v < VECTORS; v++, at += FV_LANES) \
-            statement;                                                \
+            (expression);                                             \
     } while (0)
 
 /* On elements `first` onwards of each input's row. */
