@@ -25,7 +25,8 @@ static bool describe_operand(const fv_value *value, fv_conv_operand *out)
                              strides[2],
                              strides[3],
                              .is_half = view->dtype == FV_F16,
-                             .has_octets = strides[1] == 1 && misalignment == 0};
+                             .has_octets = strides[1] == 1 && misalignment == 0,
+                             .pitch = (int)fv_view_pitch(view, shape)};
     return (view->dtype == FV_F16 || view->dtype == FV_F32) && extent < INT32_MAX;
 }
 
@@ -40,6 +41,13 @@ bool fv_conv_has_constant_parameters(const fv_node *conv)
     const fv_value *bias = fv_node_input(conv, FV_CONV_BIAS);
     return fv_value_is_constant(conv->inputs[FV_CONV_WEIGHTS]) &&
            (!bias || fv_value_is_constant(bias));
+}
+
+bool fv_conv_is_pointwise(const fv_window *window)
+{
+    const fv_window_axis y = window->y, x = window->x;
+    return y.size * x.size == 1 && y.stride * x.stride == 1 && !y.pad && !x.pad && y.in == y.out &&
+           x.in == x.out;
 }
 
 static bool describe(const fv_step *step, fv_conv_plan *plan)
@@ -69,8 +77,14 @@ static bool describe(const fv_step *step, fv_conv_plan *plan)
                    .taps = window.y.size * window.x.size},
     };
     fv_conv_params *p = &plan->params;
-    return describe_operand(in, &p->in) && describe_operand(last->outputs[0], &p->out) &&
-           (!residual || describe_operand(residual, &p->residual));
+    if (!describe_operand(in, &p->in) || !describe_operand(last->outputs[0], &p->out) ||
+        (residual && !describe_operand(residual, &p->residual)))
+        return false;
+    if (!fv_conv_is_pointwise(&reach))
+        p->in.pitch = 0;
+    if (residual && !p->residual.pitch)
+        p->out.pitch = 0;
+    return true;
 }
 
 /* Comes after the layout, which may have changed the groups. */
@@ -182,9 +196,11 @@ bool fv_conv_suits_tensor_cores(fv_conv_plan *plan)
 void fv_conv_pack_as(fv_conv_plan *plan, int chunk, int slice, fv_dtype dtype, bool by_output)
 {
     fv_conv_params *p = &plan->params;
-    plan->packing = (fv_conv_packing){chunk, slice, dtype, by_output, plan->packing.bundle};
     p->chunks = fv_divisor_of(fv_div_up(p->in_channels, chunk));
-    p->slices = (int)fv_div_up((int64_t)p->taps * p->chunks.value * chunk, slice);
+    const int tap = p->chunks.value * chunk;
+    plan->packing = (fv_conv_packing){tap,       tap * p->taps_across.value, slice, dtype,
+                                      by_output, plan->packing.bundle};
+    p->slices = (int)fv_div_up((int64_t)p->taps * tap, slice);
     p->rows = (int)fv_round_up(p->out_channels, by_output ? 32 : 8);
 }
 

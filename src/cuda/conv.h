@@ -11,7 +11,7 @@
 
 /* How weights lie along the depth, whose slices follow each other with all outputs in each. */
 typedef struct fv_conv_packing {
-    int chunk; /* each tap's channels are padded to a multiple of this */
+    int tap_depth, row_depth; /* from one tap to the next across, and down */
     int slice;
     fv_dtype dtype;
     /* For tensor cores: a slice has a row for each output, not for each place in the depth. */
@@ -54,12 +54,13 @@ fv_status fv_conv_run(const fv_step *step, fv_stream *stream, void *const *buffe
      .prepare = fv_conv_prepare,                                     \
      .run = fv_conv_run},
 
+bool fv_conv_is_pointwise(const fv_window *window);
 bool fv_conv_has_constant_parameters(const fv_node *conv);
 
 /* Whether tensor cores may read the input as it lies. Bundles groups that are too narrow. */
 bool fv_conv_suits_tensor_cores(fv_conv_plan *plan);
 
-/* Fixes the packing, and with it the depth's chunks and slices. */
+/* Fixes the packing, with each tap's channels padded to whole chunks. */
 void fv_conv_pack_as(fv_conv_plan *plan, int chunk, int slice, fv_dtype dtype, bool by_output);
 
 /* Treats one input channel a group as a single group, whose depth is just the taps. */

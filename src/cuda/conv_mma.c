@@ -5,7 +5,8 @@
 #define MMA_CYCLES 1.7
 
 enum {
-    PARTINGS = 5, /* 1 to 16 warps along the depth */
+    PARTINGS_whole = 1,
+    PARTINGS_split = 4, /* 2 to 16 warps along the depth */
     FEWEST_WARPS = 4,
 };
 
@@ -14,13 +15,14 @@ static double lay_out_direct(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     fv_conv_params *p = &plan->params;
     const int bm = kernel->pixels, bn = kernel->channels;
     const int ahead = kernel->settings[0], most_warps = kernel->settings[1];
-    const int parts = 1 << plan->step->variant, warps = (int)fv_max(parts, FEWEST_WARPS);
+    const int parts_shift = plan->step->tactic->variants > 1 ? plan->step->variant + 1 : 0;
+    const int parts = 1 << parts_shift, warps = (int)fv_max(parts, FEWEST_WARPS);
     if (!fv_conv_suits_tensor_cores(plan))
         return FV_UNFIT;
     fv_conv_pack_as(plan, 8, 32, FV_F16, true);
-    if (warps > most_warps || parts > p->slices || (ahead > 1 && parts == p->slices))
+    if (warps > most_warps || parts > p->slices || (ahead - 1) * parts >= p->slices)
         return FV_UNFIT;
-    p->parts_shift = plan->step->variant;
+    p->parts_shift = parts_shift;
 
     fv_cuda_launch *launch = &plan->launch;
     launch->threads = (unsigned)warps * 32;
@@ -75,9 +77,9 @@ static double lay_out_staged(const fv_conv_kernel *kernel, fv_conv_plan *plan)
               });
 }
 
-#define DIRECT(bm, bn, ahead, most_warps)                                               \
-    FV_CONV_TACTIC("conv_direct_mma", "direct_" #bm "x" #bn "x" #ahead, NULL, PARTINGS, \
-                   lay_out_direct, bm, bn, {ahead, most_warps})
+#define DIRECT(depth, bm, bn, ahead, most_warps, blocks)                                 \
+    FV_CONV_TACTIC("conv_direct_mma", "direct_" #depth "_" #bm "x" #bn "x" #ahead, NULL, \
+                   PARTINGS_##depth, lay_out_direct, bm, bn, {ahead, most_warps})
 
 #define STAGED(bm, bn, warps_m, warps_n)                                                      \
     FV_CONV_TACTIC("conv_staged_mma", "staged_" #bm "x" #bn, NULL, 3, lay_out_staged, bm, bn, \

@@ -55,7 +55,7 @@ static void pack_weights(const fv_node *conv, const void *how, void *packed)
     const fv_conv_params *p = &plan->params;
     const fv_value *weights = conv->inputs[FV_CONV_WEIGHTS];
     const int outputs = (int)weights->shape.dims[0], inputs = (int)weights->shape.dims[1];
-    const int tap_depth = p->chunks.value * plan->packing.chunk;
+    const int across = p->taps_across.value;
     const int outputs_a_member = p->out_channels / plan->packing.bundle;
     const bool as_halves = plan->packing.dtype == FV_F16;
 
@@ -65,7 +65,9 @@ static void pack_weights(const fv_node *conv, const void *how, void *packed)
         placer at = placer_of(plan, channel);
         at.first += (size_t)(output / p->out_channels) * group_elements(plan);
         for (int tap = 0; tap < p->taps; tap++) {
-            const int first = tap * tap_depth + channel / outputs_a_member * inputs;
+            const int first = tap / across * plan->packing.row_depth +
+                              tap % across * plan->packing.tap_depth +
+                              channel / outputs_a_member * inputs;
             for (int c = 0; c < inputs; c++) {
                 const float weight = from[c * p->taps + tap];
                 if (as_halves)
@@ -103,8 +105,8 @@ fv_status fv_conv_pack(fv_step *step, fv_conv_plan *plan, fv_error *err)
     fv_conv_params *p = &plan->params;
     char format[96];
 
-    snprintf(format, sizeof format, "%s weights %d %d %d %d %d", fv_dtype_name(packing->dtype),
-             plan->groups, p->rows, p->chunks.value * packing->chunk, packing->slice,
+    snprintf(format, sizeof format, "%s weights %d %d %d %d %d %d", fv_dtype_name(packing->dtype),
+             plan->groups, p->rows, packing->tap_depth, packing->row_depth, packing->slice,
              packing->by_output);
     const size_t count =
         (size_t)plan->groups * group_elements(plan) + (size_t)packing->slice * SPARE_ROWS;

@@ -24,9 +24,6 @@ static bool continues(int outer_stride, int inner_stride, int inner_count, int o
 /* A 1x1 convolution does not care where rows end, and longer rows waste less of each tile. */
 static void join_rows(fv_conv_params *p)
 {
-    if (p->taps != 1 || p->x.stride != 1 || p->y.stride != 1 || p->x.in != p->x.out.value ||
-        p->y.in != p->y.out.value)
-        return;
     fv_conv_operand *const operands[] = {&p->in, &p->out, &p->residual};
     for (int round = 0; round < 2; round++) {
         for (size_t i = 0; i < FV_COUNT(operands); i++)
@@ -125,6 +122,10 @@ static bool set_tiles(fv_conv_plan *plan, int rows, bool with_halo)
                                fv_divisor_of(patch_height)};
     s->group_rows = b.group_rows;
     s->taps_per_patch = with_halo ? p->taps : 1;
+    s->patch_taps_x = with_halo ? p->x.size : 1;
+    s->patch_taps_y = with_halo ? p->y.size : 1;
+    s->step_x = p->x.dilation * ROW_BYTES / 16;
+    s->step_y = p->y.dilation * patch_width * ROW_BYTES / 16 - s->patch_taps_x * s->step_x;
     s->patches = p->slices / s->taps_per_patch;
     s->patch_bytes = patch_width * patch_height * b.images * ROW_BYTES;
     s->pixels.slot_bytes = (int)fv_round_up(s->patch_bytes, 1024);
@@ -233,7 +234,9 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
                                                          2 * multiprocessors)))
         return FV_UNFIT;
 
-    join_rows(p);
+    const fv_window window = fv_conv_window(plan->conv);
+    if (fv_conv_is_pointwise(&window))
+        join_rows(p);
     fv_conv_pack_as(plan, 64, 64, FV_F16, true);
     fv_wgmma_setup *s = &p->wgmma;
     if (!set_tiles(plan, bm, with_halo) || s->patches < split)

@@ -9,6 +9,7 @@
 #include "cuda/kernels/conv.h"
 
 #define ROLLED _Pragma("unroll 1")
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 struct position {
     int n, y, x;
@@ -34,6 +35,8 @@ DEVICE window window_of(const fv_conv_params &p, int pixel, int group)
 {
     if (pixel >= p.pixels)
         return {0, p.y.in, 0};
+    if (p.in.pitch)
+        return {pixel * p.in.pitch + group * p.in_channels * p.in.c, 0, 0};
     const position out = position_of(p, pixel);
     const position in = {out.n, out.y * p.y.stride - p.y.pad, out.x * p.x.stride - p.x.pad};
     return {offset_of(p.in, in, group * p.in_channels), in.y, in.x};
@@ -59,14 +62,21 @@ DEVICE bool is_within(int at, int size)
 
 DEVICE bool is_readable(const fv_conv_params &p, const window &w, const chunk &c)
 {
-    return c.live > 0 && is_within(w.y + c.y, p.y.in) && is_within(w.x + c.x, p.x.in);
+    return (c.live > 0) & is_within(w.y + c.y, p.y.in) & is_within(w.x + c.x, p.x.in);
 }
 
-/* For a float16 input in octets. Padding reads as zero, but channels past `live` as garbage. */
-DEVICE uint4 read_octet(const fv_conv_params &p, const window &w, const chunk &c)
+/* A chunk's offset in the input, or -1 where it reads as zero. */
+DEVICE int source_of(const fv_conv_params &p, const window &w, const chunk &c)
 {
-    const half *from = (const half *)p.in.data + (w.offset + c.offset);
-    return is_readable(p, w, c) ? *reinterpret_cast<const uint4 *>(from) : make_uint4(0, 0, 0, 0);
+    return is_readable(p, w, c) ? w.offset + c.offset : -1;
+}
+
+/* For a float16 input in octets. Channels past the last read as garbage. */
+DEVICE uint4 read_octet(const fv_conv_params &p, int source)
+{
+    uint32_t v[4];
+    load_or_zero((const half *)p.in.data, source, v);
+    return make_uint4(v[0], v[1], v[2], v[3]);
 }
 
 /* Zeroes all but the first `count` halves. */
@@ -76,21 +86,37 @@ DEVICE uint4 keep_halves(uint4 bits, int count)
     return make_uint4(bits.x & mask(0), bits.y & mask(2), bits.z & mask(4), bits.w & mask(6));
 }
 
-/* The first `live` of N channels from `offset`, and zeros for the rest. */
-template <int N>
-DEVICE void load_channels(const fv_conv_operand &image, int offset, int live, float (&v)[N])
+template <typename T, int N> DEVICE void gather(const T *from, int stride, int live, float (&v)[N])
 {
-    if (image.has_octets && live >= N) {
-        load(image.data, image.is_half, offset, v);
-        return;
-    }
     UNROLL
     for (int i = 0; i < N; i++) {
         float one[] = {0};
         if (i < live)
-            load(image.data, image.is_half, offset + i * image.c, one);
+            load(from + i * stride, one);
         v[i] = one[0];
     }
+}
+
+template <typename T, int N> DEVICE void scatter(T *to, int stride, int live, const float (&v)[N])
+{
+    UNROLL
+    for (int i = 0; i < N; i++) {
+        const float one[] = {v[i]};
+        if (i < live)
+            store(to + i * stride, one);
+    }
+}
+
+/* The first `live` of N channels from `offset`, and zeros for the rest. */
+template <int N>
+DEVICE void load_channels(const fv_conv_operand &image, int offset, int live, float (&v)[N])
+{
+    if (image.has_octets && live >= N)
+        load(image.data, image.is_half, offset, v);
+    else if (image.is_half)
+        gather((const half *)image.data + offset, image.c, live, v);
+    else
+        gather((const float *)image.data + offset, image.c, live, v);
 }
 
 /* Where an output pixel's group starts in the output and the residual; `out` < 0 for none. */
@@ -108,108 +134,147 @@ DEVICE spot spot_at(const fv_conv_params &p, position at, int group, bool exists
 
 DEVICE spot spot_of(const fv_conv_params &p, int pixel, int group)
 {
-    return spot_at(p, position_of(p, pixel), group, pixel < p.pixels);
+    if (!p.out.pitch)
+        return spot_at(p, position_of(p, pixel), group, pixel < p.pixels);
+    const int channel = group * p.out_channels;
+    return {pixel < p.pixels ? pixel * p.out.pitch + channel * p.out.c : -1,
+            pixel * p.residual.pitch + channel * p.residual.c};
 }
 
-struct octet {
-    float v[8];
+template <int N> struct channels {
+    float v[N];
+
+    DEVICE void add(const float (&more)[N])
+    {
+        UNROLL
+        for (int i = 0; i < N; i++)
+            v[i] += more[i];
+    }
+
+    DEVICE void add_products(const float (&a)[N], const float (&b)[N])
+    {
+        UNROLL
+        for (int i = 0; i < N; i++)
+            v[i] += a[i] * b[i];
+    }
 };
 
-DEVICE void multiply_add(octet &sums, const float (&a)[8], const float (&b)[8])
+using octet = channels<8>;
+using quad = channels<4>;
+
+/* Float16 channels as they were loaded, so that nothing waits for them until they are needed. */
+template <int N> struct alignas(2 * N) packed {
+    uint32_t pairs[N / 2];
+
+    DEVICE channels<N> unpack() const
+    {
+        channels<N> out;
+        UNROLL
+        for (int i = 0; i < N / 2; i++) {
+            const float2 pair = unpack_halves(pairs[i]);
+            out.v[2 * i] = pair.x, out.v[2 * i + 1] = pair.y;
+        }
+        return out;
+    }
+};
+
+template <int N> DEVICE packed<N> pack_clipped(const channels<N> &sums, float low, float high)
 {
+    packed<N> out;
     UNROLL
-    for (int i = 0; i < 8; i++)
-        sums.v[i] += a[i] * b[i];
+    for (int i = 0; i < N; i += 2) {
+#if __CUDA_ARCH__ >= 800
+        /* Rounding keeps order, so it may come first, and the clip then takes two at a time. */
+        const half2 pair = __floats2half2_rn(sums.v[i], sums.v[i + 1]);
+        const half2 clipped =
+            __hmin2_nan(__hmax2_nan(pair, __float2half2_rn(low)), __float2half2_rn(high));
+        out.pairs[i / 2] = *reinterpret_cast<const uint32_t *>(&clipped);
+#else
+        out.pairs[i / 2] = pack_halves(clip(sums.v[i], low, high), clip(sums.v[i + 1], low, high));
+#endif
+    }
+    return out;
 }
 
-DEVICE octet bias_of(const fv_conv_params &p, int group, int channel)
+template <int N = 8> DEVICE channels<N> bias_of(const fv_conv_params &p, int group, int channel)
 {
-    octet bias;
-    load(p.bias + group * p.rows + channel, bias.v);
+    channels<N> bias;
+    load(p.bias + (group * p.rows + channel), bias.v);
     return bias;
 }
 
-/* For FV_RESIDUAL_SEEDS. Past the last channel it holds padding, whose sums are never stored. */
-DEVICE uint4 seed_of(const fv_conv_params &p, spot at, int channel)
+/* Where a seed lies, or -1. Past the last channel it holds padding, whose sums are not stored. */
+DEVICE int seed_source(const fv_conv_params &p, spot at, int channel)
 {
-    if (at.out < 0 || channel >= p.out_channels)
-        return make_uint4(0, 0, 0, 0);
-    return *reinterpret_cast<const uint4 *>((const half *)p.residual.data + at.residual + channel);
+    const bool exists =
+        (p.residual_use == FV_RESIDUAL_SEEDS) & (at.out >= 0) & (channel < p.out_channels);
+    return exists ? at.residual + channel : -1;
 }
 
-DEVICE void add_seed(octet &sums, uint4 seed)
+template <int N> DEVICE packed<N> read_seed(const fv_conv_params &p, int source)
 {
-    float v[8];
-    unpack_halves(seed, v);
-    UNROLL
-    for (int i = 0; i < 8; i++)
-        sums.v[i] += v[i];
+    packed<N> seed;
+    load_or_zero((const half *)p.residual.data, source, seed.pairs);
+    return seed;
 }
 
-/* An octet's sums, with the bias and any seed in them, and where it goes. */
-struct result {
+/* Sums with the bias and any seed in them, and where they go. */
+template <int N = 8> struct result {
     spot at;
     int channel;
-    octet sums;
+    channels<N> sums;
 };
 
-DEVICE void finish_simply(const fv_conv_params &p, result r)
+template <int N> DEVICE void finish_simply(const fv_conv_params &p, const result<N> &r)
 {
-    EACH_OF(r.sums.v, x = clip(x, p.low, p.high))
+    const packed<N> bits = pack_clipped(r.sums, p.low, p.high);
     if (r.at.out >= 0 && r.channel < p.out_channels)
-        store((half *)p.out.data + (r.at.out + r.channel), r.sums.v);
+        *reinterpret_cast<packed<N> *>((half *)p.out.data + (r.at.out + r.channel)) = bits;
 }
 
-DEVICE void finish_in_general(const fv_conv_params &p, int group, result r)
+template <int N> DEVICE void finish_in_general(const fv_conv_params &p, int group, result<N> r)
 {
-    float(&v)[8] = r.sums.v;
-    const spot at = r.at;
-    const int channel = r.channel, live = p.out_channels - channel;
-    if (at.out < 0 || live <= 0)
+    float(&v)[N] = r.sums.v;
+    const int live = p.out_channels - r.channel;
+    if (r.at.out < 0 || live <= 0)
         return;
-    float residual[8] = {};
+    float residual[N] = {};
     if (p.residual_use >= FV_RESIDUAL_BEFORE_ACTIVATION)
-        load_channels(p.residual, at.residual + channel * p.residual.c, live, residual);
-    const bool residual_last = p.residual_use == FV_RESIDUAL_AFTER_ACTIVATION;
-    UNROLL
-    for (int i = 0; i < 8; i++)
-        v[i] += residual_last ? 0 : residual[i];
+        load_channels(p.residual, r.at.residual + r.channel * p.residual.c, live, residual);
+    if (p.residual_use == FV_RESIDUAL_BEFORE_ACTIVATION)
+        r.sums.add(residual);
 
     if (p.slopes) {
-        float slopes[8];
-        load(p.slopes + group * p.rows + channel, slopes);
+        float slopes[N];
+        load(p.slopes + (group * p.rows + r.channel), slopes);
         UNROLL
-        for (int i = 0; i < 8; i++)
+        for (int i = 0; i < N; i++)
             v[i] *= v[i] < 0 ? slopes[i] : 1;
     } else {
         activate(p.activation, v);
     }
-    UNROLL
-    for (int i = 0; i < 8; i++)
-        v[i] += residual_last ? residual[i] : 0;
+    if (p.residual_use == FV_RESIDUAL_AFTER_ACTIVATION)
+        r.sums.add(residual);
 
-    if (p.out.has_octets && live >= 8) {
-        store(p.out.data, p.out.is_half, at.out + channel, v);
-        return;
-    }
-    UNROLL
-    for (int i = 0; i < 8; i++) {
-        const float one[] = {v[i]};
-        if (i < live)
-            store(p.out.data, p.out.is_half, at.out + (channel + i) * p.out.c, one);
-    }
+    const int offset = r.at.out + r.channel * p.out.c;
+    if (p.out.has_octets && live >= N)
+        store(p.out.data, p.out.is_half, offset, v);
+    else if (p.out.is_half)
+        scatter((half *)p.out.data + offset, p.out.c, live, v);
+    else
+        scatter((float *)p.out.data + offset, p.out.c, live, v);
 }
 
-DEVICE void finish(const fv_conv_params &p, int group, const result &r)
+template <int N> DEVICE void finish(const fv_conv_params &p, int group, const result<N> &r)
 {
-    if (p.is_simple)
+    if (LIKELY(p.is_simple))
         finish_simply(p, r);
     else
         finish_in_general(p, group, r);
 }
 
 /* get(u) for a u that is known only at run time. Registers cannot be indexed, so this jumps. */
-template <int COUNT, typename Get> DEVICE result pick(int u, Get get)
+template <int COUNT, typename Get> DEVICE result<> pick(int u, Get get)
 {
     static_assert(COUNT <= 16, "add cases");
 #define PICK(k)                    \
@@ -230,7 +295,7 @@ template <int COUNT, typename Get> DEVICE result pick(int u, Get get)
 template <int COUNT, typename Get>
 DEVICE void finish_all(const fv_conv_params &p, int group, Get get)
 {
-    if (p.is_simple) {
+    if (LIKELY(p.is_simple)) {
         UNROLL
         for (int u = 0; u < COUNT; u++)
             finish_simply(p, get(u));
@@ -242,10 +307,10 @@ DEVICE void finish_all(const fv_conv_params &p, int group, Get get)
 }
 
 /* For kernels whose sums hold only the bias so far. */
-DEVICE result seeded(const fv_conv_params &p, result r)
+DEVICE result<> seeded(const fv_conv_params &p, result<> r)
 {
     if (p.residual_use == FV_RESIDUAL_SEEDS)
-        add_seed(r.sums, seed_of(p, r.at, r.channel));
+        r.sums.add(read_seed<8>(p, seed_source(p, r.at, r.channel)).unpack().v);
     return r;
 }
 

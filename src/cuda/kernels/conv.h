@@ -10,6 +10,7 @@ typedef struct fv_conv_operand {
     int n, c, y, x; /* strides */
     int is_half;
     int has_octets; /* each eight channels of a group are adjacent, and aligned to 16 bytes */
+    int pitch; /* if not 0, pixel i starts at i pitch; for the input, only if the kernel is 1x1 */
 } fv_conv_operand;
 
 typedef struct fv_conv_axis {
@@ -40,7 +41,8 @@ enum {
     FV_RING_MAX_SLOTS = 24,
     FV_WGMMA_BARRIER_BYTES = 1024,
     FV_STEM_PIXELS = 256,
-    FV_STEM_MAX_TAPS = 128,
+    FV_STEM_MAX_WORDS = 256, /* of depth */
+    FV_STEM_ROWS = 10,       /* of a patch, that one thread loads */
     FV_SEPARABLE_THREADS = 256,
     FV_DEPTHWISE_THREADS = 128,
     FV_PLAIN_THREADS = 128,
@@ -56,10 +58,16 @@ enum {
     X(128, 96, 2, 2) X(128, 128, 2, 2) X(128, 192, 2, 1) X(128, 256, 2, 1) X(256, 64, 2, 2) \
     X(256, 128, 2, 1)
 
-/* A warp's pixels and channels, slices in flight, most warps a block. */
+/* Whether a warp has the whole depth; its pixels, channels and slices in flight; launch bounds. */
 #define FV_DIRECT_TILES(X) \
-    X(16, 32, 1, 16) X(16, 32, 3, 16) X(32, 32, 1, 16) X(32, 32, 2, 16) X(16, 64, 1, 16) \
-    X(32, 64, 1, 8)
+    X(whole, 16, 32, 1, 4, 7) X(whole, 16, 32, 2, 4, 5) X(whole, 16, 32, 5, 4, 3) \
+    X(whole, 32, 32, 1, 4, 4) X(whole, 32, 32, 2, 4, 3) X(whole, 16, 64, 2, 4, 3) \
+    X(whole, 32, 64, 1, 4, 2) X(split, 16, 32, 1, 16, 1) X(split, 16, 32, 2, 16, 1) \
+    X(split, 16, 32, 3, 16, 1) X(split, 16, 32, 4, 8, 1) X(split, 32, 32, 2, 8, 1) \
+    X(split, 32, 64, 2, 8, 1)
+
+/* Whether a warp has the whole depth; pixels that a thread filters at a time. */
+#define FV_SEPARABLE_TILES(X) X(whole, 1) X(whole, 2) X(split, 1) X(split, 2)
 
 /* Pixels, channels, warps along each. */
 #define FV_STAGED_TILES(X) \
@@ -87,6 +95,8 @@ typedef struct fv_wgmma_setup {
     int patch_bytes;
     int patches;        /* along the depth of one tile */
     int taps_per_patch; /* all of them if a patch has a halo, else 1 */
+    int patch_taps_x, patch_taps_y;
+    int step_x, step_y; /* to the next tap, and from past a row of taps to the next; in 16 bytes */
     int group_rows;     /* patch rows from one eight outputs to the next */
     int split_shift;    /* a cluster of 2^split_shift blocks shares the depth */
     int keeps_weights;  /* they all fit the ring, and are loaded once */
@@ -96,6 +106,9 @@ typedef struct fv_stem_setup {
     fv_conv_tiles tiles; /* of final outputs, after any pooling */
     fv_divisor sums_width, tile_width;
     int sums_height;
+    fv_divisor pixel_halves;     /* in the patch: the channels, made even if a stride needs that */
+    fv_divisor patch_words;      /* of a row of the patch */
+    int rows_apart;              /* between those that one thread loads */
     fv_conv_axis pool_y, pool_x; /* of size 1 when there is no pooling */
 } fv_stem_setup;
 
@@ -103,7 +116,8 @@ typedef struct fv_stem_setup {
 typedef struct fv_separable_setup {
     const float *weights, *bias;
     fv_unary activation;
-    fv_divisor octets;       /* of a pixel */
+    int rows;                /* channels, padded as in the weights */
+    fv_divisor quads;        /* of a pixel */
     fv_divisor blocks;       /* of 32 outputs, in a tile */
     fv_divisor slice_octets; /* of a tile's pointwise weights, in one slice */
     int pixels, rows_apart;  /* of a tile; between those of one thread */

@@ -33,7 +33,16 @@ template <int SIZE, int RUN, int STRIDE> DEVICE void convolve_square(const fv_co
     constexpr int ROWS = SIZE == 3 ? 3 : 1;
     release_dependents();
     const task t = task_of<RUN>(p);
-    const int top = t.first.y * p.y.stride - p.y.pad, left = t.first.x * p.x.stride - p.x.pad;
+    const position in = {t.first.n, t.first.y * p.y.stride - p.y.pad,
+                         t.first.x * p.x.stride - p.x.pad};
+    const window w = {offset_of(p.in, in, 0) + t.channel, in.n < p.batch ? in.y : p.y.in, in.x};
+    spot spots[RUN];
+    UNROLL
+    for (int i = 0; i < RUN; i++) {
+        const position at = {t.first.n, t.first.y, t.first.x + i};
+        spots[i] = spot_at(p, at, 0, at.n < p.batch && at.x < p.x.out.value);
+        pin(spots[i].out);
+    }
     octet sums[RUN];
     UNROLL
     for (int i = 0; i < RUN; i++)
@@ -45,19 +54,19 @@ template <int SIZE, int RUN, int STRIDE> DEVICE void convolve_square(const fv_co
         UNROLL
         for (int tap = 0; tap < ROWS * SIZE; tap++)
             load_tap(p, first_row * SIZE + tap, t.channel, weights[tap]);
+        int sources[ROWS * SPAN];
+        UNROLL
+        for (int i = 0; i < ROWS * SPAN; i++) {
+            const int y = (first_row + i / SPAN) * p.y.dilation, x = i % SPAN * p.x.dilation;
+            pin(sources[i] = source_of(p, w, {y * p.in.y + x * p.in.x, y, x, 8}));
+        }
         if (first_row == 0)
             await_inputs();
 
         uint4 pixels[ROWS * SPAN];
         UNROLL
-        for (int i = 0; i < ROWS * SPAN; i++) {
-            const position at = {t.first.n, top + (first_row + i / SPAN) * p.y.dilation,
-                                 left + i % SPAN * p.x.dilation};
-            const bool inside =
-                at.n < p.batch && is_within(at.y, p.y.in) && is_within(at.x, p.x.in);
-            const half *from = (const half *)p.in.data + (offset_of(p.in, at, 0) + t.channel);
-            pixels[i] = inside ? *(const uint4 *)from : make_uint4(0, 0, 0, 0);
-        }
+        for (int i = 0; i < ROWS * SPAN; i++)
+            pixels[i] = read_octet(p, sources[i]);
         UNROLL
         for (int i = 0; i < ROWS * SPAN; i++) {
             float v[8];
@@ -65,14 +74,10 @@ template <int SIZE, int RUN, int STRIDE> DEVICE void convolve_square(const fv_co
             UNROLL
             for (int out = 0; out < RUN; out++)
                 if (is_within(i % SPAN - out * STRIDE, SIZE))
-                    multiply_add(sums[out], v, weights[i / SPAN * SIZE + i % SPAN - out * STRIDE]);
+                    sums[out].add_products(v, weights[i / SPAN * SIZE + i % SPAN - out * STRIDE]);
         }
     }
-    finish_all<RUN>(p, 0, [&](int i) {
-        const position at = {t.first.n, t.first.y, t.first.x + i};
-        const bool exists = at.n < p.batch && at.x < p.x.out.value;
-        return seeded(p, {spot_at(p, at, 0, exists), t.channel, sums[i]});
-    });
+    finish_all<RUN>(p, 0, [&](int i) { return seeded(p, {spots[i], t.channel, sums[i]}); });
 }
 
 /* With a multiplier, neighbouring outputs read the same input channel. */
@@ -112,7 +117,7 @@ KERNEL(depthwise_any, fv_conv_params, FV_DEPTHWISE_THREADS)
             float v[8], weights[8];
             load_inputs(p, at, t.channel, v);
             load_tap(p, row * p.x.size + column, t.channel, weights);
-            multiply_add(sums, v, weights);
+            sums.add_products(v, weights);
         }
     }
     finish(p, 0, seeded(p, {spot_at(p, t.first, 0, true), t.channel, sums}));

@@ -8,25 +8,22 @@
 namespace
 {
 
-/* A warp has BANDS of 16 pixels by BLOCKS of 32 channels, and AHEAD slices in flight. */
-template <int BANDS, int BLOCKS, int AHEAD> struct warp_tile {
-    static constexpr int PIXELS = 2 * BANDS, OCTETS = PIXELS * BLOCKS;
+/* A warp's operands for BANDS of 16 pixels by BLOCKS of 32 channels, AHEAD slices at a time. */
+template <int BANDS, int BLOCKS, int AHEAD> struct operands {
+    static constexpr int PIXELS = 2 * BANDS;
 
     const fv_conv_params &p;
-    int first_pixel, first_channel, group, parts;
-    warp_sums<BANDS, BLOCKS> sums;
+    int first_channel, group, parts;
     window windows[PIXELS];
-    spot spots[PIXELS];
     uint4 weights[AHEAD][4 * BLOCKS], pixels[AHEAD][PIXELS];
     chunk chunks[AHEAD];
+    int sources[AHEAD * PIXELS];
 
-    DEVICE void locate()
+    DEVICE void locate(int first_pixel)
     {
         UNROLL
-        for (int i = 0; i < PIXELS; i++) {
+        for (int i = 0; i < PIXELS; i++)
             windows[i] = window_of(p, first_pixel + 8 * i + lane_pixel(), group);
-            spots[i] = spot_of(p, first_pixel + 8 * i + lane_pixel(), group);
-        }
     }
 
     DEVICE const uint4 *weights_of(int slice) const
@@ -39,97 +36,94 @@ template <int BANDS, int BLOCKS, int AHEAD> struct warp_tile {
         UNROLL
         for (int a = 0, slice = first; a < AHEAD; a++, slice += parts) {
             chunks[a] = chunk_of<8>(p, slice * 4 + threadIdx.x % 4);
+            /* Past the depth the pixels are zero, and any weights will do. */
+            const uint4 *mine = weights_of(min(slice, p.slices - 1)) + threadIdx.x % WARP;
             UNROLL
             for (int column = 0; column < 4 * BLOCKS; column++)
-                if (slice < p.slices)
-                    weights[a][column] = weights_of(slice)[column * WARP + threadIdx.x % WARP];
+                weights[a][column] = mine[column * WARP];
         }
+    }
+
+    DEVICE void aim()
+    {
+        UNROLL
+        for (int i = 0; i < AHEAD * PIXELS; i++)
+            pin(sources[i] = source_of(p, windows[i % PIXELS], chunks[i / PIXELS]));
     }
 
     DEVICE void load_pixels()
     {
         UNROLL
         for (int i = 0; i < AHEAD * PIXELS; i++)
-            pixels[i / PIXELS][i % PIXELS] = read_octet(p, windows[i % PIXELS], chunks[i / PIXELS]);
+            pixels[i / PIXELS][i % PIXELS] = read_octet(p, sources[i]);
     }
 
-    DEVICE void multiply(int first)
+    DEVICE void multiply(warp_sums<BANDS, BLOCKS> &sums)
     {
+        if (p.in_channels % 8) {
+            UNROLL
+            for (int i = 0; i < AHEAD * PIXELS; i++)
+                pixels[i / PIXELS][i % PIXELS] =
+                    keep_halves(pixels[i / PIXELS][i % PIXELS], chunks[i / PIXELS].live);
+        }
         UNROLL
         for (int a = 0; a < AHEAD; a++) {
-            if (a > 0 && first + a * parts >= p.slices)
-                break;
-            if (p.in_channels % 8) {
-                UNROLL
-                for (int i = 0; i < PIXELS; i++)
-                    pixels[a][i] = keep_halves(pixels[a][i], chunks[a].live);
-            }
             UNROLL
             for (int column = 0; column < 4 * BLOCKS; column++)
                 sums.multiply(column, pixels[a], weights[a][column]);
         }
     }
 
-    DEVICE void accumulate(int part)
+    /* Brings the slices that must wait for registers as far as L2. */
+    DEVICE void prefetch_weights(int first) const
     {
-        load_weights(part);
-        if (blockIdx.x == 0 && threadIdx.x % WARP < 16 * BLOCKS) {
-            ROLLED
-            for (int slice = part + AHEAD * parts; slice < p.slices; slice += parts)
-                prefetch_line(weights_of(slice) + threadIdx.x % WARP * 8);
-        }
-        sums.start(p, group, first_channel, part == 0);
-        await_inputs();
-        load_pixels();
-        if (part == 0 && p.residual_use == FV_RESIDUAL_SEEDS)
-            sums.start_seeded(p, spots, group, first_channel);
         ROLLED
-        for (int first = part;;) {
-            multiply(first);
-            if ((first += AHEAD * parts) >= p.slices)
-                break;
-            load_weights(first);
-            load_pixels();
-        }
-    }
-
-    /* `parcels` has room for all the octets of the warps that share this tile. */
-    DEVICE void reduce_and_store(int part, char *parcels)
-    {
-        sums.share(parcels, part, parts);
-        ROLLED
-        for (int u = part; u < OCTETS; u += parts) {
-            const spot at = spot_of(p, first_pixel + u % PIXELS * 8 + lane_pixel(), group);
-            finish(p, group,
-                   {at, sums.channel_of(u, first_channel),
-                    sum_parcels(parcels + u * parts * PARCEL_BYTES, parts)});
-        }
+        for (int slice = first; slice < p.slices && threadIdx.x % WARP < 16 * BLOCKS;
+             slice += parts)
+            prefetch_line(weights_of(slice) + threadIdx.x % WARP * 8);
     }
 };
 
-template <int BANDS, int BLOCKS, int AHEAD> DEVICE void convolve(const fv_conv_params &p)
+template <template <int, int> class Tile, int BANDS, int BLOCKS, int AHEAD>
+DEVICE void convolve(const fv_conv_params &p)
 {
     DYNAMIC_SHARED(memory);
     release_dependents();
-    const int warp = threadIdx.x / WARP, parts = 1 << p.parts_shift, part = warp & (parts - 1);
-    const int tile = (int)(blockIdx.x * (blockDim.x / WARP) + warp) >> p.parts_shift;
+    const int shift = Tile<BANDS, BLOCKS>::IS_SPLIT ? p.parts_shift : 0, parts = 1 << shift;
+    const int warp = threadIdx.x / WARP, part = warp & (parts - 1), group = blockIdx.z;
+    const int first_pixel = ((int)(blockIdx.x * (blockDim.x / WARP) + warp) >> shift) * BANDS * 16;
+    const int first_channel = blockIdx.y * BLOCKS * 32;
 
-    warp_tile<BANDS, BLOCKS, AHEAD> work = {p, tile * BANDS * 16, (int)blockIdx.y * BLOCKS * 32,
-                                            (int)blockIdx.z, parts};
-    work.locate();
-    work.accumulate(part);
-    if (parts == 1)
-        work.sums.store(p, work.spots, work.group, work.first_channel);
-    else
-        work.reduce_and_store(part, memory + (warp - part) * work.OCTETS * PARCEL_BYTES);
+    operands<BANDS, BLOCKS, AHEAD> in = {p, first_channel, group, parts};
+    in.load_weights(part);
+    if (blockIdx.x == 0)
+        in.prefetch_weights(part + AHEAD * parts);
+    in.locate(first_pixel);
+    in.aim();
+    warp_sums<BANDS, BLOCKS> sums;
+    Tile<BANDS, BLOCKS> tile = {p, group, first_pixel, p.pixels, first_channel, part, parts};
+    tile.prepare(sums);
+
+    await_inputs();
+    in.load_pixels();
+    tile.load_seeds();
+    in.multiply(sums);
+    ROLLED
+    for (int first = part + AHEAD * parts; first < p.slices; first += AHEAD * parts) {
+        in.load_weights(first);
+        in.aim();
+        in.load_pixels();
+        in.multiply(sums);
+    }
+    tile.store(sums, (float4 *)memory);
 }
 
 } // namespace
 
-#define DIRECT_KERNEL(bm, bn, ahead, most_warps)                            \
-    KERNEL(direct_##bm##x##bn##x##ahead, fv_conv_params, (most_warps)*WARP) \
-    {                                                                       \
-        convolve<(bm) / 16, (bn) / 32, ahead>(p);                           \
+#define DIRECT_KERNEL(depth, bm, bn, ahead, most_warps, blocks)                               \
+    KERNEL(direct_##depth##_##bm##x##bn##x##ahead, fv_conv_params, (most_warps)*WARP, blocks) \
+    {                                                                                         \
+        convolve<depth##_tile, (bm) / 16, (bn) / 32, ahead>(p);                               \
     }
 
 FV_DIRECT_TILES(DIRECT_KERNEL)

@@ -118,7 +118,7 @@ template <int BM, int BN, int WARPS_M, int WARPS_N> DEVICE void convolve(const f
     for (int i = 0; i < 2 * BANDS; i++)
         spots[i] = spot_of(p, first_pixel + 8 * i, group);
     warp_sums<BANDS, BLOCKS> sums;
-    sums.begin(p, spots, group, first_channel, true);
+    sums.start_seeded(p, spots, group, first_channel);
 
     ROLLED
     for (int slice = 0, stage = 0, spare = p.stages - 1; slice < p.slices; slice++) {

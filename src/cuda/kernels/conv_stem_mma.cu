@@ -1,7 +1,8 @@
 /*
  * A network's first convolution, from up to four channels in any layout and type, with the max
- * pool that often follows. A patch is converted into shared memory as 8-byte pixels, where two
- * taps are a lane's share of a slice; the sums then go back through shared memory to be pooled.
+ * pool that often follows. A patch is converted to float16 in shared memory with its channels
+ * interleaved, so that a row of the window is one run of words and next to no depth is padding.
+ * Sums go back through shared memory to be pooled, while the next patch is on its way.
  */
 #include "cuda/kernels/conv_sums.cuh"
 
@@ -10,74 +11,107 @@ namespace
 
 constexpr int BANDS = 2, PIXELS = 2 * BANDS, THREADS = FV_STEM_PIXELS / (16 * BANDS) * WARP;
 
-DEVICE void load_patch(const fv_conv_params &p, position first_sum, uint2 *patch)
-{
-    constexpr int IN_FLIGHT = 3;
-    const fv_conv_tiles &tiles = p.stem.tiles;
-    const int count = tiles.patch_width.value * tiles.patch_height.value;
-    ROLLED
-    for (int first = threadIdx.x; first < count; first += IN_FLIGHT * THREADS) {
-        float v[IN_FLIGHT][4];
+/* A thread loads one word, two halves, of every few rows of the patch. */
+struct loader {
+    const fv_conv_params &p;
+    int row, word;
+    uint32_t loaded[FV_STEM_ROWS][2];
+
+    template <typename Bits, bool IS_INSIDE> DEVICE void fetch_as(position corner)
+    {
+        const fv_stem_setup &s = p.stem;
+        const int top = corner.y + row, step = s.rows_apart * p.in.y;
         UNROLL
-        for (int i = 0; i < IN_FLIGHT; i++) {
-            int row = first + i * THREADS;
-            const int x = first_sum.x * p.x.stride - p.x.pad + peel(row, tiles.patch_width);
-            const int y = first_sum.y * p.y.stride - p.y.pad + row;
-            const bool inside =
-                row < tiles.patch_height.value && is_within(y, p.y.in) && is_within(x, p.x.in);
-            const int offset = offset_of(p.in, {first_sum.n, y, x}, 0);
+        for (int side = 0; side < 2; side++) {
+            int x = 2 * word + side;
+            /* A pixel's odd half out has zero weights, so any channel may fill it. */
+            const int channel = min(peel(x, s.pixel_halves), p.in_channels - 1);
+            const int first = offset_of(p.in, {corner.n, top, corner.x + x}, channel);
+            const int height = is_within(corner.x + x, p.x.in) && corner.n < p.batch ? p.y.in : 0;
             UNROLL
-            for (int c = 0; c < 4; c++) {
-                float one[] = {0};
-                if (inside && c < p.in_channels)
-                    load(p.in.data, p.in.is_half, offset + c * p.in.c, one);
-                v[i][c] = one[0];
+            for (int i = 0; i < FV_STEM_ROWS; i++) {
+                if (IS_INSIDE)
+                    loaded[i][side] = ((const Bits *)p.in.data)[first + i * step];
+                else
+                    load_or_zero((const Bits *)p.in.data,
+                                 is_within(top + i * s.rows_apart, height) ? first + i * step : -1,
+                                 loaded[i][side]);
             }
         }
-        UNROLL
-        for (int i = 0; i < IN_FLIGHT; i++)
-            if (first + i * THREADS < count)
-                store((half *)&patch[first + i * THREADS], v[i]);
     }
-}
+
+    DEVICE void fetch(position first_sum)
+    {
+        const fv_stem_setup &s = p.stem;
+        const position corner = {first_sum.n, first_sum.y * p.y.stride - p.y.pad,
+                                 first_sum.x * p.x.stride - p.x.pad};
+        const bool is_inside = corner.n < p.batch && corner.y >= 0 && corner.x >= 0 &&
+                               corner.y + FV_STEM_ROWS * s.rows_apart < p.y.in &&
+                               corner.x + s.tiles.patch_width.value < p.x.in;
+        if (p.in.is_half)
+            fetch_as<uint16_t, false>(corner);
+        else if (is_inside)
+            fetch_as<uint32_t, true>(corner);
+        else
+            fetch_as<uint32_t, false>(corner);
+    }
+
+    DEVICE void stash(uint32_t *patch) const
+    {
+        const fv_stem_setup &s = p.stem;
+        const int step = s.rows_apart * s.patch_words.value;
+        const int end = s.tiles.patch_height.value * s.patch_words.value;
+        int at = row < s.rows_apart ? threadIdx.x : end;
+        pin(at);
+        /* What lies past the patch goes to one spare word. */
+        UNROLL
+        for (int i = 0; i < FV_STEM_ROWS; i++, at += step) {
+            const uint32_t a = loaded[i][0], b = loaded[i][1];
+            patch[min(at, end)] =
+                p.in.is_half ? a | b << 16 : pack_halves(__uint_as_float(a), __uint_as_float(b));
+        }
+    }
+};
 
 template <int BLOCKS> struct stem {
     static constexpr int BN = 32 * BLOCKS;
     static constexpr int SUMS_PITCH = BN / 8 + 4; /* in octets; staggers the banks */
 
     const fv_conv_params &p;
-    int *tap_offsets;
+    int *word_offsets; /* in bytes, for each word of the depth, from a window's first */
     uint4 *weights, *unpooled;
-    uint2 *patch;
-    position places[PIXELS]; /* of this lane's pixels among a tile's sums */
+    uint32_t *patch;
     warp_sums<BANDS, BLOCKS> sums;
 
     DEVICE void set_up(char *memory)
     {
         const fv_stem_setup &s = p.stem;
-        tap_offsets = (int *)memory;
-        weights = (uint4 *)(tap_offsets + FV_STEM_MAX_TAPS);
-        patch = (uint2 *)(weights + p.slices * BN * 4);
-        unpooled =
-            (uint4 *)patch + (s.tiles.patch_width.value * s.tiles.patch_height.value + 1) / 2;
+        word_offsets = (int *)memory;
+        weights = (uint4 *)(word_offsets + FV_STEM_MAX_WORDS);
+        patch = (uint32_t *)(weights + p.slices * BN * 4);
+        unpooled = (uint4 *)patch + (s.patch_words.value * s.tiles.patch_height.value + 4) / 4;
 
-        /* Taps past the last have zero weights, and read the first again. */
-        if (threadIdx.x < FV_STEM_MAX_TAPS) {
-            const chunk c = chunk_of<4>(p, threadIdx.x);
-            tap_offsets[threadIdx.x] = c.live ? c.y * s.tiles.patch_width.value + c.x : 0;
-        }
-        const uint4 *packed = (const uint4 *)p.weights + blockIdx.y * BN * 4;
+        /* Words past the last have zero weights, and read the first again. */
+        int row = threadIdx.x;
+        const int word = peel(row, p.chunks);
+        word_offsets[threadIdx.x] =
+            row < p.y.size ? 4 * (row * p.y.dilation * s.patch_words.value + word) : 0;
+
+        const uint4 *from = (const uint4 *)p.weights + blockIdx.y * BN * 4;
         ROLLED
         for (int i = threadIdx.x; i < p.slices * BN * 4; i += THREADS)
-            copy_async(shared_address(weights + i),
-                       packed + i / (BN * 4) * p.rows * 4 + i % (BN * 4), 16);
+            copy_async(shared_address(weights + i), from + i / (BN * 4) * p.rows * 4 + i % (BN * 4),
+                       16);
         commit_copies();
-        UNROLL
-        for (int i = 0; i < PIXELS; i++) {
-            int y = sum_index(i);
-            const int x = peel(y, s.sums_width);
-            places[i] = {0, y, x};
-        }
+        prefetch_bias(p, 0, blockIdx.y * BN, BLOCKS);
+    }
+
+    /* Of this lane's `i`th pixel, among a tile's sums. */
+    DEVICE position place(int i) const
+    {
+        int y = sum_index(i);
+        const int x = peel(y, p.stem.sums_width);
+        return {0, y, x};
     }
 
     static DEVICE int sum_index(int i)
@@ -87,21 +121,26 @@ template <int BLOCKS> struct stem {
 
     DEVICE void accumulate()
     {
-        const uint2 *windows[PIXELS];
+        const fv_stem_setup &s = p.stem;
+        const char *windows[PIXELS];
         UNROLL
         for (int i = 0; i < PIXELS; i++) {
-            const position at = places[i];
-            const int y = min(at.y, p.stem.sums_height - 1) * p.y.stride;
-            windows[i] = patch + y * p.stem.tiles.patch_width.value + at.x * p.x.stride;
+            const position at = place(i);
+            const int y = min(at.y, s.sums_height - 1) * p.y.stride;
+            windows[i] = (const char *)(patch + y * s.patch_words.value) +
+                         at.x * p.x.stride * s.pixel_halves.value * 2;
         }
         ROLLED
         for (int slice = 0; slice < p.slices; slice++) {
-            const int2 taps = ((const int2 *)tap_offsets)[slice * 4 + threadIdx.x % 4];
+            const int4 offsets = ((const int4 *)word_offsets)[slice * 4 + threadIdx.x % 4];
             uint4 pixels[PIXELS];
             UNROLL
             for (int i = 0; i < PIXELS; i++) {
-                const uint2 a = windows[i][taps.x], b = windows[i][taps.y];
-                pixels[i] = make_uint4(a.x, a.y, b.x, b.y);
+                const auto word = [&](int offset) {
+                    return *(const uint32_t *)(windows[i] + offset);
+                };
+                pixels[i] =
+                    make_uint4(word(offsets.x), word(offsets.y), word(offsets.z), word(offsets.w));
             }
             UNROLL
             for (int column = 0; column < 4 * BLOCKS; column++)
@@ -123,46 +162,49 @@ template <int BLOCKS> struct stem {
         spot spots[PIXELS];
         UNROLL
         for (int i = 0; i < PIXELS; i++)
-            spots[i] = spot_in_tile(corner, places[i].y, places[i].x);
+            spots[i] = spot_in_tile(corner, place(i).y, place(i).x);
         sums.store(p, spots, 0, blockIdx.y * BN);
+    }
+
+    DEVICE void set_aside()
+    {
+        UNROLL
+        for (int u = 0; u < sums.OCTETS; u++)
+            unpooled[sum_index(u % PIXELS) * SUMS_PITCH + u / PIXELS * 4 + threadIdx.x % 4] =
+                pack_halves(sums.get(u).v);
+    }
+
+    /* Taps that the window or the image lacks repeat one that it has, which a maximum ignores. */
+    static DEVICE int tap_of(const fv_conv_axis &pool, int first_sum, int output, int tap)
+    {
+        const int at = first_sum + output * pool.stride + min(tap, pool.size - 1);
+        return max(min(at, pool.in - 1), 0) - first_sum;
     }
 
     /* The activation is a clip, which may as well follow the maximum. */
     DEVICE void pool_and_store(position corner, position first_sum)
     {
         const fv_stem_setup &s = p.stem;
-        constexpr uint32_t LOWEST = 0xfc00fc00;
-        UNROLL
-        for (int i = 0; i < PIXELS; i++) {
-            const position at = places[i];
-            const bool exists = is_within(first_sum.y + at.y, p.y.out.value) &&
-                                is_within(first_sum.x + at.x, p.x.out.value);
-            UNROLL
-            for (int block = 0; block < BLOCKS; block++)
-                unpooled[sum_index(i) * SUMS_PITCH + block * 4 + threadIdx.x % 4] =
-                    exists ? pack_halves(sums.get(block * PIXELS + i).v)
-                           : make_uint4(LOWEST, LOWEST, LOWEST, LOWEST);
-        }
-        __syncthreads();
+        const int column = threadIdx.x % (BN / 8);
         ROLLED
-        for (int i = threadIdx.x; i < s.tiles.width * s.tiles.height * (BN / 8); i += THREADS) {
-            int y = i / (BN / 8);
-            const int x = peel(y, s.tile_width), column = i % (BN / 8);
-            const uint4 *first =
-                unpooled + column +
-                (y * s.pool_y.stride * s.sums_width.value + x * s.pool_x.stride) * SUMS_PITCH;
-            uint4 most = *first;
+        for (int i = threadIdx.x / (BN / 8); i < s.tiles.width * s.tiles.height;
+             i += THREADS / (BN / 8)) {
+            int y = i;
+            const int x = peel(y, s.tile_width);
+            uint4 most;
             UNROLL
-            for (int tap = 1; tap < 9; tap++) {
-                if (tap / 3 < s.pool_y.size && tap % 3 < s.pool_x.size) {
-                    const uint4 v = first[(tap / 3 * s.sums_width.value + tap % 3) * SUMS_PITCH];
-                    most = make_uint4(max_halves(most.x, v.x), max_halves(most.y, v.y),
-                                      max_halves(most.z, v.z), max_halves(most.w, v.w));
-                }
+            for (int tap = 0; tap < 9; tap++) {
+                const int row = tap_of(s.pool_y, first_sum.y, y, tap / 3) * s.sums_width.value;
+                const uint4 v = unpooled[row * SUMS_PITCH + column +
+                                         tap_of(s.pool_x, first_sum.x, x, tap % 3) * SUMS_PITCH];
+                most = tap == 0 ? v
+                                : make_uint4(max_halves(most.x, v.x), max_halves(most.y, v.y),
+                                             max_halves(most.z, v.z), max_halves(most.w, v.w));
             }
             octet pooled;
             unpack_halves(most, pooled.v);
-            finish(p, 0, {spot_in_tile(corner, y, x), (int)blockIdx.y * BN + column * 8, pooled});
+            finish<8>(p, 0,
+                      {spot_in_tile(corner, y, x), (int)blockIdx.y * BN + column * 8, pooled});
         }
     }
 };
@@ -174,23 +216,35 @@ template <int BLOCKS, bool POOLS> DEVICE void convolve(const fv_conv_params &p)
     release_dependents();
     stem<BLOCKS> work = {p};
     work.set_up(memory);
+    loader pixels = {p, (int)threadIdx.x};
+    pixels.word = peel(pixels.row, s.patch_words);
+
+    const auto first_sum_of = [&](position corner) {
+        return position{corner.n, corner.y * s.pool_y.stride - s.pool_y.pad,
+                        corner.x * s.pool_x.stride - s.pool_x.pad};
+    };
+    position corner = corner_of(s.tiles, blockIdx.x);
     await_inputs();
+    pixels.fetch(first_sum_of(corner));
     ROLLED
-    for (int tile = blockIdx.x; tile < s.tiles.count; tile += gridDim.x) {
-        const position corner = corner_of(s.tiles, tile);
-        const position first_sum = {corner.n, corner.y * s.pool_y.stride - s.pool_y.pad,
-                                    corner.x * s.pool_x.stride - s.pool_x.pad};
-        load_patch(p, first_sum, work.patch);
-        work.sums.start(p, 0, blockIdx.y * work.BN, true);
+    for (int tile = blockIdx.x; tile < s.tiles.count;) {
+        pixels.stash(work.patch);
+        work.sums.clear();
         await_copies<0>();
         __syncthreads();
         work.accumulate();
-        if (POOLS) {
-            work.pool_and_store(corner, first_sum);
-        } else {
+        work.sums.add_bias(p, 0, blockIdx.y * work.BN);
+        if (POOLS)
+            work.set_aside();
+        else
             work.store(corner);
-            __syncthreads();
-        }
+
+        const position done = corner;
+        corner = corner_of(s.tiles, tile += gridDim.x);
+        pixels.fetch(first_sum_of(corner));
+        __syncthreads();
+        if (POOLS)
+            work.pool_and_store(done, first_sum_of(done));
     }
 }
 

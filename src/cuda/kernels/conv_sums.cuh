@@ -12,8 +12,8 @@
 #include "cuda/kernels/conv.cuh"
 #include "cuda/kernels/ptx.cuh"
 
-/* A parcel is an octet of each lane in shared memory, as two conflict-free runs of 16 bytes. */
-constexpr int PARCEL_BYTES = 32 * WARP;
+/* Warps that share a depth exchange sums as parcels: a quad of each lane, in shared memory. */
+constexpr int PARCEL_BYTES = 16 * WARP;
 
 DEVICE int lane_pixel()
 {
@@ -27,7 +27,7 @@ DEVICE int lane_channel()
 
 template <int BANDS, int BLOCKS> struct warp_sums {
     /* Octet u of a lane is of its pixel u % PIXELS and of block u / PIXELS. */
-    static constexpr int PIXELS = 2 * BANDS, OCTETS = PIXELS * BLOCKS;
+    static constexpr int PIXELS = 2 * BANDS, OCTETS = PIXELS * BLOCKS, PARCELS = 2 * OCTETS;
 
     float bands[BANDS][16 * BLOCKS];
 
@@ -57,46 +57,84 @@ template <int BANDS, int BLOCKS> struct warp_sums {
             at(u, i) = sums.v[i];
     }
 
-    /* Of the warps that share a depth, only the first brings the bias. */
-    DEVICE void start(const fv_conv_params &p, int group, int first_channel, bool is_first)
+    /* Parcel q is the first or second half of octet q / 2. */
+    DEVICE float4 parcel(int q)
+    {
+        const int u = q / 2, i = q % 2 * 4;
+        return make_float4(at(u, i), at(u, i + 1), at(u, i + 2), at(u, i + 3));
+    }
+
+    DEVICE void clear()
+    {
+        UNROLL
+        for (int u = 0; u < OCTETS; u++)
+            set(u, {});
+    }
+
+    DEVICE void start(const fv_conv_params &p, int group, int first_channel)
     {
         UNROLL
         for (int block = 0; block < BLOCKS; block++) {
-            const int channel = channel_of(block * PIXELS, first_channel);
-            const octet bias = is_first ? bias_of(p, group, channel) : octet{};
+            const octet bias = bias_of(p, group, channel_of(block * PIXELS, first_channel));
             UNROLL
             for (int pixel = 0; pixel < PIXELS; pixel++)
                 set(block * PIXELS + pixel, bias);
         }
     }
 
-    /* Starts from the bias and the residual. Loading all seeds first keeps few registers live. */
+    DEVICE void add_bias(const fv_conv_params &p, int group, int first_channel)
+    {
+        UNROLL
+        for (int u = 0; u < OCTETS; u++) {
+            octet sums = get(u);
+            sums.add(bias_of(p, group, channel_of(u, first_channel)).v);
+            set(u, sums);
+        }
+    }
+
+    struct seeds {
+        packed<8> of[OCTETS];
+    };
+
+    static DEVICE void load_seeds(const fv_conv_params &p, const spot (&spots)[PIXELS],
+                                  int first_channel, seeds &out)
+    {
+        UNROLL
+        for (int u = 0; u < OCTETS; u++)
+            out.of[u] =
+                read_seed<8>(p, seed_source(p, spots[u % PIXELS], channel_of(u, first_channel)));
+    }
+
+    DEVICE void add_seeds(const fv_conv_params &p, const seeds &loaded)
+    {
+        if (p.residual_use != FV_RESIDUAL_SEEDS)
+            return;
+        UNROLL
+        for (int u = 0; u < OCTETS; u++) {
+            octet sums = get(u);
+            sums.add(loaded.of[u].unpack().v);
+            set(u, sums);
+        }
+    }
+
+    /* For tiles with no registers to keep seeds in until the end: they go in before the products.
+     */
     DEVICE void start_seeded(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
                              int first_channel)
     {
-        uint4 seeds[OCTETS];
-        UNROLL
-        for (int u = 0; u < OCTETS; u++)
-            seeds[u] = seed_of(p, spots[u % PIXELS], channel_of(u, first_channel));
+        if (p.residual_use != FV_RESIDUAL_SEEDS)
+            return start(p, group, first_channel);
+        seeds loaded;
+        load_seeds(p, spots, first_channel, loaded);
         octet bias;
         UNROLL
         for (int u = 0; u < OCTETS; u++) {
             if (u % PIXELS == 0)
                 bias = bias_of(p, group, channel_of(u, first_channel));
             octet sums = bias;
-            add_seed(sums, seeds[u]);
+            sums.add(loaded.of[u].unpack().v);
             set(u, sums);
         }
-    }
-
-    /* Either of the two, after await_inputs(). */
-    DEVICE void begin(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
-                      int first_channel, bool is_first)
-    {
-        if (is_first && p.residual_use == FV_RESIDUAL_SEEDS)
-            start_seeded(p, spots, group, first_channel);
-        else
-            start(p, group, first_channel, is_first);
     }
 
     /*
@@ -114,25 +152,11 @@ template <int BANDS, int BLOCKS> struct warp_sums {
         }
     }
 
-    /* For the whole block. Afterwards the `parts` parcels of each octet lie in a row. */
-    DEVICE void share(char *parcels, int part, int parts)
-    {
-        UNROLL
-        for (int u = 0; u < OCTETS; u++) {
-            const octet o = get(u);
-            float4 *mine =
-                (float4 *)(parcels + (u * parts + part) * PARCEL_BYTES) + threadIdx.x % WARP;
-            mine[0] = make_float4(o.v[0], o.v[1], o.v[2], o.v[3]);
-            mine[WARP] = make_float4(o.v[4], o.v[5], o.v[6], o.v[7]);
-        }
-        __syncthreads();
-    }
-
     DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
                       int first_channel)
     {
         finish_all<OCTETS>(p, group, [&](int u) {
-            return result{spots[u % PIXELS], channel_of(u, first_channel), get(u)};
+            return result<>{spots[u % PIXELS], channel_of(u, first_channel), get(u)};
         });
     }
 };
@@ -144,21 +168,109 @@ DEVICE void prefetch_bias(const fv_conv_params &p, int group, int first_channel,
         prefetch_line(p.bias + group * p.rows + first_channel + threadIdx.x % WARP * 32);
 }
 
-/* The sum of an even `count` of parcels in a row. */
-DEVICE octet sum_parcels(const char *parcels, int count)
+/* Adds this lane's quad of an even `count` of parcels in a row. */
+DEVICE void add_parcels(quad &sums, const float4 *mine, int count)
 {
-    const float4 *mine = reinterpret_cast<const float4 *>(parcels) + threadIdx.x % WARP;
-    octet total = {};
-#pragma unroll 2
-    for (int pair = 0; pair < count / 2; pair++, mine += 4 * WARP) {
+    const auto add = [&](float4 a, float4 b) {
+        sums.add({a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w});
+    };
+    if (count == 2)
+        return add(mine[0], mine[WARP]);
+    ROLLED
+    do {
+        const float4 a = mine[0], b = mine[WARP], c = mine[2 * WARP], d = mine[3 * WARP];
+        add(a, b), add(c, d);
+        mine += 4 * WARP;
+    } while (count -= 4);
+}
+
+/*
+ * The end of a tile whose depth `parts` warps of one block share. Each warp finishes some of the
+ * parcels, so the tail is short, and works out all it can of its first before the inputs exist.
+ */
+template <int BANDS, int BLOCKS> struct split_tile {
+    using tile_sums = warp_sums<BANDS, BLOCKS>;
+    static constexpr bool IS_SPLIT = true;
+
+    const fv_conv_params &p;
+    int group, first_pixel, end_pixel, first_channel, part, parts;
+    int lane_slot; /* this lane's place in the tile's first parcel */
+    result<4> next;
+    int seed_at;
+    packed<4> seed;
+
+    DEVICE void aim(int q)
+    {
+        const int pixel = first_pixel + q / 2 % tile_sums::PIXELS * 8 + lane_pixel();
+        next.at = spot_of(p, pixel < end_pixel ? pixel : p.pixels, group);
+        next.channel = tile_sums::channel_of(q / 2, first_channel) + q % 2 * 4;
+        seed_at = seed_source(p, next.at, next.channel);
+        next.sums = bias_of<4>(p, group, next.channel);
+    }
+
+    DEVICE void prepare(tile_sums &sums)
+    {
+        sums.clear();
+        lane_slot = (threadIdx.x / WARP - part) * tile_sums::PARCELS * WARP + threadIdx.x % WARP;
+        aim(part % tile_sums::PARCELS);
+        pin(lane_slot), pin(part), pin(next.at.out), pin(seed_at), pin(next.channel);
+    }
+
+    DEVICE void load_seeds()
+    {
+        seed = read_seed<4>(p, seed_at);
+    }
+
+    /* For the whole block. `parcels` has room for every warp's. */
+    DEVICE void store(tile_sums &sums, float4 *parcels)
+    {
         UNROLL
-        for (int i = 0; i < 2; i++) {
-            const float4 a = mine[i * WARP], b = mine[(2 + i) * WARP];
-            float *v = total.v + 4 * i;
-            v[0] += a.x + b.x, v[1] += a.y + b.y, v[2] += a.z + b.z, v[3] += a.w + b.w;
+        for (int q = 0; q < tile_sums::PARCELS; q++)
+            parcels[lane_slot + (q * parts + part) * WARP] = sums.parcel(q);
+        __syncthreads();
+        ROLLED
+        for (int q = part; q < tile_sums::PARCELS; aim(q), load_seeds()) {
+            next.sums.add(seed.unpack().v);
+            add_parcels(next.sums, parcels + lane_slot + q * parts * WARP, parts);
+            finish(p, group, next);
+            if ((q += parts) >= tile_sums::PARCELS)
+                break;
         }
     }
-    return total;
-}
+};
+
+/* The same steps for a tile that one warp has to itself. */
+template <int BANDS, int BLOCKS> struct whole_tile {
+    using tile_sums = warp_sums<BANDS, BLOCKS>;
+    static constexpr bool IS_SPLIT = false;
+
+    const fv_conv_params &p;
+    int group, first_pixel, end_pixel, first_channel, part, parts;
+    spot spots[tile_sums::PIXELS];
+    typename tile_sums::seeds seeds;
+
+    DEVICE void prepare(tile_sums &sums)
+    {
+        UNROLL
+        for (int i = 0; i < tile_sums::PIXELS; i++) {
+            const int pixel = first_pixel + 8 * i + lane_pixel();
+            spots[i] = spot_of(p, pixel < end_pixel ? pixel : p.pixels, group);
+            pin(spots[i].out);
+        }
+        sums.start(p, group, first_channel);
+    }
+
+    DEVICE void load_seeds()
+    {
+        if (p.residual_use == FV_RESIDUAL_SEEDS)
+            tile_sums::load_seeds(p, spots, first_channel, seeds);
+    }
+
+    DEVICE void store(tile_sums &sums, float4 *)
+    {
+        sums.add_seeds(p, seeds);
+        sums.store(p, spots, group, first_channel);
+    }
+};
 
 #endif

@@ -12,38 +12,54 @@ namespace
 constexpr int ROW_BYTES = 128; /* 64 channels of one pixel, or of one output's weights */
 constexpr int WARPGROUP = 4 * WARP;
 
-/* One side's place in a ring. */
+/* The compiler would read special registers anew in every loop, which takes longer than a step. */
+DEVICE int settle(int uniform)
+{
+    return __shfl_sync(ALL_LANES, uniform, 0);
+}
+
+/* One side's place in a ring. Each slot has two barriers: filled, then drained. */
 struct ring {
-    uint32_t start, barriers;
-    int slots, slot_bytes;
-    int slot, lap;
+    uint32_t start, first_barrier, end_barrier;
+    int slot_bytes;
+    uint32_t filled;
+    int offset, lap;
 
-    DEVICE uint32_t data() const
+    DEVICE ring(uint32_t data, uint32_t barriers, fv_conv_ring size)
+        : start(data), first_barrier(barriers), end_barrier(barriers + 16 * size.slots),
+          slot_bytes(size.slot_bytes), filled(barriers), offset(0), lap(0)
     {
-        return start + slot * slot_bytes;
-    }
-
-    DEVICE uint32_t filled() const
-    {
-        return barriers + 16 * slot;
     }
 
     DEVICE uint32_t drained() const
     {
-        return filled() + 8;
+        return filled + 8;
     }
 
     DEVICE void advance()
     {
-        if (++slot == slots)
-            slot = 0, lap ^= 1;
+        filled += 16, offset += slot_bytes;
+        if (filled == end_barrier)
+            filled = first_barrier, offset = 0, lap++;
     }
 
-    /* For the filling side: waits for the slot to be free, and announces what will land in it. */
-    DEVICE void claim(int bytes) const
+    DEVICE void await_filled() const
     {
-        barrier_wait(drained(), lap ^ 1);
-        barrier_expect(filled(), bytes);
+        barrier_wait(filled, lap & 1);
+    }
+
+    /* For a whole warp: `copy` fills the slot once it is free. Lap 0's bytes are announced early.
+     */
+    template <typename Copy> DEVICE void fill(int bytes, Copy copy)
+    {
+        if (lap > 0)
+            barrier_wait(drained(), ~lap & 1);
+        if (elect()) {
+            if (lap > 0)
+                barrier_expect(filled, bytes);
+            copy(start + offset, filled);
+        }
+        advance();
     }
 };
 
@@ -52,16 +68,9 @@ struct share {
     int first, end;
 };
 
-DEVICE share share_of(const fv_wgmma_setup &s)
-{
-    const int rank = blockIdx.z;
-    return {s.patches * rank >> s.split_shift, s.patches * (rank + 1) >> s.split_shift};
-}
-
-DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, ring to)
+DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, share mine, ring to)
 {
     const fv_wgmma_setup &s = p.wgmma;
-    const share mine = share_of(s);
     prefetch_tiling(tiling);
     ROLLED
     for (int tile = blockIdx.y; tile < s.tiles.count; tile += gridDim.y) {
@@ -72,10 +81,11 @@ DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, ring to)
         if (tile == (int)blockIdx.y)
             await_inputs();
         ROLLED
-        for (int patch = mine.first; patch < mine.end; patch++, to.advance()) {
-            to.claim(s.patch_bytes);
-            copy_box(to.data(), tiling, slab * 64, left + x * p.x.dilation, top + y * p.y.dilation,
-                     corner.n, to.filled());
+        for (int patch = mine.first; patch < mine.end; patch++) {
+            to.fill(s.patch_bytes, [&](uint32_t slot, uint32_t barrier) {
+                copy_box(slot, tiling, slab * 64, left + x * p.x.dilation, top + y * p.y.dilation,
+                         corner.n, barrier);
+            });
             if (++slab == p.chunks.value && (slab = 0, ++x == p.x.size))
                 x = 0, y++;
         }
@@ -84,10 +94,10 @@ DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, ring to)
 
 /* Calls `visit` with this block's weights, a slot's worth at a time, in the order of their use. */
 template <int BN, typename Visit>
-DEVICE void each_weight_slice(const fv_conv_params &p, Visit visit)
+DEVICE void each_weight_slice(const fv_conv_params &p, share mine, Visit visit)
 {
     const char *weights = (const char *)p.weights + blockIdx.x * BN * ROW_BYTES;
-    const share mine = share_of(p.wgmma);
+
     ROLLED
     for (int patch = mine.first; patch < mine.end; patch++) {
         ROLLED
@@ -96,18 +106,19 @@ DEVICE void each_weight_slice(const fv_conv_params &p, Visit visit)
     }
 }
 
-template <int BN> DEVICE void feed_weights(const fv_conv_params &p, ring to)
+template <int BN> DEVICE void feed_weights(const fv_conv_params &p, share mine, ring to)
 {
     const fv_wgmma_setup &s = p.wgmma;
     /* What the ring cannot take yet can at least come as far as L2. */
-    if (blockIdx.y == 0 && !s.keeps_weights)
-        each_weight_slice<BN>(p, [](const char *slice) { prefetch_bulk(slice, BN * ROW_BYTES); });
+    if (blockIdx.y == 0 && !s.keeps_weights && elect())
+        each_weight_slice<BN>(p, mine,
+                              [](const char *slice) { prefetch_bulk(slice, BN * ROW_BYTES); });
     ROLLED
     for (int tile = blockIdx.y; tile < s.tiles.count; tile += gridDim.y) {
-        each_weight_slice<BN>(p, [&](const char *slice) {
-            to.claim(BN * ROW_BYTES);
-            copy_bulk(to.data(), slice, BN * ROW_BYTES, to.filled());
-            to.advance();
+        each_weight_slice<BN>(p, mine, [&](const char *slice) {
+            to.fill(BN * ROW_BYTES, [&](uint32_t slot, uint32_t barrier) {
+                copy_bulk(slot, slice, BN * ROW_BYTES, barrier);
+            });
         });
         if (s.keeps_weights)
             break;
@@ -126,118 +137,157 @@ DEVICE spot spot_in_tile(const fv_conv_params &p, position corner, int row)
                    in_tile && at.x < p.x.out.value && at.y < p.y.out.value && at.n < p.batch);
 }
 
-template <int BANDS, int BN> struct consumer {
+template <int GROUPS, int BANDS, int BN> struct consumer {
     using tile_sums = warp_sums<BANDS, BN / 32>;
+    static constexpr bool HAS_ROOM_FOR_SEEDS = tile_sums::OCTETS * GROUPS <= 8;
 
     const fv_conv_params &p;
-    int warp;
+    int warp, rank, first_channel, hands_back;
     tile_sums sums;
     spot spots[2 * BANDS];
+    typename tile_sums::seeds seeds;
 
-    DEVICE void start(int tile)
+    DEVICE void start(int tile, bool is_first)
     {
         const position corner = corner_of(p.wgmma.tiles, tile);
         const int first_row = warp / 4 * BANDS * 64 + warp % 4 * 16 + lane_pixel();
         UNROLL
-        for (int i = 0; i < 2 * BANDS; i++)
+        for (int i = 0; i < 2 * BANDS; i++) {
             spots[i] = spot_in_tile(p, corner, first_row + i / 2 * 64 + i % 2 * 8);
-        if (tile == (int)blockIdx.y) {
-            prefetch_bias(p, 0, blockIdx.x * BN, BN / 32);
-            await_inputs();
+            pin(spots[i].out);
         }
-        sums.begin(p, spots, 0, blockIdx.x * BN, blockIdx.z == 0);
+        if (is_first)
+            await_inputs();
+        if (rank > 0) {
+            sums.clear();
+        } else if (HAS_ROOM_FOR_SEEDS) {
+            sums.start(p, 0, first_channel);
+            if (p.residual_use == FV_RESIDUAL_SEEDS)
+                sums.load_seeds(p, spots, first_channel, seeds);
+        } else {
+            sums.start_seeded(p, spots, 0, first_channel);
+        }
     }
 
-    DEVICE void pin()
+    DEVICE void pin_sums()
     {
         UNROLL
         for (int b = 0; b < BANDS; b++)
             pin_registers(sums.bands[b]);
     }
 
-    DEVICE void multiply(uint32_t pixels, uint32_t weights)
+    DEVICE void multiply(uint64_t pixels, uint64_t weights)
     {
-        const int group_bytes = p.wgmma.group_rows * ROW_BYTES;
-        const uint64_t a =
-            swizzled_operand(pixels + warp / 4 * BANDS * 8 * group_bytes, group_bytes);
-        const uint64_t w = swizzled_operand(weights, 8 * ROW_BYTES);
         wgmma_fence();
         UNROLL
-        for (int k = 0; k < 4; k++) {
-            UNROLL
-            for (int b = 0; b < BANDS; b++)
-                wgmma(sums.bands[b], a + (b * 8 * group_bytes + k * 32) / 16, w + k * 32 / 16);
+        for (int i = 0; i < 4 * BANDS; i++) {
+            const int band = i % BANDS * p.wgmma.group_rows * 8 * ROW_BYTES, k = i / BANDS * 32;
+            wgmma(sums.bands[i % BANDS], pixels + (band + k) / 16, weights + k / 16);
         }
         wgmma_commit();
     }
 
-    /* A slot is handed back one step late, once its products are known to be done. */
-    DEVICE void accumulate(ring &pixels, ring &weights)
+    /* Waits for all products but the latest, and hands back the slots that those read. */
+    template <int PENDING> DEVICE void retire(uint32_t &spent_pixels, uint32_t spent_weights)
     {
-        const fv_wgmma_setup &s = p.wgmma;
-        const share mine = share_of(s);
-        const int step_x = p.x.dilation * ROW_BYTES;
-        const int step_y = p.y.dilation * s.tiles.patch_width.value * ROW_BYTES - p.x.size * step_x;
-        uint32_t spent_pixels = 0, spent_weights = 0;
-        const auto hand_back = [&] {
-            if (threadIdx.x % WARPGROUP == 0 && spent_pixels)
-                barrier_arrive(spent_pixels);
-            if (threadIdx.x % WARPGROUP == 0 && spent_weights)
-                barrier_arrive(spent_weights);
-            spent_pixels = 0;
-        };
-        pin();
-        /* A loop that might not run at all would make the compiler serialise wgmma. */
-        int patch = mine.first, tap = 0, x = 0, shift = 0;
-        ROLLED
-        do {
-            if (tap == 0)
-                barrier_wait(pixels.filled(), pixels.lap);
-            barrier_wait(weights.filled(), weights.lap);
-            multiply(pixels.data() + shift, weights.data());
-            wgmma_wait<1>();
-            hand_back();
-            spent_weights = s.keeps_weights ? 0 : weights.drained();
-            weights.advance();
-            shift += step_x;
-            if (++x == p.x.size)
-                x = 0, shift += step_y;
-            if (++tap == s.taps_per_patch) {
-                spent_pixels = pixels.drained();
-                pixels.advance();
-                patch++, tap = x = shift = 0;
-            }
-        } while (patch < mine.end);
-        wgmma_wait<0>();
-        pin();
-        hand_back();
-        if (s.keeps_weights)
-            weights.slot = weights.lap = 0;
+        wgmma_wait<PENDING>();
+        if (hands_back && spent_pixels)
+            barrier_arrive(spent_pixels);
+        if (hands_back && spent_weights)
+            barrier_arrive(spent_weights);
+        spent_pixels = 0;
     }
 
-    /* Each of a warp's octets has one owner in the cluster, to which the others send theirs. */
-    DEVICE void reduce_and_store(const char *inbox, uint32_t arrived)
+    /*
+     * Tensor cores queue little, so every instruction between two slices shows in small layers;
+     * weights that are kept need none. A loop that might not run at all would make the compiler
+     * serialise wgmma.
+     */
+    template <bool KEEPS_WEIGHTS> DEVICE void accumulate(ring &pixels, ring &weights, int patches)
     {
-        constexpr int OCTETS = tile_sums::OCTETS;
-        const int split = 1 << p.wgmma.split_shift, rank = blockIdx.z;
+        const fv_wgmma_setup &s = p.wgmma;
+        const int group_bytes = s.group_rows * ROW_BYTES;
+        const uint64_t first_pixels =
+            swizzled_operand(pixels.start + warp / 4 * BANDS * 8 * group_bytes, group_bytes);
+        uint64_t w = swizzled_operand(weights.start, 8 * ROW_BYTES);
+        uint32_t spent_pixels = 0, spent_weights = 0;
+        pin_sums();
+        ROLLED
+        do {
+            uint64_t a = first_pixels + (uint32_t)pixels.offset / 16;
+            pixels.await_filled();
+            int y = s.patch_taps_y;
+            ROLLED
+            do {
+                int x = s.patch_taps_x;
+                ROLLED
+                do {
+                    if (KEEPS_WEIGHTS) {
+                        multiply(a, w);
+                        w += BN * ROW_BYTES / 16;
+                    } else {
+                        weights.await_filled();
+                        multiply(a, w + (uint32_t)weights.offset / 16);
+                        retire<1>(spent_pixels, spent_weights);
+                        spent_weights = weights.drained();
+                        weights.advance();
+                    }
+                    a += s.step_x;
+                } while (--x);
+                a += s.step_y;
+            } while (--y);
+            if (KEEPS_WEIGHTS)
+                retire<1>(spent_pixels, 0);
+            spent_pixels = pixels.drained();
+            pixels.advance();
+        } while (--patches);
+        retire<0>(spent_pixels, spent_weights);
+        pin_sums();
+    }
+
+    /* Each of a warp's parcels has one owner in the cluster, to which the others send theirs. */
+    DEVICE void reduce_and_store(float4 *inbox, uint32_t arrived)
+    {
+        constexpr int PARCELS = tile_sums::PARCELS;
+        const int split = 1 << p.wgmma.split_shift;
+        float4 *const mine = inbox + warp * PARCELS * WARP + threadIdx.x % WARP;
         UNROLL
-        for (int u = 0; u < OCTETS; u++) {
-            const int number = warp * OCTETS + u, owner = number & (split - 1);
-            const uint32_t to = shared_address(inbox) + (number - owner + rank) * PARCEL_BYTES +
-                                threadIdx.x % WARP * 16;
-            const octet o = sums.get(u);
-            send_to_block(owner, to, arrived, o.v[0], o.v[1], o.v[2], o.v[3]);
-            send_to_block(owner, to + PARCEL_BYTES / 2, arrived, o.v[4], o.v[5], o.v[6], o.v[7]);
+        for (int q = 0; q < PARCELS; q++) {
+            const int owner = (warp * PARCELS + q) & (split - 1);
+            float4 *const to = mine + (q - owner + rank) * WARP;
+            const float4 v = sums.parcel(q);
+            if (owner == rank)
+                *to = v;
+            else
+                send_to_block(owner, shared_address(to), arrived, v.x, v.y, v.z, v.w);
         }
         barrier_wait(arrived, 0);
         ROLLED
-        for (int u = (rank - warp * OCTETS) & (split - 1); u < OCTETS; u += split) {
-            const octet total =
-                sum_parcels(inbox + (warp * OCTETS + u - rank) * PARCEL_BYTES, split);
-            finish(p, 0, {u % 2 ? spots[1] : spots[0], sums.channel_of(u, blockIdx.x * BN), total});
+        for (int q = (rank - warp * PARCELS) & (split - 1); q < PARCELS; q += split) {
+            const spot at = {q & 2 ? spots[1].out : spots[0].out,
+                             q & 2 ? spots[1].residual : spots[0].residual};
+            result<4> r = {at, sums.channel_of(q / 2, first_channel) + q % 2 * 4};
+            add_parcels(r.sums, mine + (q - rank) * WARP, split);
+            finish(p, 0, r);
         }
     }
 };
+
+/* Two barriers for each slot of each ring, then one for a split's parcels. */
+DEVICE void set_up_barriers(const fv_wgmma_setup &s, uint32_t barriers, int groups, int tile_bytes)
+{
+    const int number = threadIdx.x;
+    if (number > 4 * FV_RING_MAX_SLOTS)
+        return;
+    const uint32_t barrier = barriers + 8 * number;
+    barrier_init(barrier, number % 2 ? groups : 1);
+    if (number == 4 * FV_RING_MAX_SLOTS)
+        barrier_expect(barrier, tile_bytes - (tile_bytes >> s.split_shift));
+    else if (number % 2 == 0)
+        barrier_expect(barrier,
+                       number < 2 * FV_RING_MAX_SLOTS ? s.patch_bytes : s.weights.slot_bytes);
+    publish_barriers();
+}
 
 template <int GROUPS, int BANDS, int BN> DEVICE void convolve(const fv_wgmma_params &params)
 {
@@ -245,43 +295,51 @@ template <int GROUPS, int BANDS, int BN> DEVICE void convolve(const fv_wgmma_par
     const fv_conv_params &p = params.conv;
     const fv_wgmma_setup &s = p.wgmma;
     DYNAMIC_SHARED(memory);
-    const uint32_t barriers = shared_address(memory);
-    const uint32_t arrived = barriers + 2 * 16 * FV_RING_MAX_SLOTS;
-    const uint32_t start = (barriers + FV_WGMMA_BARRIER_BYTES + 1023) & ~1023u;
-    ring pixels = {start, barriers, s.pixels.slots, s.pixels.slot_bytes};
-    ring weights = {start + s.pixels.slots * s.pixels.slot_bytes, barriers + 16 * FV_RING_MAX_SLOTS,
-                    s.weights.slots, BN * ROW_BYTES};
-    const char *inbox = memory + (weights.start + weights.slots * weights.slot_bytes - barriers);
-
     release_dependents();
-    if (threadIdx.x <= 4 * FV_RING_MAX_SLOTS) {
-        barrier_init(barriers + 8 * threadIdx.x, threadIdx.x % 2 ? GROUPS : 1);
-        if (threadIdx.x == 4 * FV_RING_MAX_SLOTS)
-            barrier_expect(arrived, GROUPS * BANDS * 64 * BN * sizeof(float));
-        publish_barriers();
-    }
+    const uint32_t barriers = settle(shared_address(memory));
+    set_up_barriers(s, barriers, GROUPS, GROUPS * BANDS * 64 * BN * sizeof(float));
+    prefetch_bias(p, 0, blockIdx.x * BN, BN / 32);
     if (CAN_SPLIT && s.split_shift)
         cluster_sync();
     else
         __syncthreads();
 
-    /* Through a shuffle the compiler sees that it is uniform; otherwise it serialises wgmma. */
-    const int warp = __shfl_sync(ALL_LANES, (int)threadIdx.x / WARP, 0);
+    const uint32_t start = settle((barriers + FV_WGMMA_BARRIER_BYTES + 1023) & ~1023u);
+    ring pixels(start, barriers, s.pixels);
+    ring weights(start + s.pixels.slots * s.pixels.slot_bytes, barriers + 16 * FV_RING_MAX_SLOTS,
+                 s.weights);
+    const int warp = settle(threadIdx.x / WARP), rank = CAN_SPLIT ? settle(blockIdx.z) : 0;
+    const share mine = {s.patches * rank >> s.split_shift, s.patches * (rank + 1) >> s.split_shift};
+
     if (warp < 4 * GROUPS) {
-        consumer<BANDS, BN> work = {p, warp};
+        float4 *const inbox =
+            (float4 *)(memory + (weights.start + s.weights.slots * weights.slot_bytes - barriers));
+        consumer<GROUPS, BANDS, BN> work = {p, warp, rank, settle(blockIdx.x * BN),
+                                            threadIdx.x % WARPGROUP == 0};
+        pin(work.hands_back);
+        if (s.keeps_weights) {
+            ROLLED
+            for (int slot = 0; slot < (mine.end - mine.first) * s.taps_per_patch; slot++)
+                barrier_wait(weights.filled + 16 * slot, 0);
+        }
         ROLLED
         for (int tile = blockIdx.y; tile < s.tiles.count; tile += gridDim.y) {
-            work.start(tile);
-            work.accumulate(pixels, weights);
-            if (CAN_SPLIT && s.split_shift)
-                work.reduce_and_store(inbox, arrived);
+            work.start(tile, tile == (int)blockIdx.y);
+            if (s.keeps_weights)
+                work.template accumulate<true>(pixels, weights, mine.end - mine.first);
             else
-                work.sums.store(p, work.spots, 0, blockIdx.x * BN);
+                work.template accumulate<false>(pixels, weights, mine.end - mine.first);
+            if (work.HAS_ROOM_FOR_SEEDS && rank == 0)
+                work.sums.add_seeds(p, work.seeds);
+            if (CAN_SPLIT && s.split_shift)
+                work.reduce_and_store(inbox, barriers + 2 * 16 * FV_RING_MAX_SLOTS);
+            else
+                work.sums.store(p, work.spots, 0, work.first_channel);
         }
-    } else if (threadIdx.x == GROUPS * WARPGROUP) {
-        feed_pixels(p, params.input_tiling, pixels);
-    } else if (threadIdx.x == GROUPS * WARPGROUP + WARP) {
-        feed_weights<BN>(p, weights);
+    } else if (warp == 4 * GROUPS) {
+        feed_pixels(p, params.input_tiling, mine, pixels);
+    } else {
+        feed_weights<BN>(p, mine, weights);
     }
 }
 

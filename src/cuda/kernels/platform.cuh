@@ -43,6 +43,47 @@ DEVICE void release_dependents()
 #endif
 }
 
+/* Has the value worked out by this point; the compiler would put that off until its first use. */
+DEVICE void pin(int &value)
+{
+    asm volatile("" : "+r"(value));
+}
+
+/*
+ * Loads from element `offset` of a global array, or gives zeros if that is negative. Written as a
+ * condition in C, each such load becomes a branch, with its address worked out inside.
+ */
+template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32_t (&v)[4])
+{
+    asm volatile("{ .reg .pred real; setp.ge.s32 real, %5, 0; mov.b32 %0, 0; mov.b32 %1, 0;"
+                 " mov.b32 %2, 0; mov.b32 %3, 0; @real ld.global.v4.b32 {%0,%1,%2,%3}, [%4]; }"
+                 : "=&r"(v[0]), "=&r"(v[1]), "=&r"(v[2]), "=&r"(v[3])
+                 : "l"(base + offset), "r"(offset));
+}
+
+template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32_t (&v)[2])
+{
+    asm volatile("{ .reg .pred real; setp.ge.s32 real, %3, 0; mov.b32 %0, 0; mov.b32 %1, 0;"
+                 " @real ld.global.v2.b32 {%0,%1}, [%2]; }"
+                 : "=&r"(v[0]), "=&r"(v[1])
+                 : "l"(base + offset), "r"(offset));
+}
+
+/* One element's bits. */
+template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32_t &v)
+{
+    if (sizeof(T) == 2)
+        asm volatile("{ .reg .pred real; setp.ge.s32 real, %2, 0; mov.b32 %0, 0;"
+                     " @real ld.global.u16 %0, [%1]; }"
+                     : "=&r"(v)
+                     : "l"(base + offset), "r"(offset));
+    else
+        asm volatile("{ .reg .pred real; setp.ge.s32 real, %2, 0; mov.b32 %0, 0;"
+                     " @real ld.global.b32 %0, [%1]; }"
+                     : "=&r"(v)
+                     : "l"(base + offset), "r"(offset));
+}
+
 /* Unlike fmaxf() and fminf(), these pass NaN on, so that an overflow reaches the output. */
 DEVICE float max_nan(float a, float b)
 {

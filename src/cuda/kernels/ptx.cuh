@@ -143,6 +143,16 @@ PTX void barrier_wait(uint32_t barrier, int parity)
         : "memory");
 }
 
+/* True in one lane of a converged warp. Unlike a test of the lane, it keeps operands uniform. */
+PTX bool elect()
+{
+    int chosen;
+    asm volatile(
+        "{ .reg .pred chosen; elect.sync _|chosen, 0xffffffff; selp.b32 %0, 1, 0, chosen; }"
+        : "=r"(chosen));
+    return chosen;
+}
+
 /* Addresses and `bytes` are multiples of 16. */
 PTX void copy_bulk(uint32_t to, const void *from, int bytes, uint32_t barrier)
 {

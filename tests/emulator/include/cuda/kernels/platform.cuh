@@ -78,6 +78,7 @@ inline half2 __hfma2(half2 a, half2 b, half2 c) { return {half(fmaf(a.x, b.x, c.
 inline half2 __hmax2(half2 a, half2 b) { return {half(fmaxf(a.x, b.x)), half(fmaxf(a.y, b.y))}; }
 inline half2 max_halves(half2 a, half2 b) { return __hmax2(a, b); }
 inline half2 __hmax2_nan(half2 a, half2 b) { return {half(max_nan(a.x, b.x)), half(max_nan(a.y, b.y))}; }
+inline half2 __hmin2_nan(half2 a, half2 b) { return {half(min_nan(a.x, b.x)), half(min_nan(a.y, b.y))}; }
 
 template <class A, class B> inline auto min(A a, B b) { return a < b ? a : b; }
 template <class A, class B> inline auto max(A a, B b) { return a > b ? a : b; }
@@ -132,6 +133,26 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors)
     for (int i = 0; i < 4; i++)
         made |= ((uint64_t(high) << 32 | low) >> 8 * (selectors >> 4 * i & 7) & 0xff) << 8 * i;
     return made;
+}
+
+inline void pin(int &)
+{
+}
+
+template <typename T, int N> void load_or_zero(const T *base, int offset, uint32_t (&v)[N])
+{
+    struct alignas(sizeof v) words {
+        uint32_t at[N];
+    };
+    const words loaded = offset < 0 ? words{} : *(const words *)(base + offset);
+    __builtin_memcpy(v, &loaded, sizeof v);
+}
+
+template <typename T> void load_or_zero(const T *base, int offset, uint32_t &v)
+{
+    v = 0;
+    if (offset >= 0)
+        __builtin_memcpy(&v, base + offset, sizeof(T));
 }
 
 #endif

@@ -16,6 +16,7 @@ template <int PENDING> inline void wgmma_wait() { emulator::wgmma_wait(PENDING);
 template <int N> inline void wgmma(float (&d)[N], uint64_t a, uint64_t b) { emulator::wgmma(d, 2 * N, a, b); }
 inline void mma(float *d, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) { emulator::mma(d, a, b0, b1); }
 inline void barrier_arrive(uint32_t barrier) { barrier_expect(barrier, 0); }
+inline bool elect() { return __shfl_sync(~0u, threadIdx.x, 0) == threadIdx.x; }
 inline void cluster_sync() { emulator::sync_cluster(); }
 
 /* Hints and fences, which one host thread does not need. */
