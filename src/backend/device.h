@@ -16,9 +16,8 @@ struct fv_device {
     char id[16];    /* "cpu", "cuda:0" */
     char name[256]; /* for people; it holds all that tuning results depend on, and keys them */
 
-    bool is_host; /* the host may read and write its memory directly */
-    bool
-        is_integrated; /* its kernels use staging memory in place, so copies to and fro are waste */
+    bool is_host;       /* the host may read and write its memory directly */
+    bool is_integrated; /* its kernels can use staging memory in place, with no copy */
     bool runs_branches; /* independent steps may overlap, so they must not share memory */
     bool has_fp16;      /* tactics take float16 views */
     bool prefers_fp16;

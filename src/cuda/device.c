@@ -108,11 +108,13 @@ static fv_status choose_path(fv_gpu *gpu, fv_error *err)
 /* Float16 operations that a multiprocessor sustains in a cycle, where float32 gets `plain`. */
 static int half_rate(const fv_cuda_traits *traits, int plain)
 {
+    const int arch = traits->arch;
+    const bool is_graphics_chip = arch == 75 || arch == 86 || arch == 89 || arch >= 120;
     if (traits->path == FV_CUDA_WGMMA)
         return 3072; /* 4096 on paper; under that load the clock drops */
     if (traits->path == FV_CUDA_MMA)
-        return traits->arch % 10 == 0 || traits->arch == 87 ? 2048 : 1024;
-    return traits->arch == 61 ? plain : 2 * plain;
+        return is_graphics_chip ? 1024 : 2048;
+    return arch == 61 ? plain : 2 * plain;
 }
 
 static void describe(fv_gpu *gpu)

@@ -5,6 +5,10 @@ if(NOT TARGET fovea_kernels OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
 endif()
 get_filename_component(toolkit ${FOVEA_NVCC} REALPATH)
 find_path(FOVEA_CUDA_INCLUDE cuda.h HINTS ${toolkit}/../../include)
+file(STRINGS ${FOVEA_CUDA_INCLUDE}/cuda.h newest_call REGEX cuFuncGetParamInfo)
+if(NOT newest_call) # before CUDA 12.4
+  return()
+endif()
 
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
@@ -35,3 +39,10 @@ foreach(source ${sources})
   target_link_libraries(emulated_${stem} PRIVATE emulator_driver -nostartfiles)
   add_dependencies(emulator emulated_${stem})
 endforeach()
+
+# With few multiprocessors, small problems reach the loops of persistent kernels.
+add_test(NAME emulated_conv COMMAND harness --device cuda --only conv --rounds 1 --scale 0.1)
+add_test(NAME emulated_others COMMAND harness --device cuda --except conv --rounds 4)
+add_test(NAME emulated_memory COMMAND test_cuda_memory)
+set_tests_properties(emulated_conv emulated_others emulated_memory PROPERTIES ENVIRONMENT
+  "LD_LIBRARY_PATH=${CMAKE_LIBRARY_OUTPUT_DIRECTORY};FOVEA_EMULATOR_MULTIPROCESSORS=4")

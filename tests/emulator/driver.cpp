@@ -159,6 +159,8 @@ CUresult describe(Launch &launch, CUfunction function, const Size &size, void **
 /* In a random one of the orders that the edges allow. */
 bool run_graph(const CUgraph_st &graph)
 {
+    if (setting("FOVEA_EMULATOR_FAULTS", 0))
+        return false;
     std::vector<bool> is_done(graph.nodes.size());
     for (size_t left = is_done.size(); left > 0; left--) {
         std::vector<const CUgraphNode_st *> ready;
@@ -277,6 +279,8 @@ CUresult cuDeviceGetAttribute(int *out, CUdevice_attribute which, CUdevice)
 CUresult cuModuleLoadData(CUmodule *out, const void *image)
 {
     IN_CONTEXT;
+    if (arch < 53)
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
     void *library = dlopen(module_path(image).c_str(), RTLD_NOW);
     if (!library)
         fprintf(stderr, "emulator: %s; build the target \"emulator\"\n", dlerror());

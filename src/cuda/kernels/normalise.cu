@@ -72,8 +72,15 @@ template <int N> DEVICE void softmax(const fv_softmax_params &p)
 {
     const Share<2, N> share(p.lines);
     const float top = share.largest([](float x, int) { return x; });
-    const float sum = share.sum([=](float x, int) { return __expf(x - top); });
-    const float scale = p.log ? logf(sum) : __fdividef(1, sum);
+    float scale;
+    if (p.log) {
+        /* Without one of the largest terms, each exactly 1, a tiny remainder keeps its digits. */
+        const float ones = share.sum([=](float x, int) { return float(x == top); });
+        const float rest = share.sum([=](float x, int) { return x == top ? 0 : expf(x - top); });
+        scale = log1pf(ones - 1 + rest);
+    } else {
+        scale = __fdividef(1, share.sum([=](float x, int) { return __expf(x - top); }));
+    }
     share.each_run([&](const Run<2> &run, float(&v)[N], int) {
         EACH_OF(v, x = p.log ? x - top - scale : __expf(x - top) * scale)
         write(p.lines.out, run.at[1], run.count, v);
