@@ -145,7 +145,7 @@ static int check_non_finite(fv_stream *stream, int channels, layer l)
 TEST(infinities_and_nans_reach_only_their_own_windows)
 {
     assert_int_equal(check_non_finite(*state, 20, (layer){41, 3, 1, 1, 1}), 7);
-    assert_int_equal(check_non_finite(*state, 20, (layer){5, 3, 1, 3, 1}), 7);
+    assert_int_equal(check_non_finite(*state, 20, (layer){2, 3, 1, 3, 1}), 8);
     assert_int_equal(check_non_finite(*state, 20, (layer){24, 3, 2, 1, 1}), 5);
     assert_int_equal(check_non_finite(*state, 20, (layer){16, 5, 1, 1, 1}), 5);
     assert_int_equal(check_non_finite(*state, 3, (layer){40, 7, 2, 1, 1}), 2);

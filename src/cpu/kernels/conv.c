@@ -42,6 +42,7 @@ static fv_status run(const fv_step *step, fv_stream *stream, void *const *buffer
 
 static const fv_tactic rows[] = {
     ROW("conv-direct", fv_direct),
+    ROW("conv-narrow", fv_narrow),
     ROW("conv-stem", fv_stem),
     ROW("conv-depthwise", fv_depthwise),
     ROW("conv-winograd4", fv_winograd[0]),

@@ -29,7 +29,8 @@ typedef struct chain {
 static double plan_fastest(fv_layer *layer)
 {
     static const fv_algorithm *const candidates[] = {
-        &fv_direct, &fv_stem, &fv_depthwise, &fv_max_pool, &fv_winograd[1], &fv_winograd[2],
+        &fv_direct,   &fv_narrow,      &fv_stem,        &fv_depthwise,
+        &fv_max_pool, &fv_winograd[1], &fv_winograd[2],
     };
     const int64_t wanted = layer->rows;
     const fv_algorithm *best = NULL;

@@ -189,8 +189,8 @@ static double plan_convolution(fv_layer *layer)
     plan_scratch(layer, chosen->size);
 
     const double per_tap = chosen->how == REPEATED ? FV_LANES
-                           : chosen->size == 1     ? 0.9
-                                                   : 0.5 + 0.15 * chosen->stride;
+                           : chosen->size == 1     ? 1.1
+                                                   : 0.55 + 0.2 * chosen->stride;
     const double per_vector = per_tap * fv_taps(window) + fv_epilogue_cycles(&layer->epilogue);
     const double tables = (double)fv_taps(window) / chosen->size + 1;
     const double vectors = (double)fv_div_up(window->out_channels, FV_LANES);

@@ -1,5 +1,5 @@
 /* Direct convolution of any geometry: a matrix product that reads its pixels where they lie. */
-#include "cpu/kernels/conv_gemm.h"
+#include "cpu/kernels/conv_narrow.h"
 
 enum {
     PASS_DEPTH = 512, /* rows of weights that all of a block's pixels meet in turn */
@@ -81,8 +81,11 @@ static void convolve_block(const fv_layer *layer, const fv_operands *operands, i
             run.y = 0, run.image++;
     }
     const int panels = fv_panel_count(layer);
-    fv_convolve_pixels(layer, &own.pixels, (int)fv_share_start(panels, part, parts),
-                       (int)fv_share_start(panels, part + 1, parts), own.sums);
+    if (layer->algorithm == &fv_narrow)
+        fv_narrow_convolve(layer, &own.pixels, own.sums);
+    else
+        fv_convolve_pixels(layer, &own.pixels, (int)fv_share_start(panels, part, parts),
+                           (int)fv_share_start(panels, part + 1, parts), own.sums);
 }
 
 static int64_t pixel_count(const fv_layer *layer)
@@ -96,7 +99,11 @@ static double block_cycles(const fv_layer *layer)
     const int outputs = layer->group_outputs;
     const double vectors = (double)(window->groups * fv_div_up(outputs, FV_LANES));
     const double runs = 1 + (double)layer->block / window->x.out;
-    return fv_gemm_cycles(layer, layer->block, fv_taps(window), layer->group_inputs) +
+    const double products =
+        layer->algorithm == &fv_narrow
+            ? fv_narrow_cycles(layer, layer->block)
+            : fv_gemm_cycles(layer, layer->block, fv_taps(window), layer->group_inputs);
+    return products +
            layer->block * vectors * (fv_epilogue_cycles(&layer->epilogue) + (outputs < FV_LANES)) +
            (fv_taps(window) + 1) * (15 * runs + 0.3 * layer->block) + 100;
 }
@@ -187,4 +194,11 @@ static void run_band(const fv_layer *layer, const fv_operands *operands, fv_band
                        first + fv_share_start(pixels, block + 1, blocks), 0, 1, memory);
 }
 
+static double plan_narrow(fv_layer *layer)
+{
+    const bool fits = layer->window.groups == 1 && layer->window.out_channels <= FV_NARROW_OUTPUTS;
+    return fits ? plan(layer) : FV_UNFIT;
+}
+
 const fv_algorithm fv_direct = {plan, prepare, run, run_band};
+const fv_algorithm fv_narrow = {plan_narrow, fv_narrow_prepare, run, run_band};

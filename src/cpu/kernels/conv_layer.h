@@ -105,11 +105,12 @@ struct fv_algorithm {
 };
 
 #define fv_direct FV_PER_ISA(fv_direct)
+#define fv_narrow FV_PER_ISA(fv_narrow)
 #define fv_stem FV_PER_ISA(fv_stem)
 #define fv_depthwise FV_PER_ISA(fv_depthwise)
 #define fv_max_pool FV_PER_ISA(fv_max_pool)
 #define fv_winograd FV_PER_ISA(fv_winograd)
-extern const fv_algorithm fv_direct, fv_stem, fv_depthwise, fv_max_pool, fv_winograd[6];
+extern const fv_algorithm fv_direct, fv_narrow, fv_stem, fv_depthwise, fv_max_pool, fv_winograd[6];
 
 /* For a whole Conv or Pool node. False if no algorithm could take it, whatever its layout. */
 #define fv_layer_describe FV_PER_ISA(fv_layer_describe)

@@ -142,12 +142,13 @@ static double plan(fv_layer *layer)
     layer->scratch_size = (size_t)fv_stem_scratch_size(layer);
 
     const patch_shape shape = shape_of(layer);
-    const double per_float = layer->layout.input.pixel == shape.pitch ? 0.2 : 1.2;
+    const double per_float = layer->layout.input.pixel == shape.pitch ? 0.3 : 1.2;
     const double copying =
         (double)patch_floats(layer) * per_float + 25.0 * shape.planes * window->y.size;
     const double finishing = (double)(layer->block * fv_div_up(window->out_channels, FV_LANES)) *
                              fv_epilogue_cycles(&layer->epilogue);
-    const double each = fv_gemm_cycles(layer, layer->block, 1, (int)depth) + copying + finishing;
+    const double each =
+        1.1 * fv_gemm_cycles(layer, layer->block, 1, (int)depth) + copying + finishing;
     return fv_parallel_cycles(each * (double)(runs * layer->rows), layer->rows, layer->threads);
 }
 

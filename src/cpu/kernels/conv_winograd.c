@@ -335,7 +335,8 @@ static double block_cycles(const fv_layer *layer)
                     (1.05 * fv_gemm_cycles(layer, layer->block, 1, slice.depth) +
                      slice.depth * vectors * per_weight);
     }
-    return layer->block * tile + products;
+    const bool spills = block_floats(layer) * (int64_t)sizeof(float) > layer->cpu->l2_bytes / 2;
+    return layer->block * tile * (spills ? 1.35 : 1.1) + products;
 }
 
 static bool suits(const fv_window *window)

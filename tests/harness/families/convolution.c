@@ -183,6 +183,14 @@ static void conv_deep(problem *p)
     CHAIN(p, dense_layer(d, in, out, size, 1));
 }
 
+/* A head, with fewer outputs than any vector has lanes. */
+static void conv_narrow(problem *p)
+{
+    dice *d = p->dice;
+    const int in = draw_channels(d, 128), out = between(d, 1, ONE_OF(d, 2, 4, 8));
+    CHAIN(p, dense_layer(d, in, out, ONE_OF(d, 1, 3), 1));
+}
+
 static void conv_stem(problem *p)
 {
     CHAIN(p, stem_layer(p->dice));
@@ -328,6 +336,7 @@ const family convolution_families[] = {
     {"conv-1x1", conv_1x1},
     {"conv-3x3", conv_3x3},
     {"conv-deep", conv_deep},
+    {"conv-narrow", conv_narrow},
     {"conv-stem", conv_stem},
     {"conv-depthwise", conv_depthwise},
     {"conv-grouped", conv_grouped},
