@@ -76,7 +76,7 @@ fv_status fv_gpu_record(fv_stream *stream, const fv_step *const *steps, int coun
                         void *const *buffers, bool in_order, fv_program **out, fv_error *err);
 fv_status fv_gpu_launch(fv_stream *stream, fv_program *program, fv_error *err);
 void fv_gpu_free_program(fv_stream *stream, fv_program *program);
-cu_result fv_gpu_record_kernel(struct fv_gpu_recording *recording, const cu_kernel_node *kernel,
+cu_result fv_gpu_record_kernel(struct fv_gpu_recording *into, const cu_kernel_node *kernel,
                                const cu_launch_attribute *cluster);
 
 /* frame.c */

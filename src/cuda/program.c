@@ -65,11 +65,11 @@ static fv_status record_steps(fv_gpu_stream *stream, const fv_step *const *steps
     return FV_OK;
 }
 
-fv_status fv_gpu_record(fv_stream *base, const fv_step *const *steps, int count,
+fv_status fv_gpu_record(fv_stream *stream, const fv_step *const *steps, int count,
                         void *const *buffers, bool in_order, fv_program **out, fv_error *err)
 {
-    fv_gpu_stream *stream = (fv_gpu_stream *)base;
-    fv_gpu *gpu = stream->gpu;
+    fv_gpu_stream *own = (fv_gpu_stream *)stream;
+    fv_gpu *gpu = own->gpu;
     FV_GPU_SCOPE(gpu);
     cu_node **nodes = calloc(2 * (size_t)count + 1, sizeof(cu_node *));
     if (!nodes)
@@ -78,9 +78,9 @@ fv_status fv_gpu_record(fv_stream *base, const fv_step *const *steps, int count,
 
     fv_status status = FV_GPU_CALL(gpu, cuGraphCreate(&into.graph, 0), err, "create a CUDA graph");
     if (status == FV_OK) {
-        stream->recording = &into;
-        status = record_steps(stream, steps, count, buffers, in_order, err);
-        stream->recording = NULL;
+        own->recording = &into;
+        status = record_steps(own, steps, count, buffers, in_order, err);
+        own->recording = NULL;
         if (status == FV_OK)
             status = FV_GPU_CALL(
                 gpu, cuGraphInstantiate((cu_executable **)out, into.graph, NULL, NULL, 0), err,
@@ -91,17 +91,17 @@ fv_status fv_gpu_record(fv_stream *base, const fv_step *const *steps, int count,
     return status;
 }
 
-fv_status fv_gpu_launch(fv_stream *base, fv_program *program, fv_error *err)
+fv_status fv_gpu_launch(fv_stream *stream, fv_program *program, fv_error *err)
 {
-    fv_gpu_stream *stream = (fv_gpu_stream *)base;
-    FV_GPU_SCOPE(stream->gpu);
-    return FV_GPU_CALL(stream->gpu, cuGraphLaunch((cu_executable *)program, stream->handle), err,
-                       "launch the network on %s", base->device->id);
+    fv_gpu_stream *own = (fv_gpu_stream *)stream;
+    FV_GPU_SCOPE(own->gpu);
+    return FV_GPU_CALL(own->gpu, cuGraphLaunch((cu_executable *)program, own->handle), err,
+                       "launch the network on %s", stream->device->id);
 }
 
-void fv_gpu_free_program(fv_stream *base, fv_program *program)
+void fv_gpu_free_program(fv_stream *stream, fv_program *program)
 {
-    fv_gpu *gpu = ((fv_gpu_stream *)base)->gpu;
+    fv_gpu *gpu = ((fv_gpu_stream *)stream)->gpu;
     FV_GPU_SCOPE(gpu);
     if (program)
         gpu->driver.cuGraphExecDestroy((cu_executable *)program);

@@ -123,16 +123,16 @@ static cu_result queue_kernel(const fv_gpu_stream *stream, const cu_kernel_node 
                                   kernel->params, NULL);
 }
 
-fv_status fv_cuda_run(fv_stream *base, const fv_cuda_launch *launch, fv_error *err)
+fv_status fv_cuda_run(fv_stream *stream, const fv_cuda_launch *launch, fv_error *err)
 {
-    fv_gpu_stream *stream = (fv_gpu_stream *)base;
-    FV_GPU_SCOPE(stream->gpu);
+    fv_gpu_stream *own = (fv_gpu_stream *)stream;
+    FV_GPU_SCOPE(own->gpu);
     const void *params = launch->params;
     cu_kernel_node kernel = {
         .geometry = {.block = {launch->threads, 1, 1}, .shared_bytes = launch->shared_bytes},
         .params = &params,
     };
-    FV_TRY(fv_gpu_find_kernel(stream->gpu, launch, &kernel.function, err));
+    FV_TRY(fv_gpu_find_kernel(own->gpu, launch, &kernel.function, err));
 
     unsigned *grid = kernel.geometry.grid;
     cu_launch_attribute sizes = {CU_LAUNCH_CLUSTER};
@@ -142,11 +142,10 @@ fv_status fv_cuda_run(fv_stream *base, const fv_cuda_launch *launch, fv_error *e
         sizes.value[axis] = (unsigned)fv_max(launch->cluster[axis], 1);
         cluster = sizes.value[axis] > 1 ? &sizes : cluster;
     }
-    const cu_result result = stream->recording
-                                 ? fv_gpu_record_kernel(stream->recording, &kernel, cluster)
-                                 : queue_kernel(stream, &kernel, cluster);
+    const cu_result result = own->recording ? fv_gpu_record_kernel(own->recording, &kernel, cluster)
+                                            : queue_kernel(own, &kernel, cluster);
     return fv_cuda_check(
-        &stream->gpu->driver, result, err,
+        &own->gpu->driver, result, err,
         "launch %s as %ux%ux%u blocks of %u threads with %u bytes of shared memory", launch->kernel,
         grid[0], grid[1], grid[2], launch->threads, launch->shared_bytes);
 }
