@@ -12,15 +12,14 @@ from onnx.backend.test.case.node import collect_testcases
 
 LEAST_PASSING = 1100
 
-# These run, but miss their own tolerance by float rounding. They do not count as passing, and must
-# still be within ROUNDING of the expected values.
-IMPRECISE = re.compile(
-    # log(1 + 3e-8) with no absolute tolerance. Spelt out as Log(ReduceSum(Exp)), it is 0 even in
-    # onnx's own evaluator.
-    r"test_logsoftmax_small_log_probability_(float32.*|float64.*expanded.*)"
-    # GELU at -4, where the tuned kernels' 1 + erf cancels.
-    r"|test_geglu_(approximate_none_|float16_)?expanded"
-)
+# These ask for log(1 + 3e-8) with no absolute tolerance, but spell it out as
+# Log(ReduceSum(Exp)), which is 0 even in onnx's own evaluator.
+SPELT_OUT = r"test_logsoftmax_small_log_probability_.*expanded.*"
+# The GPU's kernels round 1 + 3e-8 in LogSoftmax too, and 1 + erf in GELU's far tail.
+CANCELLING = r"test_logsoftmax_small_log_probability_float32.*|test_geglu_.*expanded"
+# These may miss their own tolerance. They then do not count as passing, and must still be within
+# ROUNDING of the expected values.
+IMPRECISE = {"cpu": SPELT_OUT, "cuda": f"{SPELT_OUT}|{CANCELLING}"}
 ROUNDING = 1e-6
 
 
@@ -41,12 +40,12 @@ def plain_inputs(case):
     return [v for v in inputs if isinstance(v, np.ndarray | np.generic) and v.dtype.kind in "biuf"]
 
 
-def judge(case, outcome):
+def judge(case, outcome, device):
     if outcome.status != OK:
         return ("refused", None) if outcome.status == UNSUPPORTED else ("failed", outcome.message)
     expected = arrays(case.data_sets[0][1])
     fault = difference(outcome.outputs, expected, case.rtol, case.atol)
-    if fault and IMPRECISE.fullmatch(case.name):
+    if fault and re.fullmatch(IMPRECISE[device], case.name):
         return "imprecise", difference(outcome.outputs, expected, case.rtol, ROUNDING)
     return ("wrong" if fault else "passed"), fault
 
@@ -55,7 +54,7 @@ def test_node_tests(cases, device, tmp_path):
     outcomes = run_all(tmp_path, [(case.model, plain_inputs(case)) for case in cases], device)
     faults, counts = [], collections.Counter()
     for case, outcome in zip(cases, outcomes, strict=True):
-        kind, fault = judge(case, outcome)
+        kind, fault = judge(case, outcome, device)
         counts[kind] += 1
         if fault:
             faults.append(f"{case.name}: {fault}")
