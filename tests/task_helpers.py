@@ -61,7 +61,7 @@ def save_mirror(path, shape, dtype=np.float32, metadata=None):
     """A classifier whose scores are its input, for seen_by()."""
     nodes = [
         helper.make_node("Cast", ["x"], ["real"], to=onnx.TensorProto.FLOAT),
-        helper.make_node("Flatten", ["real"], ["y"]),
+        helper.make_node("Flatten", ["real"], ["y"], axis=int(len(shape) > 3)),
     ]
     return save_model(path, nodes, shape, {"y": np.float32}, dtype=dtype, metadata=metadata)
 

@@ -4,6 +4,8 @@ import itertools
 import json
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from onnx import helper
 from PIL import Image
@@ -377,8 +379,6 @@ def test_coarse_scores_are_enlarged_before_the_argmax(
 
 @pytest.mark.parametrize("coordinates", ["half_pixel", "align_corners", "asymmetric"])
 def test_a_final_resize_is_cut_without_changing_the_mask(fovea, device, tmp_path, coordinates):
-    import onnxruntime
-
     nodes = [
         helper.make_node("AveragePool", ["x"], ["small"], kernel_shape=[8, 8], strides=[8, 8]),
         helper.make_node(
@@ -476,3 +476,41 @@ def test_outputs_that_fit_two_decoders_ask_for_one(fovea, tmp_path, photo):
 def test_the_wrong_command_names_the_right_one(fovea, tmp_path, photo, rng):
     model = save_constant_model(tmp_path / "m.onnx", yolov8(rng)[0])
     assert "fovea detect --decoder yolov8" in fovea("classify", model, photo, status=1).stderr
+
+
+def test_boxes_that_look_undecoded_get_a_warning(fovea, tmp_path, photo):
+    nodes = [
+        helper.make_node("Reshape", ["x", "rows"], ["table"]),
+        helper.make_node("MatMul", ["table", "two"], ["scores"]),
+        helper.make_node("MatMul", ["table", "four"], ["boxes"]),
+    ]
+    weights = {"rows": [1, -1, 3], "two": real(np.ones((3, 2))), "four": real(np.ones((3, 4)))}
+    outputs = {"scores": np.float32, "boxes": np.float32}
+    model = save_model(tmp_path / "m.onnx", nodes, (1, 3, 8, 8), outputs, weights)
+    message = fovea("detect", model, photo).stderr
+    assert "--priors" in message
+    assert "--activation softmax" in message
+    assert "--priors" not in fovea("detect", model, photo, "--decoder", "ssd").stderr
+
+
+def test_a_table_whose_length_depends_on_the_photo(fovea, device, tmp_path):
+    """The model has a mask input too, and keeps the rows that the photo is bright enough for."""
+    rows = real([[0, 8, 8, 40, 30, 2, 0.9], [0, 50, 20, 90, 60, 1, 0.8]])
+    nodes = [
+        helper.make_node("Mul", ["x", "pixel_mask"], ["masked"]),
+        helper.make_node("ReduceMean", ["masked"], ["level"], keepdims=0),
+        helper.make_node("Greater", ["level", "needs"], ["kept"]),
+        helper.make_node("Compress", ["rows", "kept"], ["y"], axis=0),
+    ]
+    weights = {"rows": rows, "needs": real([0.3, 0.7])}
+    path = save_model(tmp_path / "m.onnx", nodes, (1, 3, 64, 96), {"y": np.float32}, weights)
+    model = onnx.load(path)
+    model.graph.input.append(helper.make_tensor_value_info("pixel_mask", 1, ["N", 64, 96]))
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", 1, ["R", 7]))
+    onnx.save(model, path)
+
+    for index, grey in enumerate((0, 128, 255)):
+        Image.new("L", (96, 64), grey).save(tmp_path / f"{index}.png")
+    lines = results(fovea, "detect", path, tmp_path, "--batch", 3, device=device)
+    boxes = [[entry["box"] for entry in line["detections"]] for line in lines]
+    assert boxes == [rows[:count, 1:5].tolist() for count in range(3)]

@@ -57,6 +57,8 @@ def test_resize_modes(fovea, device, tmp_path, size, flags, place):
     [
         ((1, 6, 8, 3), np.uint8, lambda p: p, 0.501),
         ((1, 6, 8, 3), np.float16, lambda p: p, 0.063),
+        ((3, 6, 8), np.float32, lambda p: p.transpose(2, 0, 1), 1e-3),
+        (("N", 6, 8), np.float32, lambda p: p @ [0.299, 0.587, 0.114], 1e-3),
         ((1, 1, 6, 8), np.float32, lambda p: p @ [0.299, 0.587, 0.114], 1e-3),
     ],
 )

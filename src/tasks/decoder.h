@@ -24,6 +24,7 @@ typedef struct fv_match {
     int classes;                          /* the labels that it needs; 0 if it cannot know */
     int keypoints;
     const char *activation; /* what its scores seem to need, if that can vary */
+    const char *doubt;      /* for the user, if the fit was guessed and may well be wrong */
 } fv_match;
 
 typedef struct fv_decoder {

@@ -37,10 +37,18 @@ static fv_status upload(fv_stream *stream, fv_frame *frame, uint8_t **next, fv_e
     return FV_OK;
 }
 
+static fv_tensor image_input(const fv_batch *batch)
+{
+    const fv_input *input = &batch->recipe->input;
+    fv_tensor tensor = fv_context_input(batch->context, input->index);
+    tensor.shape = fv_input_batched_shape(input, &tensor);
+    return tensor;
+}
+
 static fv_status feed_image(fv_batch *batch, int image, fv_error *err)
 {
     const fv_input *input = &batch->recipe->input;
-    const fv_tensor tensor = fv_context_input(batch->context, input->index);
+    const fv_tensor tensor = image_input(batch);
     fv_preprocess_job job = {
         .source = batch->pixels[image],
         .out = fv_input_grid(input, &tensor.shape, tensor.data, image, 0),
@@ -61,7 +69,7 @@ static fv_status feed_image(fv_batch *batch, int image, fv_error *err)
 /* A fixed batch runs whole, and garbage in its idle part could pass for an overflow. */
 static fv_status fill_idle_images(fv_batch *batch, fv_error *err)
 {
-    const fv_tensor tensor = fv_context_input(batch->context, batch->recipe->input.index);
+    const fv_tensor tensor = image_input(batch);
     const size_t size = fv_shape_bytes(&tensor.shape, tensor.dtype) / (size_t)tensor.shape.dims[0];
     for (int64_t image = batch->count; image < tensor.shape.dims[0]; image++)
         FV_TRY(batch->stream->ops->copy(batch->stream, FV_ON_DEVICE,

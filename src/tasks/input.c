@@ -77,6 +77,11 @@ static void apply_size(fv_input *input, const fv_numbers *size, bool is_resizabl
                wanted.width, wanted.height, fixed.width, fixed.height);
 }
 
+static fv_shape with_batch(const fv_shape *still)
+{
+    return FV_SHAPE(1, still->dims[0], still->dims[1], still->dims[2]);
+}
+
 static fv_shape described_shape(const fv_port *port, const fv_numbers *given)
 {
     if (!given->count)
@@ -96,9 +101,17 @@ fv_status fv_input_find(const fv_model *model, const fv_description *description
     FV_TRY(find_image_port(model, &out->index, err));
     const fv_port *port = fv_model_input(model, out->index);
     out->dtype = port->dtype;
-    out->shape = described_shape(port, &description->shape);
+    out->lacks_batch = port->shape.rank == 3;
+    fv_port batched = *port;
+    if (out->lacks_batch) {
+        /* A free first axis before two fixed sides is a batch of grey images. */
+        if (port->shape.dims[0] == FV_FREE_DIM && port->shape.dims[2] > 3)
+            batched.shape.dims[0] = 1;
+        batched.shape = with_batch(&batched.shape);
+    }
+    out->shape = described_shape(&batched, &description->shape);
 
-    bool fits = (out->shape.rank == 4 || out->shape.rank == 5) &&
+    bool fits = (out->shape.rank == 4 || (out->shape.rank == 5 && !out->lacks_batch)) &&
                 (port->dtype == FV_F32 || port->dtype == FV_F16 || port->dtype == FV_U8);
     if (fits) {
         int64_t *dims = out->shape.dims;
@@ -114,7 +127,8 @@ fv_status fv_input_find(const fv_model *model, const fv_description *description
         return fv_fail(err, FV_ERR_SHAPE,
                        "the input '%s' is %s %s, but a task feeds float32, float16 or uint8 images "
                        "of 1 or 3 channels, as NCHW or NHWC; 'fovea run' takes any tensors",
-                       port->name, fv_dtype_name(port->dtype), fv_shape_text(&out->shape));
+                       port->name, fv_dtype_name(port->dtype),
+                       fv_shape_text(description->shape.count ? &out->shape : &port->shape));
 
     if (description->size.count && !description->shape.count)
         apply_size(out, &description->size, model->graph->inputs[out->index].is_resizable);
@@ -171,6 +185,14 @@ void fv_input_shapes(const fv_input *input, const fv_model *model, int images, f
         settle(&sides[0], size.height);
         settle(&sides[1], size.width);
     }
+    const int64_t *dims = shapes[input->index].dims;
+    if (input->lacks_batch)
+        shapes[input->index] = FV_SHAPE(dims[1], dims[2], dims[3]);
+}
+
+fv_shape fv_input_batched_shape(const fv_input *input, const fv_tensor *tensor)
+{
+    return input->lacks_batch ? with_batch(&tensor->shape) : tensor->shape;
 }
 
 fv_grid fv_input_grid(const fv_input *input, const fv_shape *shape, void *data, int image,

@@ -9,7 +9,8 @@ typedef struct fv_input {
     size_t index; /* among the model's inputs; any other is a mask, to be filled with ones */
     fv_dtype dtype;
     fv_axis_order layout;
-    fv_shape shape; /* the batch and the sides may be FV_FREE_DIM */
+    fv_shape shape;   /* the batch and the sides may be FV_FREE_DIM */
+    bool lacks_batch; /* the model's input has rank 3; `shape` has a batch of 1 all the same */
     /* The width's axis follows the height's. A still has no frame axis, and so has 0 there. */
     int channel_axis, height_axis, frame_axis;
     int channels, frames;
@@ -34,6 +35,9 @@ fv_status fv_input_size_for(const fv_input *input, const fv_description *descrip
 /* Fills in a shape for each of the model's inputs. */
 void fv_input_shapes(const fv_input *input, const fv_model *model, int images, fv_size size,
                      fv_shape *shapes);
+
+/* The shape of the prepared input `tensor`, with a batch axis in any case. */
+fv_shape fv_input_batched_shape(const fv_input *input, const fv_tensor *tensor);
 
 /* Where one image, or one frame of it, lies in the dense input at `data`. */
 fv_grid fv_input_grid(const fv_input *input, const fv_shape *shape, void *data, int image,

@@ -78,7 +78,7 @@ static fv_status specialise(fv_recipe *recipe, fv_graph **graph, fv_error *err)
 static bool survey_outputs(fv_recipe *recipe, const fv_graph *graph)
 {
     bool all_known = true;
-    recipe->takes_batches = true;
+    recipe->takes_batches = !recipe->input.lacks_batch;
     for (int i = 0; i < graph->output_count; i++) {
         const fv_value *value = graph->outputs[i].value;
         const fv_port *port = fv_model_output(recipe->model, (size_t)i);
@@ -124,6 +124,8 @@ static fv_status recognise(fv_recipe *recipe, fv_task_kind kind, const fv_graph 
         FV_TRY(fv_decoder_match(recipe->decoder, &recipe->outputs, &match, err));
     else if (fv_decoder_match(recipe->decoder, &recipe->outputs, &match, NULL) != FV_OK)
         match = (fv_match){0};
+    if (match.doubt && !json_object_get(description->stated, "decoder"))
+        fv_log(FV_LOG_WARNING, "%s", match.doubt);
 
     for (int i = 0; recipe->decoder->kind == FV_TASK_SEGMENT && i < graph->output_count; i++)
         recipe->outputs.at[i].alignment = fv_alignment_after_trim(graph, graph->outputs[i].value);

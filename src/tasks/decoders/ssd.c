@@ -17,7 +17,12 @@ static bool match_ssd(const fv_outputs *outputs, fv_match *match)
 
 static fv_certainty match_decoded(const fv_outputs *outputs, fv_match *match)
 {
-    return match_ssd(outputs, match) ? FV_POSSIBLE : FV_NO_FIT;
+    if (!match_ssd(outputs, match))
+        return FV_NO_FIT;
+    if (match->roles[FV_BOXES]->origin == FV_ORIGIN_LINEAR)
+        match->doubt = "the boxes come straight from a layer, so they may be offsets that need "
+                       "--priors; if they are corners, --decoder ssd says so";
+    return FV_POSSIBLE;
 }
 
 static fv_status decode_decoded(fv_batch *batch, fv_error *err)
