@@ -21,6 +21,11 @@ import oracle
 
 FIXTURES = ROOT / "tests/fixtures/engines"
 TRAINED = sorted(path.parent.name for path in DATA.glob("models/*/model.onnx"))
+OTHER_FORMATS = sorted(
+    f"{path.parent.name}/{path.name}"
+    for suffix in ("caffemodel", "uff")
+    for path in DATA.glob(f"models/*/*.{suffix}")
+)
 IMAGE = noise(1, 3, 16, 16)
 
 
@@ -41,17 +46,17 @@ def assert_right(fovea, path, model, *flags, precision="fp32"):
     assert oracle.worst_error(outputs, expected) <= oracle.TOLERANCE[precision]
 
 
-def assert_same_after_saving(fovea, model, inputs, tmp_path, model_flags=(), device="cpu"):
+def assert_same_after_saving(fovea, model, inputs, tmp_path, device):
     engine, where = tmp_path / "saved.fovea", [f"--device={device}", "--threads=1"]
     shapes = [f"--shape={'x'.join(map(str, array.shape))}" for array in inputs]
-    before = run(fovea, model, inputs, *where, *model_flags)
-    fovea("build", model, "-o", engine, *where, *shapes, *model_flags)
+    before = run(fovea, model, inputs, *where)
+    fovea("build", model, "-o", engine, *where, *shapes)
     fovea("cache", "clear")
     after = run(fovea, engine, inputs, *where)
     assert [(a.dtype, a.shape) for a in after] == [(b.dtype, b.shape) for b in before]
     assert [a.tobytes() for a in after] == [b.tobytes() for b in before]
 
-    source = json.loads(fovea("inspect", model, "--json", *model_flags).stdout)
+    source = json.loads(fovea("inspect", model, "--json").stdout)
     saved = json.loads(fovea("inspect", engine, "--json").stdout)
     for key in ("inputs", "outputs", "operators", "parameters"):
         assert saved[key] == source[key]
@@ -62,7 +67,16 @@ def assert_same_after_saving(fovea, model, inputs, tmp_path, model_flags=(), dev
 def test_an_onnx_model_gives_the_same_bits_after_saving(fovea, device, data, tmp_path, name):
     model = data / "models" / name / "model.onnx"
     inputs = oracle.random_inputs(onnx.load(model), free_size=96).values()
-    assert_same_after_saving(fovea, model, inputs, tmp_path, device=device)
+    assert_same_after_saving(fovea, model, inputs, tmp_path, device)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", OTHER_FORMATS or ["none"])
+def test_a_caffe_or_uff_model_gives_the_same_bits_after_saving(fovea, device, data, tmp_path, path):
+    model = data / "models" / path
+    ports = json.loads(fovea("inspect", model, "--json").stdout)["inputs"]
+    inputs = [noise(*(size if size > 0 else 28 for size in port["shape"])) for port in ports]
+    assert_same_after_saving(fovea, model, inputs, tmp_path, device)
 
 
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.fovea")), ids=lambda path: path.stem)
@@ -212,7 +226,7 @@ def test_a_batch_is_one_run(fovea, device, engine):
 
 
 def test_verify_names_the_first_layer_that_drifts(fovea, device, tmp_path):
-    """Folding these two constants into the weights, which is exact in reals, changes the rounding."""
+    """Folding these two constants into the bias is exact in reals, but changes the rounding."""
     nodes = [
         make_node("Conv", ["x", "w"], ["sum"]),
         make_node("Add", ["sum", "large"], ["shifted"]),

@@ -214,3 +214,44 @@ def test_failures(trtexec, flags, message):
 def test_a_trained_onnx_model(trtexec, data, tmp_path):
     shutil.copy(data / "models/ultraface-rfb-640/model.onnx", tmp_path / "version-RFB-640.onnx")
     assert "Throughput" in trtexec("--onnx=version-RFB-640.onnx", *BRIEF, "--iterations=1").stdout
+
+
+def test_a_caffe_detector(trtexec, data, tmp_path):
+    source = data / "models/caffe-yuface-ssd/yufacedetectnet-open-v1"
+    shutil.copy(f"{source}.prototxt", tmp_path / "deploy.prototxt")
+    shutil.copy(f"{source}.caffemodel", tmp_path / "model.caffemodel")
+    flags = ["--deploy=deploy.prototxt", "--model=model.caffemodel", *BRIEF, "--iterations=1"]
+    assert "detection_out: (" in trtexec(*flags, "--output=detection_out", "--dumpOutput").stdout
+    assert "at least one output" in trtexec(*flags, status=1).stderr
+    assert "detection_out" in trtexec(*flags, "--output=prob", status=1).stderr
+    trtexec("--loadEngine=model.caffemodel.1.1.GPU.FP32.engine", "--buildOnly")
+
+
+def test_a_prototxt_alone_and_an_implicit_batch(trtexec, exported, tmp_path):
+    (tmp_path / "net.prototxt").write_text("""
+        input: "data" input_shape { dim: 10 dim: 3 dim: 8 dim: 8 }
+        layer { name: "fc" type: "InnerProduct" bottom: "data" top: "fc"
+                inner_product_param { num_output: 5 } }""")
+    flags = ["--deploy=net.prototxt", "--output=fc", *BRIEF, "--batch=4"]
+    result = trtexec(*flags, "--exportOutput=y.json")
+    assert "random" in result.stderr
+    assert figure("Timing trace has # queries", result.stdout) == 40
+    assert exported("y.json")[0]["dimensions"] == "4x5"
+    assert "--maxBatch" in trtexec(*flags, "--maxBatch=2", status=1).stderr
+
+
+def test_uff_inputs_in_either_order(trtexec, exported, fovea, data, tmp_path):
+    model = data / "models/uff-person-cnn/gender_recog.uff"
+    output = json.loads(fovea("inspect", model, "--json").stdout)["outputs"][0]["name"]
+    image = noise(100, 200, 3) / 4
+    image.tofile(tmp_path / "hwc.bin")
+    image.transpose(2, 0, 1).tofile(tmp_path / "chw.bin")
+    results = []
+    for order, *flags in [
+        ("chw", "--uffInput=conv2d_input,3,100,200"),
+        ("hwc", "--uffInput=conv2d_input,100,200,3", "--uffNHWC"),
+    ]:
+        flags += [f"--loadInputs=conv2d_input:{order}.bin", "--exportOutput=y.json"]
+        trtexec(f"--uff={model}", f"--output={output}", *BRIEF, "--iterations=1", *flags)
+        results.append(np.float32(exported("y.json")[0]["values"]))
+    assert oracle.relative_error(*results) <= oracle.TOLERANCE["fp32"]

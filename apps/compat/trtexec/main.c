@@ -29,9 +29,8 @@ static fv_status measure(const session *self, fv_error *err)
 
 static void echo_options(void)
 {
-    const char *model = given.onnx ? given.onnx : given.uff ? given.uff : given.deploy;
     log_info("=== Model Options ===");
-    log_info("Model: %s", given.load_engine ? given.load_engine : model);
+    log_info("Model: %s", given.load_engine ? given.load_engine : model_path());
     log_info("=== Inference Options ===");
     log_info("Iterations: %d", given.iterations);
     log_info("Duration: %gs (+ %gms warm up)", given.duration, given.warmup_ms);

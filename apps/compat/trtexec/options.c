@@ -353,6 +353,11 @@ fv_status parse_options(char **arguments, fv_error *err)
     return conflict ? FAIL(err, FV_ERR_ARGUMENT, "%s", conflict) : FV_OK;
 }
 
+const char *model_path(void)
+{
+    return given.onnx ? given.onnx : given.uff ? given.uff : given.deploy;
+}
+
 void print_help(void)
 {
     printf("Fovea %s's replacement for trtexec: it builds and times a network.\n\n"

@@ -36,6 +36,9 @@ extern settings given;
 /* `arguments` ends with NULL. Its strings are cut up in place, and must outlive `given`. */
 fv_status parse_options(char **arguments, fv_error *err);
 
+/* The file of --onnx, --uff or --deploy. */
+const char *model_path(void);
+
 void print_help(void);
 
 /* An item of a `name:value` list. Any quotes around the name are left out. */

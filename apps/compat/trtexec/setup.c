@@ -1,6 +1,5 @@
 #include "setup.h"
 
-#include <libgen.h>
 #include <limits.h>
 #include <regex.h>
 #include <stdio.h>
@@ -16,11 +15,6 @@
 #include "log.h"
 #include "options.h"
 
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
 static fv_status load_source(const char *path, const char *prototxt, fv_model **out, fv_error *err)
 {
     fv_model_options options = {
@@ -28,6 +22,8 @@ static fv_status load_source(const char *path, const char *prototxt, fv_model **
         .prototxt = prototxt,
         .outputs = given.outputs.items,
         .output_count = given.outputs.count,
+        .input_order = given.uff_nhwc ? FV_INPUT_ORDER_NHWC : FV_INPUT_ORDER_NCHW,
+        .random_weights = path == given.deploy,
     };
     return fv_model_load(path, &options, out, err);
 }
@@ -36,7 +32,6 @@ static fv_status load_source(const char *path, const char *prototxt, fv_model **
 typedef struct engine_name {
     char source[PATH_MAX];
     char precision[8];
-    bool is_caffe;
 } engine_name;
 
 static bool parse_engine_name(const char *path, engine_name *out)
@@ -53,17 +48,8 @@ static bool parse_engine_name(const char *path, engine_name *out)
     if (matches) {
         snprintf(out->source, sizeof out->source, "%.*s", (int)parts[1].rm_eo, path);
         snprintf(out->precision, sizeof out->precision, "%.4s", path + parts[5].rm_so);
-        out->is_caffe = path[parts[2].rm_so] == 'c';
     }
     return matches;
-}
-
-/* NAME.prototxt or deploy.prototxt beside the weights; else the latter, for the error to name. */
-static void find_prototxt(const char *weights, char path[PATH_MAX])
-{
-    snprintf(path, PATH_MAX, "%.*s.prototxt", (int)(strrchr(weights, '.') - weights), weights);
-    if (!exists(path))
-        snprintf(path, PATH_MAX, "%s/deploy.prototxt", dirname(strdupa(weights)));
 }
 
 static fv_status load_engine(fv_model **out, fv_precision *precision, fv_error *err)
@@ -71,7 +57,8 @@ static fv_status load_engine(fv_model **out, fv_precision *precision, fv_error *
     *precision = FV_PRECISION_AUTO;
     fv_status status = fv_model_load(given.load_engine, NULL, out, err);
     engine_name name;
-    if (status == FV_OK || !parse_engine_name(given.load_engine, &name) || !exists(name.source))
+    if (status == FV_OK || !parse_engine_name(given.load_engine, &name) ||
+        access(name.source, F_OK) != 0)
         return status;
 
     log_warning("Fovea cannot read TensorRT engines. It builds %s from its source model, %s",
@@ -80,14 +67,7 @@ static fv_status load_engine(fv_model **out, fv_precision *precision, fv_error *
         *precision = FV_PRECISION_FP32;
     else if (strcmp(name.precision, "INT8") == 0)
         *precision = FV_PRECISION_INT8;
-
-    char beside[PATH_MAX];
-    const char *prototxt = name.is_caffe ? given.deploy : NULL;
-    if (name.is_caffe && !prototxt) {
-        find_prototxt(name.source, beside);
-        prototxt = beside;
-    }
-    return load_source(name.source, prototxt, out, err);
+    return load_source(name.source, given.deploy, out, err);
 }
 
 /* trtexec's flags permit a precision and do not demand it, which is what `auto` does. */
@@ -96,11 +76,11 @@ static fv_status load_model(fv_model **out, fv_precision *precision, fv_error *e
     if (given.load_engine)
         return load_engine(out, precision, err);
     *precision = given.fp16 || given.best ? FV_PRECISION_AUTO : FV_PRECISION_FP32;
-    if (given.deploy && !given.caffemodel)
-        log_warning("There is no --model, so the weights are random");
-    if (given.deploy)
+    if (given.deploy && given.caffemodel)
         return load_source(given.caffemodel, given.deploy, out, err);
-    return load_source(given.onnx ? given.onnx : given.uff, NULL, out, err);
+    if (given.deploy)
+        log_warning("There is no --model, so the weights are random");
+    return load_source(model_path(), NULL, out, err);
 }
 
 /* The names are cut out of their items in place. */
