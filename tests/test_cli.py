@@ -12,6 +12,7 @@ import pytest
 from conftest import ROOT, Program
 from helpers import noise, run, save_classifier, save_graph
 from onnx.helper import make_node
+from PIL import Image
 
 import oracle
 
@@ -140,7 +141,8 @@ def test_inspect_shows_the_model_and_its_plan(fovea, model):
 
 def test_verify_takes_random_or_given_input(fovea, device, model, tmp_path):
     np.save(tmp_path / "x.npy", noise(1, 3, 16, 16))
-    for given in ([], [tmp_path / "x.npy"]):
+    Image.effect_noise((20, 20), 60).save(tmp_path / "x.png")
+    for given in ([], [tmp_path / "x.npy"], [tmp_path / "x.png", "--scale=0.01"]):
         report = json.loads(fovea("verify", model, *given, "--json", "--device", device).stdout)
         assert report["ok"]
         assert "scores" in [layer["name"] for layer in report["layers"]]

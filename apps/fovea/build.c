@@ -27,10 +27,7 @@ static fv_status describe(const fv_model *model, char **description, fv_error *e
 {
     fv_task_options options = task_options(FV_TASK_AUTO);
     bool is_described = options.config || options.setting_count;
-    if (fv_model_input_count(model) == 1 && first_given_shape()) {
-        set_task_setting("shape", first_given_shape());
-        options = task_options(FV_TASK_AUTO);
-    }
+    options = shaped_task_options(model);
     fv_status status = fv_model_describe(model, &options, description, err);
     if (is_described || (status != FV_ERR_SHAPE && status != FV_ERR_UNSUPPORTED))
         return status;

@@ -6,6 +6,7 @@
 
 #include "common/parse.h"
 #include "common/ports.h"
+#include "task_flags.h"
 
 static text_list shape_arguments;
 static int batch;
@@ -20,9 +21,11 @@ static const char *dimensions_in(const char *argument)
     return shape_name_end(argument) ? shape_name_end(argument) + 1 : argument;
 }
 
-const char *first_given_shape(void)
+fv_task_options shaped_task_options(const fv_model *model)
 {
-    return shape_arguments.count ? dimensions_in(shape_arguments.items[0]) : NULL;
+    if (fv_model_input_count(model) == 1 && shape_arguments.count)
+        set_task_setting("shape", dimensions_in(shape_arguments.items[0]));
+    return task_options(FV_TASK_AUTO);
 }
 
 static fv_status flag_shape(const flag *self, const char *text, fv_error *err)

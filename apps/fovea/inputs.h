@@ -3,15 +3,15 @@
 #define APPS_INPUTS_H
 
 #include "common/flags.h"
-#include "fovea/engine.h"
+#include "fovea/task.h"
 
 extern const flag_group shape_flags; /* --shape, --batch */
 
 /* Whether the user gave any of `shape_flags`, or the model needs none. */
 bool shapes_are_known(const fv_model *model);
 
-/* The dimensions in the first --shape, or NULL. */
-const char *first_given_shape(void);
+/* What the description flags say, for a command whose --shape is that of `shape_flags`. */
+fv_task_options shaped_task_options(const fv_model *model);
 
 /* Prepares `context` for the declared shapes, as amended by `shape_flags`. */
 fv_status prepare_shapes(const fv_model *model, fv_context *context, fv_error *err);

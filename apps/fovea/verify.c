@@ -1,10 +1,12 @@
 #include <stdio.h>
 
 #include "command.h"
+#include "common/photos.h"
 #include "common/report.h"
 #include "fovea/report.h"
 #include "inputs.h"
 #include "network.h"
+#include "task_flags.h"
 
 static bool as_json;
 
@@ -45,10 +47,9 @@ static fv_status compare(const network *net, const text_list *files, char **text
     return status;
 }
 
-static fv_status verify_network(const network *net, const text_list *operands, fv_error *err)
+/* Frees `text`, and fails if it tells of a drift. */
+static fv_status judge(char *text, fv_error *err)
 {
-    char *text;
-    TRY(compare(net, &(text_list){operands->items + 1, operands->count - 1}, &text, err));
     json_t *report;
     TRY(report_parse(text, &report, err));
     console_clear();
@@ -65,18 +66,50 @@ static fv_status verify_network(const network *net, const text_list *operands, f
     return status;
 }
 
+static fv_status verify_arrays(const network *net, const text_list *operands, fv_error *err)
+{
+    char *text;
+    TRY(compare(net, &(text_list){operands->items + 1, operands->count - 1}, &text, err));
+    return judge(text, err);
+}
+
+static fv_status verify_photo(const char *model_path, const char *photo_path, fv_error *err)
+{
+    fv_model *model;
+    TRY(load_model(model_path, &model, err));
+    fv_engine_options engine = engine_options();
+    fv_task_options options = shaped_task_options(model);
+    options.engine = &engine;
+
+    fv_image *image = NULL;
+    fv_task *task = NULL;
+    char *text;
+    fv_status status = fv_image_load(photo_path, &image, err);
+    if (status == FV_OK)
+        status = fv_task_create(model, &options, &task, err);
+    if (status == FV_OK)
+        status = fv_task_verify(task, image, &text, err);
+    fv_task_destroy(task);
+    fv_image_destroy(image);
+    fv_model_destroy(model);
+    return status == FV_OK ? judge(text, err) : status;
+}
+
 static fv_status verify(const text_list *operands, fv_error *err)
 {
-    return with_network(verify_network, operands, err);
+    if (operands->count == 2 && is_photo_name(operands->items[1]))
+        return verify_photo(operands->items[0], operands->items[1], err);
+    return with_network(verify_arrays, operands, err);
 }
 
 const command verify_command = {
     .name = "verify",
     .summary = "Compare each layer with the plain reference",
-    .usage = "MODEL [[NAME=]INPUT.npy ...] [--json]",
-    .example = "fovea verify model.onnx x.npy --device cuda --precision fp16",
+    .usage = "MODEL [PHOTO | [NAME=]INPUT.npy ...] [--json]",
+    .example = "fovea verify model.onnx photo.jpg --device cuda --precision fp16",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .groups = {&verify_flags, &shape_flags, &model_flags, &engine_flags},
+    .groups = {&verify_flags, &shape_flags, &input_flags, &decoder_flags, &model_flags,
+               &engine_flags},
     .run = verify,
 };

@@ -103,6 +103,9 @@ FV_API fv_status fv_task_run(fv_task *task, const fv_image *const *images,
                              fv_history *const *histories, size_t count, fv_result **results,
                              fv_error *err);
 
+/** As fv_context_verify(), on what the task feeds the network for `image`. */
+FV_API fv_status fv_task_verify(fv_task *task, const fv_image *image, char **json, fv_error *err);
+
 /** NULL is allowed. */
 FV_API void fv_result_destroy(fv_result *result);
 
