@@ -14,14 +14,19 @@ static bool is_finite(const fv_value *vector)
 /* Most of a model's bytes pass through here, which is too many for Mul's reference. */
 static fv_value *scale_filters(fv_graph *graph, const fv_value *weights, const float *scales)
 {
-    fv_value *scaled = fv_graph_constant(graph, FV_F32, &weights->shape, weights->data);
-    const int64_t size = fv_shape_span(&weights->shape, 1, weights->shape.rank);
-    for (int64_t filter = 0; scaled && filter < weights->shape.dims[0]; filter++) {
-        float *taps = (float *)scaled->data + filter * size;
+    fv_value room = {.dtype = FV_F32, .shape = weights->shape};
+    if (fv_value_allocate(&room, &graph->error) != FV_OK)
+        return NULL;
+    const float *from = weights->data;
+    float *to = room.data;
+    const int64_t size = fv_shape_span(&room.shape, 1, room.shape.rank);
+    for (int64_t filter = 0; filter < room.shape.dims[0]; filter++) {
         const float scale = scales[filter];
         for (int64_t i = 0; i < size; i++)
-            taps[i] *= scale;
+            *to++ = *from++ * scale;
     }
+    fv_value *scaled = fv_graph_shared_constant(graph, FV_F32, &room.shape, room.blob, room.data);
+    fv_blob_release(room.blob);
     return scaled;
 }
 

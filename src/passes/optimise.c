@@ -40,6 +40,7 @@ static const fv_rule *const recognise[] = {
 static const fv_rule *const lower[] = {
     TIDY_VIEWS,
     &fv_rule_lower_batch_norm,
+    &fv_rule_merge_scales,
     &fv_rule_lower_group_norm,
     &fv_rule_lower_quantize,
     &fv_rule_lower_matmul,

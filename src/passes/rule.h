@@ -53,6 +53,7 @@ extern const fv_rule fv_rule_lower_conv_3d;
 extern const fv_rule fv_rule_lower_power;
 
 /* Fusion. */
+extern const fv_rule fv_rule_merge_scales;
 extern const fv_rule fv_rule_fold_pad;
 extern const fv_rule fv_rule_fold_affine;
 extern const fv_rule fv_rule_fuse_activation;

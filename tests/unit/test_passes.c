@@ -170,6 +170,14 @@ TEST(resnet_block_is_three_convs)
     assert_becomes(relu(add(y, batch_norm(conv(x, 5)))), "Conv Conv Conv");
 }
 
+TEST(scales_after_a_batch_norm_merge_with_it)
+{
+    fv_value *x = batch_norm(image());
+    for (int i = 0; i < FV_MAP_MAX_STEPS; i++)
+        x = mul(x, random_constant(g, &rolls, FV_SHAPE(4, 1, 1), 0.9F, 1.1F));
+    assert_becomes(x, "Map");
+}
+
 TEST(value_with_two_readers_is_not_fused)
 {
     fv_value *y = conv(image(), 3);
@@ -361,6 +369,7 @@ int main(void)
         cmocka_unit_test(transformer_exported_at_batch_1_widens),
         cmocka_unit_test(batch_is_refused_where_rows_would_mix),
         cmocka_unit_test(resnet_block_is_three_convs),
+        cmocka_unit_test(scales_after_a_batch_norm_merge_with_it),
         cmocka_unit_test(value_with_two_readers_is_not_fused),
         cmocka_unit_test(epilogues_pass_through_channels_last_views),
         cmocka_unit_test(scale_along_a_spatial_axis_is_not_folded),
