@@ -35,10 +35,10 @@ static void form_teams(fv_lines_plan *plan, int share, const fv_device *device)
     const int64_t resident = 1024 * (int64_t)fv_cuda_traits_of(device)->multiprocessors;
     int bits = bits_for(fv_min(fv_div_up(along->count, share), fv_div_up(resident, across->count)));
 
-    /* Enough adjacent threads follow the input's layout to fill a sector or more. */
+    /* Enough adjacent threads follow the input's layout to cover 32 elements. */
     const int run = plan->across.run * plan->along.run;
     if (spacing(along) <= spacing(across)) {
-        bits = (int)fv_max(bits, bits_for(fv_min(along->count, run > 1 ? 4 : 8)));
+        bits = (int)fv_max(bits, bits_for(fv_min(along->count, 32 / run)));
         plan->low_bit = 0;
     } else {
         bits =

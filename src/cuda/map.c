@@ -18,10 +18,8 @@ static fv_status map_run(const fv_step *step, fv_stream *stream, void *const *bu
     const fv_node *node = step->nodes[0];
     fv_loop loop = fv_loop_over(node);
     fv_loop_plan(&loop, fv_loop_run_of(step));
-    const fv_cuda_traits *traits = fv_cuda_traits_of(step->device);
     fv_map_params params = {
         .input_count = node->input_count,
-        .rehearses = traits->overlaps_launches && loop.walk.count <= 512 * traits->multiprocessors,
         .out = fv_loop_operand(&loop, 0, step, buffers),
         .program = *(const fv_map_program *)node->attrs,
         .walk = loop.walk,

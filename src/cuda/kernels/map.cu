@@ -85,10 +85,19 @@ template <int N> DEVICE void assign(float (&to)[N], const float (&from)[N])
     zip(to, from, [](float, float b) { return b; });
 }
 
-template <int INPUTS, int N>
-DEVICE void interpret(const fv_map_params &p, const Fetched<N> (&inputs)[INPUTS], float (&x)[N])
+template <int INPUTS, int N> DEVICE void map(const fv_map_params &p)
 {
-    float saved[N] = {};
+    const auto run = own_run<1 + INPUTS, N>(p.walk);
+    if (run.count == 0)
+        return;
+    await_inputs();
+    Fetched<N> inputs[INPUTS] = {};
+    UNROLL
+    for (int i = 0; i < INPUTS; i++)
+        if (i < p.input_count)
+            inputs[i] = fetch<N>(p.inputs[i], run.at[1 + i], run.count);
+
+    float x[N], saved[N] = {};
     unpack(p.inputs[0], inputs[0], x);
 #pragma unroll 1
     for (int index = 0; index < p.program.step_count; index++) {
@@ -114,28 +123,7 @@ DEVICE void interpret(const fv_map_params &p, const Fetched<N> (&inputs)[INPUTS]
         if (step.opcode != FV_MAP_LOAD)
             apply_binary(step.binary, x, y);
     }
-}
-
-template <int INPUTS, int N> DEVICE void map(const fv_map_params &p)
-{
-    const auto run = own_run<1 + INPUTS, N>(p.walk);
-    if (run.count == 0)
-        return;
-    Fetched<N> inputs[INPUTS] = {};
-#pragma unroll 1
-    for (int is_real = !p.rehearses; is_real < 2; is_real++) {
-        if (is_real) {
-            await_inputs();
-            UNROLL
-            for (int i = 0; i < INPUTS; i++)
-                if (i < p.input_count)
-                    inputs[i] = fetch<N>(p.inputs[i], run.at[1 + i], run.count);
-        }
-        float x[N];
-        interpret(p, inputs, x);
-        if (is_real)
-            write(p.out, run.at[0], run.count, x);
-    }
+    write(p.out, run.at[0], run.count, x);
 }
 
 template <int N> DEVICE void map_few(const fv_map_params &p)

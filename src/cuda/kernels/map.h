@@ -12,9 +12,6 @@ enum {
 /* Tracks: out, then each input. */
 typedef struct fv_map_params {
     int input_count;
-    /* Runs the program on zeros while the inputs are awaited, so that its code and data are cached.
-     */
-    bool rehearses;
     fv_operand out, inputs[FV_MAP_MAX_INPUTS];
     fv_map_program program;
     fv_walk walk;
