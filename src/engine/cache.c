@@ -27,7 +27,7 @@
 #define TEMPORARY_FILES RECORD_FILES ".*.tmp"
 
 enum {
-    BYTES_PER_RECORD = 256, /* at the very most */
+    BYTES_PER_RECORD = 640, /* at the very most */
 };
 
 typedef struct path {

@@ -11,6 +11,21 @@ typedef struct fv_tactic_candidate {
     double cost;
 } fv_tactic_candidate;
 
+#define FV_MAX_FINALISTS 7
+
+/* The winner for a problem, and then its runners-up. Where they were timed, `cost` is that time. */
+typedef struct fv_finalists {
+    uint64_t problem;
+    fv_tactic_candidate at[FV_MAX_FINALISTS];
+    int count;
+} fv_finalists;
+
+static inline void fv_step_take(fv_step *step, const fv_tactic_candidate *candidate)
+{
+    step->tactic = candidate->tactic;
+    step->variant = candidate->variant;
+}
+
 /* The most that any step can have. */
 size_t fv_candidate_limit(const fv_device *device);
 

@@ -7,9 +7,8 @@
 typedef fv_status phase_fn(fv_planner *planner, fv_error *err);
 
 static phase_fn *const phases[] = {
-    fv_choose_types,   fv_lay_out,      fv_elide_copies,
-    fv_stack_copies,   fv_make_steps,   fv_order_steps,
-    fv_choose_watched, fv_place_memory, NULL,
+    fv_choose_types, fv_lay_out,        fv_elide_copies, fv_stack_copies,   fv_make_steps,
+    fv_order_steps,  fv_choose_watched, fv_place_memory, fv_refine_tactics, NULL,
 };
 
 fv_status fv_plan_create(fv_graph *graph, const fv_plan_options *options, fv_plan **out,

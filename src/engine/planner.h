@@ -21,6 +21,11 @@ typedef struct fv_planner {
     bool *stays_fp32;
     int original_node_count;
 
+    uint64_t network_key;
+    /* By the id of a step's last node. A step with runners-up is still open to refinement. */
+    fv_finalists *finalists;
+    int *packed_uses; /* by value id: uses by steps that no longer need the host's copy */
+
     /* A row of bits for each step: those that data flow puts before it. */
     uint64_t *ancestors;
     size_t row_words;
@@ -42,6 +47,14 @@ fv_status fv_order_steps(fv_planner *planner, fv_error *err);
 fv_status fv_choose_watched(fv_planner *planner, fv_error *err);
 /* Moves every storage and workspace into the arena. */
 fv_status fv_place_memory(fv_planner *planner, fv_error *err);
+/* Swaps tactics for their runners-up where the whole network gains by it. */
+fv_status fv_refine_tactics(fv_planner *planner, fv_error *err);
+
+/* Leaves only the tactic that this network was once refined to, if a record has it. */
+void fv_recall_refinement(const fv_planner *planner, fv_finalists *finalists);
+
+/* Call once for each step, when its tactic is final. */
+void fv_free_host_constants(fv_planner *planner, const fv_step *step);
 
 /* Whether tensor cores would run it: a Conv, MatMul or Attention. */
 bool fv_is_product(const fv_node *node);

@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "engine/cache.h"
+#include "engine/plan.h"
 
 static uint64_t mix(uint64_t hash, int64_t number)
 {
@@ -47,22 +48,40 @@ static uint64_t mix_attrs(uint64_t hash, const fv_node *node)
     return hash;
 }
 
+static uint64_t mix_node(uint64_t hash, const fv_node *node)
+{
+    hash = mix_attrs(mix_text(hash, node->op->name), node);
+    for (int i = 0; i < node->input_count; i++)
+        hash = mix_value(hash, node->inputs[i]);
+    for (int i = 0; i < node->output_count; i++)
+        hash = mix_value(hash, node->outputs[i]);
+    return hash;
+}
+
 uint64_t fv_problem_key(const fv_step *step, const fv_tactic_candidate *candidates, int count)
 {
     uint64_t hash = step->arithmetic;
-    for (int n = 0; n < step->node_count; n++) {
-        const fv_node *node = step->nodes[n];
-        hash = mix_attrs(mix_text(hash, node->op->name), node);
-        for (int i = 0; i < node->input_count; i++)
-            hash = mix_value(hash, node->inputs[i]);
-        for (int i = 0; i < node->output_count; i++)
-            hash = mix_value(hash, node->outputs[i]);
-    }
+    for (int n = 0; n < step->node_count; n++)
+        hash = mix_node(hash, step->nodes[n]);
     /* A new rival reopens the question. The sum ignores their order, which estimates decide. */
     uint64_t field = 0;
     for (int i = 0; i < count; i++)
         field += mix_text((uint64_t)candidates[i].variant, candidates[i].tactic->name);
     return mix(hash, (int64_t)field);
+}
+
+uint64_t fv_network_key(const fv_graph *graph)
+{
+    uint64_t hash = 0;
+    FV_EACH_NODE(node, graph)
+        if (fv_role_of(node) == FV_ROLE_STEP)
+            hash = mix_node(hash, node);
+    return hash;
+}
+
+uint64_t fv_key_within(uint64_t network, uint64_t problem)
+{
+    return mix(network, (int64_t)problem);
 }
 
 typedef struct key_string {
@@ -76,20 +95,55 @@ static key_string spell(uint64_t key)
     return string;
 }
 
-static bool unpack(json_t *entry, fv_tuning tuning, fv_record *out)
+/* Appends the candidate that a list's tactic, variant and seconds describe, if there is one. */
+static bool unpack_finalist(json_t *list, const fv_tactic_candidate *candidates, int count,
+                            fv_finalists *out)
 {
-    int is_exhaustive;
-    if (json_unpack(entry, "[siFb]", &out->tactic, &out->variant, &out->seconds, &is_exhaustive))
-        return false;
-    out->is_exhaustive = is_exhaustive;
+    const char *name;
+    int variant;
+    double seconds;
     /* No step takes an hour, and sums of times must stay finite. */
-    return out->seconds >= 0 && out->seconds < 3600 && (is_exhaustive || tuning != FV_TUNE_FULL);
+    if (json_unpack(list, "[siF]", &name, &variant, &seconds) || seconds < 0 || seconds >= 3600)
+        return false;
+    for (int i = 0; i < count; i++) {
+        if (candidates[i].variant == variant && strcmp(candidates[i].tactic->name, name) == 0) {
+            out->at[out->count] = candidates[i];
+            out->at[out->count++].cost = seconds;
+            return true;
+        }
+    }
+    return false;
 }
 
-static json_t *pack(const fv_record *record)
+/* A record is [tactic, variant, seconds, whether tuning was full, runner-up, runner-up...]. */
+enum {
+    IS_FULL = 3
+};
+
+static bool unpack(json_t *entry, fv_tuning tuning, const fv_tactic_candidate *candidates,
+                   int count, fv_finalists *out)
 {
-    return json_pack("[sifb]", record->tactic, record->variant, record->seconds,
-                     record->is_exhaustive);
+    out->count = 0;
+    if ((tuning == FV_TUNE_FULL && !json_is_true(json_array_get(entry, IS_FULL))) ||
+        !unpack_finalist(entry, candidates, count, out))
+        return false;
+    for (size_t i = 1; i < FV_MAX_FINALISTS; i++)
+        unpack_finalist(json_array_get(entry, IS_FULL + i), candidates, count, out);
+    return true;
+}
+
+static json_t *pack_finalist(const fv_tactic_candidate *finalist)
+{
+    return json_pack("[sif]", finalist->tactic->name, finalist->variant, finalist->cost);
+}
+
+static json_t *pack(const fv_finalists *finalists, fv_tuning tuning)
+{
+    json_t *entry = pack_finalist(&finalists->at[0]);
+    json_array_append_new(entry, json_boolean(tuning == FV_TUNE_FULL));
+    for (int i = 1; i < finalists->count; i++)
+        json_array_append_new(entry, pack_finalist(&finalists->at[i]));
+    return entry;
 }
 
 /* Takes over `entry`. */
@@ -100,34 +154,35 @@ static void put(json_t **table, const char *key, json_t *entry)
     json_object_set_new(*table, key, entry);
 }
 
-bool fv_records_find(fv_records *records, uint64_t key, fv_tuning tuning, fv_record *out)
+bool fv_records_find(fv_records *records, fv_tuning tuning, const fv_tactic_candidate *candidates,
+                     int count, fv_finalists *out)
 {
-    const key_string name = spell(key);
-    if (unpack(json_object_get(records->used, name.text), tuning, out) ||
-        unpack(json_object_get(records->pinned, name.text), tuning, out))
+    const key_string name = spell(out->problem);
+    if (unpack(json_object_get(records->used, name.text), tuning, candidates, count, out) ||
+        unpack(json_object_get(records->pinned, name.text), tuning, candidates, count, out))
         return true;
     if (tuning == FV_TUNE_OFF)
         return false;
     if (!records->stored)
         records->stored = fv_cache_read(records->device->name);
     json_t *entry = json_object_get(records->stored, name.text);
-    if (!unpack(entry, tuning, out))
+    if (!unpack(entry, tuning, candidates, count, out))
         return false;
     put(&records->used, name.text, json_incref(entry));
     return true;
 }
 
-void fv_records_add(fv_records *records, uint64_t key, const fv_record *record)
+void fv_records_add(fv_records *records, const fv_finalists *finalists, fv_tuning tuning)
 {
-    put(&records->used, spell(key).text, pack(record));
+    put(&records->used, spell(finalists->problem).text, pack(finalists, tuning));
     records->has_news = true;
 }
 
-void fv_records_pin(fv_records *records, uint64_t key, const fv_record *record)
+void fv_records_pin(fv_records *records, const fv_finalists *finalists)
 {
     /* Shapes may never stop changing. */
     if (json_object_size(records->pinned) < FV_LIMIT_CACHE_RECORDS)
-        put(&records->pinned, spell(key).text, pack(record));
+        put(&records->pinned, spell(finalists->problem).text, pack(finalists, FV_TUNE_OFF));
 }
 
 void fv_records_import(fv_records *records, const fv_choices *choices)

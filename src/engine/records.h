@@ -1,16 +1,9 @@
-/* What the tuner has learnt: for each problem that it timed, the tactic that won. */
+/* What the tuner has learnt: for each problem that it timed, the tactics that did best. */
 #ifndef FV_ENGINE_RECORDS_H
 #define FV_ENGINE_RECORDS_H
 
 #include "engine/candidates.h"
 #include "graph/model.h"
-
-typedef struct fv_record {
-    const char *tactic;
-    int variant;
-    double seconds;
-    bool is_exhaustive; /* every candidate was timed */
-} fv_record;
 
 /* One engine's. Set `device` and zero the rest to start. One thread at a time may use it. */
 typedef struct fv_records {
@@ -24,15 +17,23 @@ typedef struct fv_records {
 /* A hash of all that the choice among `candidates` depends on. Weights are no part of it. */
 uint64_t fv_problem_key(const fv_step *step, const fv_tactic_candidate *candidates, int count);
 
+/* A hash of the problems that a laid-out graph poses, in their order. */
+uint64_t fv_network_key(const fv_graph *graph);
+
+/* The key of a problem as a part of one network. */
+uint64_t fv_key_within(uint64_t network, uint64_t problem);
+
 /*
- * A record good enough for `tuning`; its text lasts until the next change. FV_TUNE_OFF leaves the
- * user's cache unread.
+ * Fills `out` from a record of `out->problem` that is good enough for `tuning`. It only ever picks
+ * among `candidates`, so a wrong record can cost nothing but time. FV_TUNE_OFF leaves the user's
+ * cache unread.
  */
-bool fv_records_find(fv_records *records, uint64_t key, fv_tuning tuning, fv_record *out);
+bool fv_records_find(fv_records *records, fv_tuning tuning, const fv_tactic_candidate *candidates,
+                     int count, fv_finalists *out);
 
 /* Out of memory, these forget the record. */
-void fv_records_add(fv_records *records, uint64_t key, const fv_record *record);
-void fv_records_pin(fv_records *records, uint64_t key, const fv_record *record);
+void fv_records_add(fv_records *records, const fv_finalists *finalists, fv_tuning tuning);
+void fv_records_pin(fv_records *records, const fv_finalists *finalists);
 
 /* Pins those of an engine file's records that are for this device and can be read. */
 void fv_records_import(fv_records *records, const fv_choices *choices);

@@ -45,13 +45,17 @@ static fv_status fill_with_noise(fv_stream *stream, const fv_buffer *buffer)
     return stream->ops->wait(stream, NULL);
 }
 
-static bool reserve(fv_stream *stream, fv_buffer *buffer, size_t size)
+bool fv_scratch_reserve(fv_stream *stream, fv_buffer *buffer, size_t size)
 {
     if (buffer->data && size <= buffer->size)
         return true;
-    return size <= FV_LIMIT_TUNING_BYTES / 2 &&
-           fv_buffer_reserve(buffer, stream->device, size + FV_BUFFER_ALIGNMENT, NULL) == FV_OK &&
+    return fv_buffer_reserve(buffer, stream->device, size + FV_BUFFER_ALIGNMENT, NULL) == FV_OK &&
            fill_with_noise(stream, buffer) == FV_OK;
+}
+
+bool fv_noise_suits(const fv_value *value)
+{
+    return fv_dtype_is_float(value->dtype) || fv_dtype_size(value->dtype) == 1;
 }
 
 static size_t aligned(size_t size)
@@ -66,7 +70,7 @@ static bool fit_side(fv_scratch *scratch, const fv_step *step, bool written, siz
     size_t end = start;
     FV_EACH_OPERAND(operand, step)
         end += operand.is_written == written ? scratch->sizes[operand.value->view.buffer] : 0;
-    if (!reserve(scratch->stream, buffer, end))
+    if (end > FV_LIMIT_TUNING_BYTES / 2 || !fv_scratch_reserve(scratch->stream, buffer, end))
         return false;
     FV_EACH_OPERAND(operand, step) {
         if (operand.is_written == written) {
@@ -80,8 +84,7 @@ static bool fit_side(fv_scratch *scratch, const fv_step *step, bool written, siz
 bool fv_scratch_fit(fv_scratch *scratch, const fv_step *step, size_t workspace_size)
 {
     FV_EACH_OPERAND(operand, step) {
-        /* Noise makes no indices. */
-        if (!fv_dtype_is_float(operand.value->dtype) && fv_dtype_size(operand.value->dtype) > 1)
+        if (!fv_noise_suits(operand.value))
             return false;
         size_t *size = &scratch->sizes[operand.value->view.buffer];
         const size_t needed = aligned(fv_extent_of(operand.value).end);

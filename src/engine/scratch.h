@@ -19,4 +19,10 @@ void fv_scratch_free(fv_scratch *scratch);
 /* Points `buffers` at room for the step. False if that is past the budget or not to be had. */
 bool fv_scratch_fit(fv_scratch *scratch, const fv_step *step, size_t workspace_size);
 
+/* Grows `buffer` if need be, and then fills it with finite noise. False if there is no room. */
+bool fv_scratch_reserve(fv_stream *stream, fv_buffer *buffer, size_t size);
+
+/* Whether noise can stand in for the value. It makes no indices. */
+bool fv_noise_suits(const fv_value *value);
+
 #endif

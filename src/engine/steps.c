@@ -19,9 +19,10 @@
 typedef struct link {
     const fv_node *node;
     fv_step options[FV_MAX_FUSED]; /* of 1, 2, ... nodes; `node_count` is 0 if none is offered */
-    bool is_contested;             /* some fused step would cover it */
-    double total;                  /* the least time for the chain up to here */
-    int best;                      /* the option that achieves it */
+    fv_finalists finalists[FV_MAX_FUSED];
+    bool is_contested; /* some fused step would cover it */
+    double total;      /* the least time for the chain up to here */
+    int best;          /* the option that achieves it */
 } link;
 
 typedef struct maker {
@@ -29,7 +30,6 @@ typedef struct maker {
     fv_tuner tuner;
     fv_step **ending_at; /* by node id */
     bool *is_taken;      /* by node id */
-    int *packed_uses;    /* by value id: uses by steps that no longer need the host's copy */
 } maker;
 
 static const fv_node *successor(const fv_planner *planner, const fv_node *node)
@@ -72,12 +72,12 @@ static fv_status weigh_options(maker *m, link *chain, int end, fv_error *err)
         if (last->options[i].node_count == 0)
             continue;
         /* A fusion that fails only leaves its nodes apart. */
-        double seconds;
         const fv_status status = fv_tuner_choose(&m->tuner, &last->options[i], last->is_contested,
-                                                 &seconds, i == 0 ? err : NULL);
+                                                 &last->finalists[i], i == 0 ? err : NULL);
         if (status != FV_OK && i == 0)
             return status;
-        const double total = seconds + (end > i ? chain[end - i - 1].total : 0);
+        const double total =
+            last->finalists[i].at[0].cost + (end > i ? chain[end - i - 1].total : 0);
         if (status == FV_OK && total < last->total) {
             last->total = total;
             last->best = i;
@@ -87,14 +87,14 @@ static fv_status weigh_options(maker *m, link *chain, int end, fv_error *err)
 }
 
 /* Lets go of weights as soon as the device has them, which keeps the peak of memory low. */
-static void free_host_constants(maker *m, const fv_step *step)
+void fv_free_host_constants(fv_planner *planner, const fv_step *step)
 {
     if (!step->tactic || (step->device->is_host && !step->tactic->packs_constants))
         return;
     for (int n = 0; n < step->node_count; n++) {
         for (int i = 0; i < step->nodes[n]->input_count; i++) {
             fv_value *input = step->nodes[n]->inputs[i];
-            if (!input || !input->blob || ++m->packed_uses[input->id] < input->use_count ||
+            if (!input || !input->blob || ++planner->packed_uses[input->id] < input->use_count ||
                 fv_shape_bytes(&input->shape, input->dtype) < LEAST_BYTES_TO_FREE)
                 continue;
             fv_blob_release(input->blob);
@@ -104,16 +104,26 @@ static void free_host_constants(maker *m, const fv_step *step)
     }
 }
 
-static fv_status adopt(maker *m, const fv_step *option, fv_error *err)
+static fv_status adopt(maker *m, const link *last, fv_error *err)
 {
     fv_plan *plan = m->planner->plan;
     fv_step *step = FV_ARENA_NEW(&plan->memory, fv_step, 1);
     if (!step)
         return fv_out_of_memory(err);
-    *step = fv_step_unprepared(option);
+    *step = fv_step_unprepared(&last->options[last->best]);
+    fv_finalists *finalists = &m->planner->finalists[last->node->id];
+    *finalists = last->finalists[last->best];
+    if (finalists->count > 1) {
+        fv_recall_refinement(m->planner, finalists);
+        fv_step_take(step, &finalists->at[0]);
+    }
     FV_TRY(fv_tuner_prepare(&m->tuner, step, err));
     plan->steps[plan->step_count++] = m->ending_at[fv_step_last(step)->id] = step;
-    free_host_constants(m, step);
+    /* A stand-in for a winner that failed stays. Other runners-up will have weights to pack. */
+    if (step->tactic != finalists->at[0].tactic)
+        finalists->count = 0;
+    if (finalists->count <= 1)
+        fv_free_host_constants(m->planner, step);
     return FV_OK;
 }
 
@@ -124,7 +134,7 @@ static fv_status cut_chain(maker *m, link *chain, int length, fv_error *err)
     for (int i = 0; i < length; i++)
         FV_TRY(weigh_options(m, chain, i, err));
     for (int i = length - 1; i >= 0; i -= chain[i].best + 1)
-        FV_TRY(adopt(m, &chain[i].options[chain[i].best], err));
+        FV_TRY(adopt(m, &chain[i], err));
     return FV_OK;
 }
 
@@ -178,10 +188,13 @@ fv_status fv_make_steps(fv_planner *planner, fv_error *err)
         .planner = planner,
         .ending_at = FV_ARENA_NEW(&planner->scratch, fv_step *, (size_t)graph->node_count),
         .is_taken = FV_ARENA_NEW(&planner->scratch, bool, (size_t)graph->node_count),
-        .packed_uses = FV_ARENA_NEW(&planner->scratch, int, (size_t)graph->value_count),
     };
+    planner->network_key = fv_network_key(graph);
+    planner->finalists = FV_ARENA_NEW(&planner->scratch, fv_finalists, (size_t)graph->node_count);
+    planner->packed_uses = FV_ARENA_NEW(&planner->scratch, int, (size_t)graph->value_count);
     planner->plan->steps = FV_ARENA_NEW(&planner->plan->memory, fv_step *, (size_t)count);
-    if (!m.ending_at || !m.is_taken || !m.packed_uses || !planner->plan->steps)
+    if (!m.ending_at || !m.is_taken || !planner->finalists || !planner->packed_uses ||
+        !planner->plan->steps)
         return fv_out_of_memory(err);
 
     FV_TRY(fv_tuner_start(&m.tuner, planner, count, err));

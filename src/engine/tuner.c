@@ -17,6 +17,10 @@
  * moments, and the parts with warmer caches than a run gives, so a fusion must lose clearly.
  */
 #define HOST_FUSION_CREDIT 0.9
+/* Runners-up are kept for refine.c. Those unlike the winner are likelier to do better there. */
+#define FINALIST_RATIO 2.0
+#define SAME_ROW_HANDICAP 1.08
+#define SAME_VARIANT_HANDICAP 1.03
 
 enum {
     MOST_REPEATS = 8,
@@ -97,12 +101,6 @@ static void warn_dropped(const fv_step *step, const fv_error *why)
            step->tactic->name, why->message);
 }
 
-static void take(fv_step *step, const fv_tactic_candidate *candidate)
-{
-    step->tactic = candidate->tactic;
-    step->variant = candidate->variant;
-}
-
 static fv_status give_up(const fv_step *step, const fv_error *last, fv_error *err)
 {
     return fv_fail(err, last->status, "%s: every tactic failed, the last with: %s",
@@ -121,7 +119,7 @@ fv_status fv_tuner_prepare(fv_tuner *tuner, fv_step *step, fv_error *err)
     for (int i = 0; i < count; i++) {
         if (tuner->ranked[i].tactic == first || tuner->ranked[i].tactic == step->tactic)
             continue;
-        take(step, &tuner->ranked[i]);
+        fv_step_take(step, &tuner->ranked[i]);
         if (fv_step_prepare(step, tuner->weights, &why) == FV_OK)
             return FV_OK;
         warn_dropped(step, &why);
@@ -185,7 +183,7 @@ static void start_trial(fv_tuner *tuner, const fv_step *step, int index, fv_erro
 {
     fv_trial *trial = &tuner->trials[index];
     *trial = (fv_trial){fv_step_unprepared(step), tuner->ranked[index].cost, INFINITY, false};
-    take(&trial->step, &tuner->ranked[index]);
+    fv_step_take(&trial->step, &tuner->ranked[index]);
     if (fv_step_prepare(&trial->step, tuner->weights, why) == FV_OK)
         time_trial(tuner, trial, why);
     else
@@ -226,8 +224,51 @@ static void log_candidate(const fv_step *step, double estimate, double seconds)
            first->name);
 }
 
-static fv_status measure(fv_tuner *tuner, fv_step *step, int listed, int available, double *seconds,
-                         fv_error *err)
+/* A candidate's time, with a handicap for each finalist that it resembles. */
+static double handicapped(const fv_finalists *finalists, const fv_tactic_candidate *candidate)
+{
+    double seconds = candidate->cost;
+    for (int i = 0; i < finalists->count; i++) {
+        const bool same_row = finalists->at[i].row == candidate->row;
+        const bool same_variant = finalists->at[i].variant == candidate->variant;
+        if ((same_row && same_variant) || candidate->cost > finalists->at[0].cost * FINALIST_RATIO)
+            return INFINITY;
+        seconds *= same_row ? SAME_ROW_HANDICAP : same_variant ? SAME_VARIANT_HANDICAP : 1;
+    }
+    return seconds;
+}
+
+/* Appends the most promising of the trials that are left, if any is. */
+static bool add_finalist(const fv_tuner *tuner, int trial_count, fv_finalists *finalists)
+{
+    double least = INFINITY;
+    for (int i = 0; i < trial_count; i++) {
+        fv_tactic_candidate timed = tuner->ranked[i];
+        timed.cost = tuner->trials[i].seconds;
+        const double seconds = handicapped(finalists, &timed);
+        if (seconds < least) {
+            least = seconds;
+            finalists->at[finalists->count] = timed;
+        }
+    }
+    finalists->count += least < INFINITY;
+    return least < INFINITY;
+}
+
+static void record_race(const fv_tuner *tuner, const fv_step *step, int trial_count,
+                        fv_finalists *finalists)
+{
+    const int wanted = step->device->runs_branches ? FV_MAX_FINALISTS : 1;
+    finalists->count = 0;
+    while (finalists->count < wanted && add_finalist(tuner, trial_count, finalists))
+        continue;
+    if (step->device->is_host && step->node_count > 1)
+        finalists->at[0].cost *= HOST_FUSION_CREDIT;
+    fv_records_add(tuner->options->records, finalists, tuner->options->tuning);
+}
+
+static fv_status measure(fv_tuner *tuner, fv_step *step, int listed, int available,
+                         fv_finalists *finalists, fv_error *err)
 {
     fv_log(FV_LOG_PROGRESS, "tuning layer %d of %d", tuner->nodes_seen, tuner->node_count);
     fv_error why;
@@ -236,9 +277,10 @@ static fv_status measure(fv_tuner *tuner, fv_step *step, int listed, int availab
     fv_status status = best ? FV_OK : give_up(step, &why, err);
     if (best) {
         *step = fv_step_unprepared(&best->step);
-        *seconds = best->seconds;
         status = fv_step_prepare(step, tuner->weights, err);
     }
+    if (best && status == FV_OK && best->seconds < INFINITY)
+        record_race(tuner, step, count, finalists);
     for (int i = 0; i < count; i++) {
         log_candidate(&tuner->trials[i].step, tuner->trials[i].estimate, tuner->trials[i].seconds);
         fv_step_release(&tuner->trials[i].step);
@@ -247,57 +289,33 @@ static fv_status measure(fv_tuner *tuner, fv_step *step, int listed, int availab
     return status;
 }
 
-static bool recall(const fv_tuner *tuner, uint64_t key, int count, fv_step *step, double *seconds)
-{
-    fv_record record;
-    if (!fv_records_find(tuner->options->records, key, tuner->options->tuning, &record))
-        return false;
-    /* A record only ever picks among what fits, so a wrong one can cost nothing but time. */
-    for (int i = 0; i < count; i++) {
-        const fv_tactic_candidate *candidate = &tuner->ranked[i];
-        if (candidate->variant == record.variant &&
-            strcmp(candidate->tactic->name, record.tactic) == 0) {
-            take(step, candidate);
-            *seconds = record.seconds;
-            return true;
-        }
-    }
-    return false;
-}
-
-fv_status fv_tuner_choose(fv_tuner *tuner, fv_step *step, bool needs_time, double *seconds,
+fv_status fv_tuner_choose(fv_tuner *tuner, fv_step *step, bool needs_time, fv_finalists *finalists,
                           fv_error *err)
 {
     const fv_plan_options *options = tuner->options;
+    fv_tactic_candidate *ranked = tuner->ranked;
     tuner->nodes_seen += step->node_count == 1;
-    const int count = fv_rank_candidates(step, tuner->ranked);
-    *seconds = count > 0 ? tuner->ranked[0].cost : REFERENCE_SECONDS;
+    const int count = fv_rank_candidates(step, ranked);
+    *finalists = (fv_finalists){.at[0].cost = REFERENCE_SECONDS};
     if (count == 0)
         return FV_OK;
-    take(step, &tuner->ranked[0]);
 
-    const uint64_t key = fv_problem_key(step, tuner->ranked, count);
-    if (options->records && recall(tuner, key, count, step, seconds))
+    finalists->problem = fv_problem_key(step, ranked, count);
+    const bool is_known = options->records && fv_records_find(options->records, options->tuning,
+                                                              ranked, count, finalists);
+    if (!is_known)
+        finalists->at[finalists->count++] = ranked[0];
+    fv_step_take(step, &finalists->at[0]);
+    if (is_known)
         return FV_OK;
-    const int listed = shortlist(&tuner->effort, tuner->ranked, count);
-    if (options->tuning == FV_TUNE_OFF || (listed == 1 && !needs_time) ||
-        !fv_scratch_fit(&tuner->scratch, step, 0)) {
-        log_candidate(step, *seconds, NAN);
-        /* So that an engine saved untuned gives the same bits to one who loads it with tuning. */
-        if (options->tuning == FV_TUNE_OFF && options->records)
-            fv_records_pin(options->records, key,
-                           &(fv_record){step->tactic->name, step->variant, *seconds, false});
-        return FV_OK;
-    }
 
-    double measured = INFINITY;
-    FV_TRY(measure(tuner, step, listed, count, &measured, err));
-    if (measured < INFINITY) {
-        const bool has_credit = step->device->is_host && step->node_count > 1;
-        *seconds = has_credit ? measured * HOST_FUSION_CREDIT : measured;
-        const fv_record record = {step->tactic->name, step->variant, *seconds,
-                                  options->tuning == FV_TUNE_FULL};
-        fv_records_add(options->records, key, &record);
-    }
+    const int listed = shortlist(&tuner->effort, ranked, count);
+    if (options->tuning != FV_TUNE_OFF && (listed > 1 || needs_time) &&
+        fv_scratch_fit(&tuner->scratch, step, 0))
+        return measure(tuner, step, listed, count, finalists, err);
+    log_candidate(step, ranked[0].cost, NAN);
+    /* So that an engine saved untuned gives the same bits to one who loads it with tuning. */
+    if (options->tuning == FV_TUNE_OFF && options->records)
+        fv_records_pin(options->records, finalists);
     return FV_OK;
 }

@@ -29,11 +29,11 @@ fv_status fv_tuner_start(fv_tuner *tuner, fv_planner *planner, int node_count, f
 void fv_tuner_finish(fv_tuner *tuner);
 
 /*
- * Sets the step's tactic, or leaves it NULL if none fits, and says how long it takes. With
- * `needs_time` even an only candidate is timed. The step may come back prepared, to hold on to
- * weights that were packed for it; release it either way.
+ * Sets the step's tactic to the first of `finalists`, whose cost is set even if none fits and the
+ * tactic stays NULL. With `needs_time` even an only candidate is timed. The step may come back
+ * prepared, to hold on to weights that were packed for it; release it either way.
  */
-fv_status fv_tuner_choose(fv_tuner *tuner, fv_step *step, bool needs_time, double *seconds,
+fv_status fv_tuner_choose(fv_tuner *tuner, fv_step *step, bool needs_time, fv_finalists *finalists,
                           fv_error *err);
 
 /* Prepares the chosen tactic, or if that fails, the next best. */

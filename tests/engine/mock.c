@@ -179,9 +179,10 @@ static fv_status time_program(fv_stream *stream, fv_program *program, int count,
     for (int i = 0; i < program->count; i++) {
         const fv_step *step = program->steps[i];
         total += row_of(step)->seconds > 0 ? row_of(step)->seconds : mock_cost(step);
+        total += program->in_order ? 0 : row_of(step)->in_company;
     }
     for (int i = 0; i < count; i++)
-        seconds[i] = total;
+        seconds[i] = mock.timings == mock.lucky_timing ? total / 2 : total;
     return launch(stream, program, err);
 }
 

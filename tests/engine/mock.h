@@ -12,6 +12,7 @@ typedef struct mock_row {
     double cost;
     double seconds;                       /* what timing it gives; 0 is `cost` */
     double (*price)(const fv_step *step); /* optional; replaces `cost` */
+    double in_company;                    /* added in a program of a whole network */
     size_t workspace;
     bool fails_to_prepare, fails_to_run;
     float skew; /* added to every result */
@@ -38,6 +39,7 @@ fv_device *mock_open(const fv_tactic *const *tactics);
 /* Over all mock devices. */
 typedef struct mock_counters {
     _Atomic int allocations, live_allocations, recordings, timings, prepares;
+    _Atomic int lucky_timing;        /* the timing of this number comes out at half */
     _Atomic size_t allocation_limit; /* larger requests fail; 0 is no limit */
 } mock_counters;
 

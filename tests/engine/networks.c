@@ -238,3 +238,28 @@ const fv_step *step_named(const char *name)
     fail_msg("no step is called %s", name);
     return NULL;
 }
+
+void chain_of(int length)
+{
+    fv_value *x = input(FV_SHAPE(1, 4, 2, 2));
+    for (int i = 0; i < length; i++)
+        x = conv("link", x, 4, 4, 1);
+    output(x);
+}
+
+const char *choice(const fv_tactic *const *rows, fv_engine_options options)
+{
+    mock.timings = 0;
+    start(mock_open(rows), options);
+    return tactics();
+}
+
+void save_choices_in_model(void)
+{
+    fv_choices choices;
+    assert_ok(fv_engine_choices(rig.engine, &rig.graph->arena, &choices, &err));
+    for (size_t i = 0; i < choices.record_count; i++)
+        choices.records[i].device = "Mock";
+    rig.model->choices = choices;
+    assert_ok(fv_cache_clear(&err));
+}

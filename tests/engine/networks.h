@@ -47,6 +47,10 @@ fv_value *transpose(fv_value *x, fv_ints perm);
 fv_value *slice(fv_value *x, int64_t axis, int64_t start, int64_t end, int64_t step);
 fv_value *concat(int64_t axis, fv_value *a, fv_value *b);
 
+/* Makes the model that many equal convolutions in a row. */
+void chain_of(int length);
+
+#define CONV(name, ...) TACTIC(name, OPS(&fv_op_conv), __VA_ARGS__)
 /* Tactics that take any view, and one that takes only aligned channels-last operands. */
 #define ANY(op) TACTIC("any", OPS(&(op)), .cost = 1)
 #define ALIGNED_CONV TACTIC("aligned", OPS(&fv_op_conv), .price = price_if_aligned)
@@ -54,6 +58,8 @@ double price_if_aligned(const fv_step *step);
 
 /* Replaces the rig's engine and context. A NULL device is the real CPU. */
 void start(fv_device *device, fv_engine_options options);
+#define FAST ((fv_engine_options){.tuning = FV_TUNE_FAST})
+#define FULL ((fv_engine_options){.tuning = FV_TUNE_FULL})
 #define UNTUNED ((fv_engine_options){.tuning = FV_TUNE_OFF})
 #define UNTUNED_FP16 ((fv_engine_options){.tuning = FV_TUNE_OFF, .precision = FV_PRECISION_FP16})
 
@@ -71,6 +77,10 @@ double error_on_noise(fv_context *context, const fv_shape *shape, dice *d);
 const fv_plan *plan(void);
 /* The plan's tactics in order, such as "aligned any any". */
 const char *tactics(void);
+/* The same for a new engine on a mock device, with its timings counted from zero. */
+const char *choice(const fv_tactic *const *rows, fv_engine_options options);
+/* Does to the model what an engine file would, and clears the cache. */
+void save_choices_in_model(void);
 int count_steps(const fv_op_def *op);
 /* The step whose last node is called `name`. */
 const fv_step *step_named(const char *name);

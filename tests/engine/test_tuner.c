@@ -9,29 +9,11 @@
 #include "engine/networks.h"
 #include "fovea/report.h"
 
-#define CONV(name, ...) TACTIC(name, OPS(&fv_op_conv), __VA_ARGS__)
 #define PAIR(...) TACTIC("pair", OPS(&fv_op_conv, &fv_op_conv), __VA_ARGS__)
-#define FAST ((fv_engine_options){.tuning = FV_TUNE_FAST})
-#define FULL ((fv_engine_options){.tuning = FV_TUNE_FULL})
 
 static const fv_tactic *const *const rivals =
     TACTICS(CONV("boaster", .cost = 1, .seconds = 3), CONV("modest", .cost = 2, .seconds = 2),
             CONV("outsider", .cost = 50, .seconds = 1), ANY(fv_op_copy));
-
-static void chain_of(int length)
-{
-    fv_value *x = input(FV_SHAPE(1, 4, 2, 2));
-    for (int i = 0; i < length; i++)
-        x = conv("link", x, 4, 4, 1);
-    output(x);
-}
-
-static const char *choice(const fv_tactic *const *rows, fv_engine_options options)
-{
-    mock.timings = 0;
-    start(mock_open(rows), options);
-    return tactics();
-}
 
 TEST(each_level_of_tuning_looks_further)
 {
@@ -71,7 +53,8 @@ TEST(one_row_does_not_crowd_out_the_others)
     many.variants = 50;
     assert_string_equal(choice(TACTICS(&many, CONV("lone", .cost = 2e-6), ANY(fv_op_copy)), FAST),
                         "lone");
-    assert_int_equal(mock.timings, 32);
+    /* The network is timed before and after its refinement too. */
+    assert_int_equal(mock.timings, 32 + 2);
 }
 
 TEST(a_failing_tactic_is_dropped_with_a_warning)
@@ -255,16 +238,6 @@ TEST(clearing_the_cache_spares_other_files)
     assert_int_equal(unlink(other), 0);
 }
 
-static void save_choices_in_model(void)
-{
-    fv_choices choices;
-    assert_ok(fv_engine_choices(rig.engine, &rig.graph->arena, &choices, &err));
-    for (size_t i = 0; i < choices.record_count; i++)
-        choices.records[i].device = "Mock";
-    rig.model->choices = choices;
-    assert_ok(fv_cache_clear(&err));
-}
-
 TEST(saved_choices_hold_under_other_tuning)
 {
     chain_of(1);
@@ -287,7 +260,8 @@ TEST(records_that_cannot_be_followed_are_skipped)
     static const char *const strangers[] = {"[\"gone\",0,1.0,false]", "[\"modest\",9,1.0,false]",
                                             "[\"modest\",0,-1.0,false]", "modest"};
     for (size_t i = 0; i < FV_COUNT(strangers); i++) {
-        rig.model->choices.records[0].choice = strangers[i];
+        for (size_t k = 0; k < rig.model->choices.record_count; k++)
+            rig.model->choices.records[k].choice = strangers[i];
         assert_string_equal(choice(rivals, UNTUNED), "boaster");
     }
 }
