@@ -31,7 +31,7 @@ static fv_status guess_from_conventions(fv_recipe *recipe, fv_error *err)
     const char *format = recipe->model->format;
     if (format && strncmp(format, "Caffe", 5) == 0)
         return FV_GUESS(self, err, FV_NORMALISE("bgr", "1", "104,117,123", "1"));
-    if (recipe->input.layout == FV_ORDER_NHWC)
+    if (recipe->input.layout == FV_ORDER_NHWC || (format && strcmp(format, "UFF") == 0))
         return FV_GUESS(self, err, FV_NORMALISE("rgb", "1", "127.5", "127.5"));
     return FV_GUESS(self, err, FV_NORMALISE_IMAGENET);
 }
