@@ -133,11 +133,14 @@ def start_gpu_peers(cases: Sequence[Case], args: argparse.Namespace) -> dict[Cas
         return Peers("gpu_peers.py", case, names, [*flags, *more], args.timeout)
 
     say("starting PyTorch and filling its compile cache")
-    warmers = [start(case, ["inductor"], "--warm") for case in cases if "inductor" in args.peers]
+    warmers = {c: start(c, ["inductor"], "--warm") for c in cases if "inductor" in args.peers}
     peers = {case: start(case, args.peers) for case in cases}
-    for process in [*warmers, *peers.values()]:
+    started = time.monotonic()
+    for case, process in [*peers.items(), *warmers.items()]:
         process.wait_until_ready()
-    for warmer in warmers:
+        outcome = process.failure or f"ready after {time.monotonic() - started:.0f} s"
+        say(f"{case.name}, {' '.join(process.names)}: {outcome}")
+    for warmer in warmers.values():
         warmer.close()
     return peers
 
