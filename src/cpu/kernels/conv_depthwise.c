@@ -4,8 +4,10 @@
 
 enum {
     MAX_BLOCK = 128,
-    MAX_WIDTH = 8, /* outputs whose sums are in registers together */
-    MAX_SIZE = 7,  /* of a window that slides */
+    MAX_WIDTH = 8,     /* outputs whose sums are in registers together */
+    MAX_SIZE = 7,      /* of a window that slides */
+    LEAST_ROWS = 4,    /* for each thread, if they share out rows */
+    LEAST_VECTORS = 4, /* likewise for channels */
 };
 
 /* How a vector of inputs is read. */
@@ -172,6 +174,54 @@ static void convolve_band(const fv_layer *layer, const fv_operands *operands, fv
     }
 }
 
+/* Threads share out the channels of a small map, since bands of a row or two would overlap most. */
+static int channel_parts(const fv_layer *layer)
+{
+    const fv_window *window = &layer->window;
+    if (layer->rows >= (int64_t)LEAST_ROWS * layer->threads ||
+        window->out_channels > window->in_channels)
+        return 1;
+    return (int)fv_clamp(window->out_channels / (LEAST_VECTORS * FV_LANES), 1, layer->threads);
+}
+
+static int64_t row_parts(const fv_layer *layer)
+{
+    return fv_clamp(layer->threads / channel_parts(layer), 1, layer->rows);
+}
+
+/* Some channels make a layer of their own. */
+static void convolve_part(const void *context, int64_t task, int worker)
+{
+    const fv_layer_job *whole = context;
+    fv_layer layer = *whole->layer;
+    const int64_t parts = channel_parts(&layer), bands = row_parts(&layer), part = task / bands;
+    const int64_t vectors = layer.window.out_channels / FV_LANES;
+    const int64_t first = fv_share_start(vectors, part, parts) * FV_LANES;
+    const int64_t end = part + 1 < parts ? fv_share_start(vectors, part + 1, parts) * FV_LANES
+                                         : layer.window.out_channels;
+    layer.window.in_channels = layer.window.out_channels = (int)(end - first);
+    layer.weights += first * (1 + fv_taps(&layer.window));
+    if (layer.epilogue.slopes)
+        layer.epilogue.slopes += first;
+
+    fv_layer_job job = {&layer, whole->operands, whole->workspace};
+    job.operands.input.data += first;
+    job.operands.output.data += first;
+    if (job.operands.residual.data)
+        job.operands.residual.data += first;
+    fv_run_rows(&job, fv_share_start(layer.rows, task % bands, bands),
+                fv_share_start(layer.rows, task % bands + 1, bands), worker);
+}
+
+static void run_convolution(const fv_layer_job *job, fv_stream *stream)
+{
+    const int parts = channel_parts(job->layer);
+    if (parts > 1)
+        fv_cpu_parallel(stream, convolve_part, job, parts * row_parts(job->layer));
+    else
+        fv_run_by_rows(job, stream);
+}
+
 static void plan_scratch(fv_layer *layer, int size)
 {
     layer->block = (int)fv_min(layer->window.x.out, MAX_BLOCK);
@@ -196,7 +246,9 @@ static double plan_convolution(fv_layer *layer)
     const double vectors = (double)fv_div_up(window->out_channels, FV_LANES);
     const double row =
         padded_count(window->x.out) * (vectors * per_vector + 0.3 * tables) + 30 * tables;
-    return fv_parallel_cycles(row * (double)layer->rows, layer->rows, layer->threads);
+    const int parts = channel_parts(layer);
+    return fv_parallel_cycles(row * (double)layer->rows,
+                              parts > 1 ? parts * row_parts(layer) : layer->rows, layer->threads);
 }
 
 /* Each vector of channels has its biases, then a vector for each tap. */
@@ -234,7 +286,7 @@ static fv_status prepare_convolution(fv_layer *layer, fv_step *step, fv_error *e
                         (const void **)&layer->weights, err);
 }
 
-const fv_algorithm fv_depthwise = {plan_convolution, prepare_convolution, fv_run_by_rows,
+const fv_algorithm fv_depthwise = {plan_convolution, prepare_convolution, run_convolution,
                                    convolve_band};
 
 /* As in the reference, NaN loses to any number. That lets it stand for the padding. */

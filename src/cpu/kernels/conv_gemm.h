@@ -102,7 +102,7 @@ void fv_convolve_pixels(const fv_layer *layer, const fv_pixels *pixels, int firs
 /* The same for a run of adjacent pixels of a layer that fv_stem has prepared. */
 #define fv_stem_convolve FV_PER_ISA(fv_stem_convolve)
 void fv_stem_convolve(const fv_layer *layer, const fv_operands *operands, fv_run run, int first,
-                      int end, void *scratch);
+                      int end, void *memory);
 #define fv_stem_scratch_size FV_PER_ISA(fv_stem_scratch_size)
 int64_t fv_stem_scratch_size(const fv_layer *layer);
 

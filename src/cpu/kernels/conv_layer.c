@@ -126,7 +126,7 @@ fv_operands fv_layer_operands(const fv_layer *layer, const fv_step *step, void *
     return operands;
 }
 
-static void run_rows(const void *context, int64_t first, int64_t end, int worker)
+void fv_run_rows(const void *context, int64_t first, int64_t end, int worker)
 {
     const fv_layer_job *job = context;
     const int height = job->layer->window.y.out;
@@ -143,7 +143,7 @@ void fv_run_by_rows(const fv_layer_job *job, fv_stream *stream)
 {
     const fv_window *window = &job->layer->window;
     const int64_t terms = (int64_t)fv_taps(window) * job->layer->group_inputs;
-    fv_cpu_parallel_ranges(stream, run_rows, job, job->layer->rows,
+    fv_cpu_parallel_ranges(stream, fv_run_rows, job, job->layer->rows,
                            (int64_t)window->x.out * window->out_channels * fv_div_up(terms, 4));
 }
 

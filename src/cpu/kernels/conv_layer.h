@@ -126,6 +126,10 @@ fv_status fv_layer_prepare(fv_layer *layer, fv_step *step, fv_error *err);
 #define fv_layer_operands FV_PER_ISA(fv_layer_operands)
 fv_operands fv_layer_operands(const fv_layer *layer, const fv_step *step, void *const *buffers);
 
+/* A range of rows, counted over all images, of the fv_layer_job at `context`. */
+#define fv_run_rows FV_PER_ISA(fv_run_rows)
+void fv_run_rows(const void *context, int64_t first, int64_t end, int worker);
+
 /* A `run` for algorithms whose rows are independent and cheap to start. */
 #define fv_run_by_rows FV_PER_ISA(fv_run_by_rows)
 void fv_run_by_rows(const fv_layer_job *job, fv_stream *stream);

@@ -11,8 +11,9 @@
 
 enum {
     MAX_KEPT_BYTES = 5 << 20,
-    BLOCK = 24,       /* tiles */
-    LARGE_BLOCK = 72, /* shares out the cost of transforming weights, or of very shallow products */
+    KEPT_BLOCK = 24, /* tiles */
+    LIVE_BLOCK = 72, /* more, to share out the cost of transforming the weights */
+    STEM_BLOCK = 1152 / (FV_PANEL_VECTORS * FV_LANES), /* its sums are what fills the cache */
 };
 
 /* Tiles that are multiplied together, and their transformed inputs: [slice][position][tile][]. */
@@ -306,7 +307,9 @@ static void run(const fv_layer_job *job, fv_stream *stream)
 static void choose_blocks(fv_layer *layer, int64_t tiles)
 {
     const bool keeps = layer->algorithm->keeps_transform;
-    const int64_t most = keeps && !fv_joins_phases(&layer->window) ? BLOCK : LARGE_BLOCK,
+    const int64_t most = fv_joins_phases(&layer->window) ? STEM_BLOCK
+                         : keeps                         ? KEPT_BLOCK
+                                                         : LIVE_BLOCK,
                   least = keeps ? 12 : 48;
     int64_t blocks = fv_div_up(tiles, most);
     layer->shares_tiles = layer->threads > 1 && tiles < least * layer->threads;
