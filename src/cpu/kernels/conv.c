@@ -45,12 +45,12 @@ static const fv_tactic rows[] = {
     ROW("conv-narrow", fv_narrow),
     ROW("conv-stem", fv_stem),
     ROW("conv-depthwise", fv_depthwise),
-    ROW("conv-winograd4", fv_winograd[0]),
-    ROW("conv-winograd6", fv_winograd[1]),
-    ROW("conv-winograd8", fv_winograd[2]),
-    ROW("conv-winograd4-live", fv_winograd[3]),
-    ROW("conv-winograd6-live", fv_winograd[4]),
-    ROW("conv-winograd8-live", fv_winograd[5]),
+    ROW("conv-winograd4", fv_winograd[FV_TILE_4]),
+    ROW("conv-winograd6", fv_winograd[FV_TILE_6]),
+    ROW("conv-winograd8", fv_winograd[FV_TILE_8]),
+    ROW("conv-winograd4-live", fv_live_winograd[FV_TILE_4]),
+    ROW("conv-winograd6-live", fv_live_winograd[FV_TILE_6]),
+    ROW("conv-winograd8-live", fv_live_winograd[FV_TILE_8]),
 };
 
 FV_CPU_FAMILY(conv, rows);

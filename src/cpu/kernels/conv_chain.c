@@ -8,7 +8,7 @@
 #include "ops/pool.h"
 
 enum {
-    BAND_PIXELS = 72,
+    BAND_PIXELS = 72, /* the least that the last layer makes at a time */
     STRIPS_PER_THREAD = 12,
 };
 
@@ -26,11 +26,17 @@ typedef struct chain {
     int strips; /* in each image */
 } chain;
 
+/* Gives the layer its quickest algorithm, and as many more `rows` a call as that one likes. */
 static double plan_fastest(fv_layer *layer)
 {
     static const fv_algorithm *const candidates[] = {
-        &fv_direct,   &fv_narrow,      &fv_stem,        &fv_depthwise,
-        &fv_max_pool, &fv_winograd[1], &fv_winograd[2],
+        &fv_direct,
+        &fv_narrow,
+        &fv_stem,
+        &fv_depthwise,
+        &fv_max_pool,
+        &fv_winograd[FV_TILE_6],
+        &fv_winograd[FV_TILE_8],
     };
     const int64_t wanted = layer->rows;
     const fv_algorithm *best = NULL;
@@ -113,7 +119,8 @@ static double chain_cycles(const chain *made, const double *per_row)
 
 static double plan(chain *made, const fv_step *step)
 {
-    *made = (chain){.count = step->node_count, .rings_size = FV_LINE_BYTES};
+    *made = (chain){.count = step->node_count,
+                    .rings_size = (size_t)fv_round_up(sizeof(progress), FV_LINE_BYTES)};
     fv_layer *layers = made->layers, *last = &layers[made->count - 1];
     for (int i = 0; i < made->count; i++) {
         if (!fv_layer_describe(&layers[i], step, step->nodes[i]))
@@ -141,7 +148,6 @@ static double plan(chain *made, const fv_step *step)
     }
     made->scratch_size += made->rings_size;
     made->strips = choose_strips(last);
-
     return chain_cycles(made, per_row);
 }
 
@@ -263,7 +269,6 @@ static const fv_tactic rows[] = {
     ROW("chain-conv-pool", CONV, POOL),
     ROW("chain-pool-conv", POOL, CONV),
     ROW("chain-conv-conv-pool", CONV, CONV, POOL),
-
 };
 
 FV_CPU_FAMILY(conv_chain, rows);

@@ -4,7 +4,6 @@
 
 enum {
     MAX_BLOCK = 128,
-    MAX_WIDTH = 8,     /* outputs whose sums are in registers together */
     MAX_SIZE = 7,      /* of a window that slides */
     LEAST_ROWS = 4,    /* for each thread, if they share out rows */
     LEAST_VECTORS = 4, /* likewise for channels */
@@ -33,7 +32,7 @@ FV_INLINE void convolve_outputs(int width, int size, int stride, reading how, co
         fv_ivec sources = {0};
         if (how == REPEATED)
             memcpy(&sources, layer->gather + channel, sizeof sources);
-        fv_vec sums[MAX_WIDTH];
+        fv_vec sums[FV_MAX_ROWS];
         FV_UNROLL
         for (int i = 0; i < width; i++)
             sums[i] = fv_vload(weights);
@@ -123,7 +122,8 @@ typedef struct scratch {
 
 static scratch carve(const fv_layer *layer, fv_carver *carver, int size)
 {
-    const int columns = (layer->block + MAX_WIDTH) * (size > 1 ? layer->window.x.stride : 1) + size;
+    const int columns =
+        (layer->block + FV_MAX_ROWS) * (size > 1 ? layer->window.x.stride : 1) + size;
     scratch made = {fv_pixels_carve(carver, fv_taps(&layer->window) / size, columns)};
     made.dump = fv_carve(carver, layer->window.out_channels, sizeof(float));
     return made;

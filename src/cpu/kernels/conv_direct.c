@@ -13,8 +13,8 @@ static void convolve_panel(const fv_layer *layer, const fv_pixels *pixels, const
                            float *sums)
 {
     const int taps = fv_taps(&layer->window);
-    const int channels = layer->group_inputs, pass_taps = layer->pass_taps,
-              pass_depth = layer->pass_depth;
+    const int channels = layer->group_inputs;
+    const int pass_taps = layer->pass_taps, pass_depth = layer->pass_depth;
     const int64_t width = fv_panel_width(panel);
     const float *bias = fv_panel_weights(layer, panel);
     fv_gemm gemm = {
@@ -147,8 +147,9 @@ static double plan(fv_layer *layer)
     const int64_t tasks = blocks * block_parts(layer, blocks);
     const double arithmetic =
         fv_parallel_cycles((double)blocks * block_cycles(layer), tasks, layer->threads);
-    if (layer->threads == 1 && layer->cpu->threads > 1)
+    if (layer->threads < layer->cpu->threads)
         return arithmetic;
+    /* Outside a chain the weights come from main memory, at about one a cycle. */
     const double weights = (double)fv_panel_rows(layer) * layer->window.out_channels;
     return fmax(arithmetic, fv_parallel_cycles(weights, tasks, layer->threads));
 }

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 enum {
-    MAX_ROWS = 8, /* enough to hide a multiply-add's latency; more would spill their pointers */
     UNROLL = 4,
 };
 
@@ -107,7 +106,7 @@ FV_INLINE const float *add_tap(int rows, int vectors, fv_vec *sums, const fv_gem
                                const float *const *table, const float *weights, prefetcher *ahead)
 {
     const ptrdiff_t width = (ptrdiff_t)vectors * FV_LANES;
-    const float *inputs[MAX_ROWS];
+    const float *inputs[FV_MAX_ROWS];
     FV_UNROLL
     for (int r = 0; r < rows; r++)
         inputs[r] = table[r];
@@ -147,7 +146,7 @@ FV_INLINE void multiply_tiles(int rows, int vectors, const fv_gemm *gemm, int64_
     for (; first < end; first += rows) {
         FV_OPAQUE(first);
         fv_fetcher_turn(gemm->fetcher);
-        fv_vec sums[MAX_ROWS * (FV_PANEL_VECTORS + 1)];
+        fv_vec sums[FV_MAX_ROWS * (FV_PANEL_VECTORS + 1)];
         const float *start = gemm->start + first * gemm->start_stride;
         FV_UNROLL
         for (int r = 0; r < rows; r++, start += gemm->start_stride) {
@@ -201,7 +200,7 @@ typedef void tiles_fn(const fv_gemm *gemm, int first, int end, prefetcher *ahead
 
 TILE_SHAPES(DEFINE)
 
-static tiles_fn *const kernels[FV_PANEL_VECTORS + 2][MAX_ROWS + 1] = {TILE_SHAPES(ENTRY)};
+static tiles_fn *const kernels[FV_PANEL_VECTORS + 2][FV_MAX_ROWS + 1] = {TILE_SHAPES(ENTRY)};
 
 /* Tiles are as even as can be, since a short one would wait on its own sums. */
 void fv_gemm_run(const fv_gemm *gemm)

@@ -7,10 +7,10 @@
 
 #include "cpu/kernels/conv_fetch.h"
 
+/* The usual width of a panel, and the most floats across one: a group's last may be wider. */
 enum {
-    FV_PANEL_VECTORS =
-        FV_REGISTERS / 8, /* the usual width; a group's last panel may have one more */
-    FV_PANEL_FLOATS = (FV_PANEL_VECTORS + 1) * FV_LANES, /* at most */
+    FV_PANEL_VECTORS = FV_REGISTERS / 8,
+    FV_PANEL_FLOATS = (FV_PANEL_VECTORS + 1) * FV_LANES,
 };
 
 typedef struct fv_panel {

@@ -36,8 +36,7 @@ typedef struct fv_band {
     int image, top, bottom;
 } fv_band;
 
-/* Kernels add a residual and clamp in registers. Anything else takes a pass over what they wrote.
- */
+/* Kernels add a residual and clamp in registers. The rest takes a pass over what they wrote. */
 typedef struct fv_epilogue {
     bool adds_residual, has_low, has_high;
     float low, high;
@@ -64,10 +63,11 @@ typedef struct fv_layer {
     int row_multiple;                /* bands of a multiple of this many rows waste nothing */
     int block;                       /* pixels or tiles that are worked on together */
     int panel_vectors, group_panels; /* see conv_gemm.h */
+    size_t scratch_size;             /* for each thread */
+    size_t shared_size;              /* for all of them, in `run` */
 
-    size_t scratch_size;                 /* for each thread */
-    size_t shared_size;                  /* for all of them, in `run` */
-    const struct fv_winograd_form *form; /* this and the rest for Winograd: see conv_tiles.h */
+    /* Also set by `plan`, for Winograd: see conv_tiles.h. */
+    const struct fv_winograd_form *form;
     int slices, slice_pitch;
     bool shares_tiles;
 
@@ -91,7 +91,10 @@ static inline void *fv_layer_scratch(const fv_layer_job *job, int worker)
 }
 
 struct fv_algorithm {
-    /* Chooses block sizes. Gives the cycles of one call with operands in cache, or FV_UNFIT. */
+    /*
+     * Chooses block sizes. Gives the cycles of one call with operands in cache, or FV_UNFIT. The
+     * constants in these estimates are fitted to Zen 3; the tuner settles close calls.
+     */
     double (*plan)(fv_layer *layer);
     fv_status (*prepare)(fv_layer *layer, fv_step *step, fv_error *err);
     void (*run)(const fv_layer_job *job, fv_stream *stream);
@@ -109,8 +112,18 @@ struct fv_algorithm {
 #define fv_stem FV_PER_ISA(fv_stem)
 #define fv_depthwise FV_PER_ISA(fv_depthwise)
 #define fv_max_pool FV_PER_ISA(fv_max_pool)
+extern const fv_algorithm fv_direct, fv_narrow, fv_stem, fv_depthwise, fv_max_pool;
+
+/* By the side of their tiles. The live ones transform their weights in every run. */
+enum {
+    FV_TILE_4,
+    FV_TILE_6,
+    FV_TILE_8,
+    FV_TILE_SIDES
+};
 #define fv_winograd FV_PER_ISA(fv_winograd)
-extern const fv_algorithm fv_direct, fv_narrow, fv_stem, fv_depthwise, fv_max_pool, fv_winograd[6];
+#define fv_live_winograd FV_PER_ISA(fv_live_winograd)
+extern const fv_algorithm fv_winograd[FV_TILE_SIDES], fv_live_winograd[FV_TILE_SIDES];
 
 /* For a whole Conv or Pool node. False if no algorithm could take it, whatever its layout. */
 #define fv_layer_describe FV_PER_ISA(fv_layer_describe)

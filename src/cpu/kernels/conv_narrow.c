@@ -4,14 +4,10 @@
  */
 #include "cpu/kernels/conv_narrow.h"
 
-enum {
-    MAX_PIXELS = 8
-};
-
 /* As many as have one sum a lane between them, so that one transposition finishes them all. */
 FV_INLINE int tile_pixels(int outputs)
 {
-    return (int)fv_min(FV_LANES / outputs, MAX_PIXELS);
+    return (int)fv_min(FV_LANES / outputs, FV_MAX_ROWS);
 }
 
 /* A vector of biases, repeated for a tile's pixels; then [tap][vector of channels][output]. */
@@ -69,7 +65,7 @@ FV_INLINE fv_vec convolve_tile(int outputs, const fv_layer *layer, const fv_pixe
     for (int i = 0; i < FV_LANES; i++)
         sums[i] = fv_vzero();
     for (int tap = 0; tap < fv_taps(&layer->window); tap++) {
-        const float *inputs[MAX_PIXELS];
+        const float *inputs[FV_MAX_ROWS];
         FV_UNROLL
         for (int p = 0; p < tile_pixels(outputs); p++)
             inputs[p] = pixels->inputs[tap * pixels->tap_stride +

@@ -7,9 +7,9 @@
 
 #include "cpu/kernels/conv_layer.h"
 
-/* Tables are filled a vector at a time, so each needs this many spare entries. */
 enum {
-    FV_TABLE_SLACK = 8
+    FV_TABLE_SLACK = 8, /* spare entries in each table, which is filled a vector at a time */
+    FV_MAX_ROWS = 8,    /* pixels in registers: enough to hide a multiply-add's latency */
 };
 
 /*
@@ -163,7 +163,7 @@ FV_INLINE void fv_store_sums(fv_vec *sums, int rows, int vectors, const fv_epilo
             sums[i] = fv_vmin(fv_vset(epilogue->high), sums[i]);
     }
     /* All are read first, since the compiler must assume that a store may change the table. */
-    float *outputs[8];
+    float *outputs[FV_MAX_ROWS];
     FV_UNROLL
     for (int r = 0; r < rows; r++)
         outputs[r] = targets->outputs[first + r];

@@ -74,8 +74,7 @@ fv_slice fv_slice_at(const fv_layer *layer, int index)
     };
 }
 
-/* The input pixels of one phase in row `i` of a tile. Rows past the band's needs count as padding.
- */
+/* One phase of a tile's row `i`. Rows that the band does not need count as padding. */
 FV_INLINE fv_run tile_row(const fv_layer *layer, const fv_tiling *tiles, fv_run corner, int i,
                           int phase_y, int phase_x)
 {

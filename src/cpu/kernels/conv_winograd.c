@@ -393,7 +393,6 @@ static fv_status prepare(fv_layer *layer, fv_step *step, fv_error *err)
                                       .keeps_transform = (keeps)            \
     }
 
-const fv_algorithm fv_winograd[] = {
-    WINOGRAD(4, true),  WINOGRAD(6, true),  WINOGRAD(8, true),
-    WINOGRAD(4, false), WINOGRAD(6, false), WINOGRAD(8, false),
-};
+const fv_algorithm fv_winograd[] = {WINOGRAD(4, true), WINOGRAD(6, true), WINOGRAD(8, true)};
+const fv_algorithm fv_live_winograd[] = {WINOGRAD(4, false), WINOGRAD(6, false),
+                                         WINOGRAD(8, false)};
