@@ -69,7 +69,8 @@ FV_API fv_status fv_context_inspect(fv_context *context, fv_report_format format
  * compares every tensor that both have. `inputs` lie on the host; NULL means random ones.
  *
  * A drift is no failure of the call. The JSON object has `ok`, `tolerance`, `first_drift` (a
- * tensor's name, or null) and `layers`, each with `name`, `layers`, `tactic`, `error` and `ok`.
+ * tensor's name, or null), `ties` (quantised values so near halfway that either level is right)
+ * and `layers`, each with `name`, `layers`, `tactic`, `error` and `ok`.
  */
 FV_API fv_status fv_context_verify(fv_context *context, const fv_tensor *inputs, size_t count,
                                    char **json, fv_error *err);

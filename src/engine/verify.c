@@ -2,6 +2,7 @@
  * The plan runs a step at a time, and each tensor that still bears a name of the model's is kept.
  * Then the references run the model as it was read, and meet those tensors by name.
  */
+#include <float.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -9,6 +10,7 @@
 #include "fovea/report.h"
 #include "graph/evaluate.h"
 #include "graph/model.h"
+#include "ops/quantise.h"
 
 #define FP32_TOLERANCE 1e-4
 #define FP16_TOLERANCE 5e-3
@@ -27,6 +29,7 @@ typedef struct comparison {
     json_t *by_name; /* indices of snapshots */
     json_t *layers;
     const char *first_drift;
+    json_int_t ties; /* that the reference broke as the plan did */
     int nodes_done;
     fv_value *inputs, *outputs; /* the reference's */
     fv_arena memory;
@@ -92,6 +95,71 @@ static snapshot *find_snapshot(const comparison *c, const char *name)
     return index ? &c->snapshots[json_integer_value(index)] : NULL;
 }
 
+/* Scale or zero point, if the node has one constant for its whole tensor; else NaN. */
+static double quantisation(const fv_node *node, int input)
+{
+    const fv_value *value = fv_node_input(node, input);
+    if (!value)
+        return 0;
+    const bool is_one = fv_value_is_constant(value) && fv_shape_count(&value->shape) == 1;
+    return is_one ? fv_load_real(value->data, value->dtype, 0) : NAN;
+}
+
+/* What the plan made of a Quantize: real = (element - zero) * scale. */
+typedef struct rounded {
+    const fv_value *value;
+    double zero, scale;
+} rounded;
+
+static rounded find_rounded(const comparison *c, const fv_node *quantize)
+{
+    const double step = quantisation(quantize, FV_QUANT_SCALE);
+    const double zero = quantisation(quantize, FV_QUANT_ZERO_POINT);
+    const snapshot *kept = find_snapshot(c, quantize->outputs[0]->name);
+    if (kept)
+        return (rounded){&kept->value, zero, step};
+    FV_EACH_USE(use, quantize->outputs[0]) {
+        const fv_node *reader = use->node;
+        if (reader->op == &fv_op_dequantize && (kept = find_snapshot(c, reader->outputs[0]->name)))
+            return (rounded){&kept->value, 0, 1};
+    }
+    return (rounded){0};
+}
+
+static double root_mean_square(const fv_value *value)
+{
+    const int64_t count = fv_shape_count(&value->shape);
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += pow(fv_load_real(value->data, value->dtype, i), 2);
+    return count > 0 ? sqrt(sum / (double)count) : 0;
+}
+
+/*
+ * A value halfway between two levels may round either way, and each such step unsettles more in
+ * the layers after it. So where the plan took the other level, and the reference's `real` is
+ * within the tolerance of halfway, the reference takes that level too.
+ */
+static void break_ties_alike(comparison *c, const fv_node *quantize, const fv_value *real)
+{
+    const rounded ours = find_rounded(c, quantize);
+    if (!ours.value || !fv_shape_equal(&ours.value->shape, &real->shape))
+        return;
+    const double step = quantisation(quantize, FV_QUANT_SCALE), typical = root_mean_square(real);
+    for (int64_t i = 0; i < fv_shape_count(&real->shape); i++) {
+        const double wanted = fv_load_real(real->data, real->dtype, i);
+        const double element = fv_load_real(ours.value->data, ours.value->dtype, i);
+        const double got = (element - ours.zero) * ours.scale;
+        const double past_halfway = fabs(got - wanted) - step / 2;
+        /* The reference divides in float32, so it may see a tie just short of halfway. */
+        if (past_halfway > -FLT_EPSILON * fabs(wanted) &&
+            past_halfway < fmin(c->tolerance * fmax(typical, fabs(wanted)), step / 2)) {
+            fv_store_real(real->data, real->dtype, i, got);
+            c->ties++;
+        }
+    }
+}
+
 static void meet(void *user, const fv_value *in_graph, const fv_value *result)
 {
     comparison *c = user;
@@ -105,6 +173,9 @@ static void meet(void *user, const fv_value *in_graph, const fv_value *result)
               kept->step ? fv_describe_layers(kept->step) : fv_json_text(kept->node->name),
               kept->step ? fv_tactic_name(kept->step) : "view",
               relative_error(&kept->value, result));
+    const fv_node *reader = fv_value_sole_reader(in_graph);
+    if (reader && reader->op == &fv_op_quantize && reader->inputs[FV_QUANT_INPUT] == in_graph)
+        break_ties_alike(c, reader, result);
 }
 
 /* These come from an ordinary run, so that a fault in the order of steps shows too. */
@@ -171,9 +242,9 @@ fv_status fv_context_verify(fv_context *context, const fv_tensor *inputs, size_t
     fv_status status = compare(&c, err);
     if (status == FV_OK) {
         json_t *report = fv_describe_plan(context);
-        fv_json_merge(&report,
-                      json_pack("{sb sf so sO}", "ok", !c.first_drift, "tolerance", c.tolerance,
-                                "first_drift", fv_json_text(c.first_drift), "layers", c.layers));
+        fv_json_merge(&report, json_pack("{sb sf so sI sO}", "ok", !c.first_drift, "tolerance",
+                                         c.tolerance, "first_drift", fv_json_text(c.first_drift),
+                                         "ties", c.ties, "layers", c.layers));
         status = fv_json_finish(report, json, err);
     }
     release(&c);

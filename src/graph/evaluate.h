@@ -12,7 +12,7 @@
 fv_status fv_node_evaluate(const fv_node *node, fv_value **inputs, fv_value *outputs,
                            fv_error *err);
 
-/* Is shown each node's results as they are made. */
+/* Is shown each node's results as they are made. It may change their elements. */
 typedef struct fv_observer {
     void (*see)(void *user, const fv_value *in_graph, const fv_value *result);
     void *user;

@@ -3,6 +3,7 @@
 
 #include "engine/networks.h"
 #include "fovea/report.h"
+#include "ops/quantise.h"
 
 #define ODD_NAME "a \"b\\\" <c>&\xff"
 
@@ -141,6 +142,34 @@ TEST(verify_names_the_first_tensor_that_drifts)
     json_decref(report);
 }
 
+/* Sums of about 30 that are `skew` off, rounded to whole numbers. */
+static json_t *verify_quantised(float skew)
+{
+    new_model();
+    const fv_quantise_attrs attrs = {.output_dtype = FV_I8};
+    fv_value *step = noise((fv_shape){0}, 1, 1);
+    fv_value *x =
+        conv_with("sum", input(FV_SHAPE(1, 4, 64, 64)), noise(FV_SHAPE(16, 4, 1, 1), -25, 25));
+    x->name = NULL;
+    x = FV_EMIT(rig.graph, &fv_op_quantize, &attrs, x, step);
+    x = FV_EMIT(rig.graph, &fv_op_dequantize, &(fv_quantise_attrs){0}, x, step);
+    fv_graph_name_value(rig.graph, x, "levels");
+    output(x);
+    return verify(TACTICS(CONV("conv", .cost = 1, .skew = skew), ANY(fv_op_copy)), UNTUNED);
+}
+
+TEST(verify_lets_a_tie_round_either_way_but_nothing_else)
+{
+    json_t *report = verify_quantised(1e-3f);
+    assert_true(json_is_true(json_object_get(report, "ok")));
+    assert_in_range(json_integer_value(json_object_get(report, "ties")), 20, 200);
+    json_decref(report);
+
+    report = verify_quantised(2e-2f);
+    assert_text(report, "first_drift", "levels");
+    json_decref(report);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +179,7 @@ int main(void)
         RIG_TEST(a_drawing_keeps_names_as_text),
         RIG_TEST(verify_passes_a_sound_plan_with_its_fusions),
         RIG_TEST(verify_names_the_first_tensor_that_drifts),
+        RIG_TEST(verify_lets_a_tie_round_either_way_but_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
