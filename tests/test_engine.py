@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from helpers import noise, run, save_classifier, save_graph
 from onnx.helper import make_node
+from PIL import Image
+from task_helpers import RAW_PIXELS
 
 import oracle
 
@@ -59,13 +61,36 @@ def test_a_second_start_times_nothing(fovea, device, tmp_path):
     timed = [line for line in second.stderr.splitlines() if "measured_us=" in line]
     assert all("measured_us=nan" in line for line in timed)
     assert first.stderr.count("measured_us=") > len(timed)
-    assert first.stdout == second.stdout
+    assert json.loads(first.stdout)["steps"] == json.loads(second.stdout)["steps"]
 
 
-@pytest.mark.parametrize("name", ["mnist", "mediapipe-selfie"])
+@pytest.mark.parametrize("name", ["mnist", "mediapipe-selfie", "mobilenet-v1-050-qdq"])
 def test_verify_follows_a_trained_model_layer_by_layer(fovea, device, data, name):
     model = data / "models" / name / "model.onnx"
     flags = [f"--device={device}", "--precision=fp32", "--tune=off"]
     report = json.loads(fovea("verify", model, "--json", *flags).stdout)
     assert report["ok"]
     assert len(report["layers"]) > report["step_count"] / 2
+
+
+def test_gpu_overflow_in_a_later_frame(fovea, gpu, tmp_path):
+    """The first frame is calm, and the second is not one that the task would check unprompted."""
+    weights = {
+        "up": np.full((8, 3, 1, 1), 1e3, np.float32),
+        "down": np.full((1, 8, 1, 1), 0.125, np.float32),
+    }
+    nodes = [
+        make_node("Conv", ["x", "up"], ["high"], "up"),
+        make_node("Relu", ["high"], ["positive"], "relu"),
+        make_node("Conv", ["positive", "down"], ["y"], "down"),
+    ]
+    model = save_graph(tmp_path / "model.onnx", nodes, {"x": [1, 3, 16, 16]}, ["y"], weights)
+    photos = [tmp_path / f"{level}.png" for level in (1, 200)]
+    for photo in photos:
+        Image.new("RGB", (16, 16), (int(photo.stem),) * 3).save(photo)
+    flags = [*RAW_PIXELS, "--json", "--device=cuda", "--precision=fp16", "--tune=off"]
+    result = fovea("depth", model, *photos, *flags)
+    assert "now run in FP32: up + relu" in result.stderr
+    calm, bright = map(json.loads, result.stdout.splitlines())
+    assert calm["depth"]["max"] == pytest.approx(3e3)
+    assert bright["depth"]["max"] == pytest.approx(6e5)

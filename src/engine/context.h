@@ -35,6 +35,12 @@ fv_tensor fv_context_input(const fv_context *context, size_t index);
  */
 fv_status fv_context_launch(fv_context *context, fv_error *err);
 
+/* Whether it runs in FP16. */
+bool fv_context_may_overflow(const fv_context *context);
+
+/* Whether there is no infinity or NaN among values on the host. */
+bool fv_all_finite(const float *values, int64_t count);
+
 /*
  * For a caller that saw infinities or NaNs in the last launch's results. If float16 is to blame,
  * keeps the layers concerned in float32 from now on, says so, and runs again; then `*ran_again` is

@@ -48,6 +48,12 @@ static inline int32_t peak_of_row(const void *data, fv_dtype dtype, int64_t star
     return peak;
 }
 
+bool fv_all_finite(const float *values, int64_t count)
+{
+    const int32_t peak = peak_of_row(values, FV_F32, 0, 1, count);
+    return isfinite((fv_float_bits){.bits = (uint32_t)peak}.value);
+}
+
 /* The largest magnitude, which is not finite if any element is not. 0 for other types. */
 static float peak_of(const fv_glimpse *seen, const fv_shape *shape)
 {
@@ -184,10 +190,15 @@ static fv_status audit_and_repair(fv_context *context, int attempt, bool *is_sou
     return status;
 }
 
+bool fv_context_may_overflow(const fv_context *context)
+{
+    return fv_engine_precision(context->engine) == FV_PRECISION_FP16;
+}
+
 fv_status fv_context_recover(fv_context *context, bool *ran_again, fv_error *err)
 {
     *ran_again = false;
-    bool is_sound = fv_engine_precision(context->engine) != FV_PRECISION_FP16;
+    bool is_sound = !fv_context_may_overflow(context);
     for (int attempt = 0; !is_sound; attempt++) {
         FV_TRY(audit_and_repair(context, attempt, &is_sound, err));
         *ran_again |= !is_sound;
@@ -226,7 +237,7 @@ fv_status fv_context_check(fv_context *context, bool is_for_host, bool *ran_agai
 {
     *ran_again = false;
     const fv_plan *plan = context->runner.plan;
-    if (fv_engine_precision(context->engine) != FV_PRECISION_FP16)
+    if (!fv_context_may_overflow(context))
         return FV_OK;
     /* A clamp or a sigmoid can swallow an infinity on its way to a watched value. */
     if (!plan->has_been_audited && is_cheap_to_audit(plan))

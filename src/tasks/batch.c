@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "engine/context.h"
+
 void fv_slab_free(fv_slab *slab, fv_device *device)
 {
     if (slab->data)
@@ -31,6 +33,12 @@ void fv_workspace_free(fv_workspace *workspace, fv_device *device)
     free(workspace->host_anchors);
 }
 
+void fv_batch_screen(fv_batch *batch, const float *values, int64_t count)
+{
+    if (batch->is_unchecked && !fv_all_finite(values, count))
+        batch->is_suspect = true;
+}
+
 fv_status fv_batch_download(fv_batch *batch, int role, fv_output *out, fv_error *err)
 {
     *out = *batch->match.roles[role];
@@ -46,6 +54,7 @@ fv_status fv_batch_download(fv_batch *batch, int role, fv_output *out, fv_error 
         for (int64_t i = 0; i < count; i++)
             values[i] = (float)fv_load_real(host.data, host.dtype, i);
     }
+    fv_batch_screen(batch, values, count);
     out->tensor = (fv_tensor){FV_F32, FV_MEMORY_HOST, host.shape, values};
     return FV_OK;
 }

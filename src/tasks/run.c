@@ -110,10 +110,10 @@ static fv_status finish(fv_batch *batch, int image, fv_error *err)
 }
 
 /*
- * FP16 can overflow, and a box or a mask would not show it. Looking costs a wait and a download,
+ * FP16 can overflow, and a box or a mask need not show it. Looking costs a wait and a download,
  * so unless the scores come down anyway, it is done on the first frame and then now and again.
  */
-static fv_status watch_for_overflow(fv_task *task, fv_error *err)
+static bool is_due_for_check(fv_task *task)
 {
     const unsigned period = 32;
     const fv_shape shape = fv_context_input(task->context, task->recipe->input.index).shape;
@@ -121,33 +121,46 @@ static fv_status watch_for_overflow(fv_task *task, fv_error *err)
     task->last_shape = shape;
 
     const fv_task_kind kind = task->recipe->decoder->kind;
-    bool ran_again = false;
-    if (kind == FV_TASK_CLASSIFY || kind == FV_TASK_ACTION || task->runs % period == 0)
-        return fv_context_check(task->context, true, &ran_again, err);
-    return FV_OK;
+    return kind == FV_TASK_CLASSIFY || kind == FV_TASK_ACTION || task->runs % period == 0;
+}
+
+/* Replaces any results that the batch has. */
+static fv_status decode(fv_batch *batch, const fv_image *const *images, fv_error *err)
+{
+    for (int i = 0; i < batch->count; i++) {
+        const fv_frame *frame = &images[i]->frame;
+        fv_result_destroy(batch->results[i]);
+        if (!(batch->results[i] = fv_result_create(batch->recipe, frame->width, frame->height)))
+            return fv_out_of_memory(err);
+    }
+    const fv_recipe *recipe = batch->recipe;
+    FV_TRY(read_outputs(batch, err));
+    FV_TRY(fv_decoder_match(recipe->decoder, &batch->outputs, &batch->match, err));
+    if (batch->match.keypoints != recipe->keypoint_count)
+        return fv_fail(err, FV_ERR_SHAPE, "the outputs hold %d keypoints, where %d were expected",
+                       batch->match.keypoints, recipe->keypoint_count);
+    return recipe->decoder->decode(batch, err);
 }
 
 static fv_status run_batch(fv_task *task, fv_batch *batch, const fv_image *const *images,
                            fv_error *err)
 {
-    const fv_decoder *decoder = task->recipe->decoder;
     FV_TRY(allocate(batch, err));
     FV_TRY(prepare_what_fits(task, batch, err));
     FV_TRY(fv_batch_feed(batch, images, err));
     FV_TRY(fv_context_launch(batch->context, err));
 
-    for (int i = 0; i < batch->count; i++) {
-        const fv_frame *frame = &images[i]->frame;
-        if (!(batch->results[i] = fv_result_create(task->recipe, frame->width, frame->height)))
-            return fv_out_of_memory(err);
+    bool ran_again = false;
+    if (is_due_for_check(task))
+        FV_TRY(fv_context_check(batch->context, true, &ran_again, err));
+    else
+        batch->is_unchecked = fv_context_may_overflow(batch->context);
+    FV_TRY(decode(batch, images, err));
+    if (batch->is_unchecked && batch->is_suspect) {
+        FV_TRY(fv_context_check(batch->context, true, &ran_again, err));
+        if (ran_again)
+            FV_TRY(decode(batch, images, err));
     }
-    FV_TRY(watch_for_overflow(task, err));
-    FV_TRY(read_outputs(batch, err));
-    FV_TRY(fv_decoder_match(decoder, &batch->outputs, &batch->match, err));
-    if (batch->match.keypoints != task->recipe->keypoint_count)
-        return fv_fail(err, FV_ERR_SHAPE, "the outputs hold %d keypoints, where %d were expected",
-                       batch->match.keypoints, task->recipe->keypoint_count);
-    FV_TRY(decoder->decode(batch, err));
     for (int i = 0; i < batch->count; i++)
         FV_TRY(finish(batch, i, err));
     return FV_OK;

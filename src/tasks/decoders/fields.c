@@ -1,6 +1,10 @@
 /* Depths and mattes: the first output is one map of real numbers. */
 #include "tasks/batch.h"
 
+enum {
+    SCREENED_ROW_STEP = 8
+};
+
 static fv_certainty match_depth(const fv_outputs *outputs, fv_match *match)
 {
     const fv_output *map = match->roles[0] = outputs->at;
@@ -12,7 +16,14 @@ static fv_certainty match_depth(const fv_outputs *outputs, fv_match *match)
 static fv_status decode_depth(fv_batch *batch, fv_error *err)
 {
     const fv_resample_job job = {.mode = FV_RESAMPLE_VALUE, .gain = 1, .dtype = FV_F32};
-    return fv_batch_resample(batch, job, err);
+    FV_TRY(fv_batch_resample(batch, job, err));
+    /* An overflow spreads over many rows, and reading them all would slow a frame. */
+    for (int image = 0; image < batch->count; image++) {
+        const fv_result *result = batch->results[image];
+        for (int64_t y = 0; y < result->height; y += SCREENED_ROW_STEP)
+            fv_batch_screen(batch, (float *)result->map.data + y * result->width, result->width);
+    }
+    return FV_OK;
 }
 
 const fv_decoder fv_decoder_depth = {
