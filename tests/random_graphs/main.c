@@ -64,6 +64,12 @@ int main(int argc, char **argv)
     if (count > 1)
         fv_set_log(drop_message, NULL);
 
+    /* One engine stays open, so that a GPU's context is not made anew for every graph. */
+    fv_model *any = generate_model(0);
+    fv_engine *anchor = NULL;
+    fv_engine_create(any, &options, &anchor, NULL);
+    fv_model_destroy(any);
+
     tally counts = {0};
     for (long seed = first; seed < first + count; seed++) {
         fv_error err = {0};
@@ -83,6 +89,7 @@ int main(int argc, char **argv)
             return SKIPPED;
         counts.failed++;
     }
+    fv_engine_destroy(anchor);
     printf("%d of %ld graphs differ; %d were also checked as a batch\n", counts.failed, count,
            counts.widened);
     return counts.failed > 0;
