@@ -40,9 +40,7 @@ typedef struct fv_conv_ring {
 enum {
     FV_RING_MAX_SLOTS = 24,
     FV_WGMMA_BARRIER_BYTES = 1024,
-    FV_STEM_PIXELS = 256,
-    FV_STEM_MAX_WORDS = 256, /* of depth */
-    FV_STEM_ROWS = 10,       /* of a patch, that one thread loads */
+    FV_STEM_THREADS = 128,
     FV_SEPARABLE_THREADS = 256,
     FV_DEPTHWISE_THREADS = 128,
     FV_PLAIN_THREADS = 128,
@@ -76,7 +74,7 @@ enum {
 
 /* Name, channels, whether it pools, blocks a multiprocessor. */
 #define FV_STEM_TILES(X) \
-    X(stem_32, 32, 0, 3) X(stem_64, 64, 0, 2) X(stem_pool_32, 32, 1, 3) X(stem_pool_64, 64, 1, 2)
+    X(stem_32, 32, 0, 5) X(stem_64, 64, 0, 4) X(stem_pool_32, 32, 1, 5) X(stem_pool_64, 64, 1, 4)
 
 /* Window size, pixels a thread, stride. */
 #define FV_DEPTHWISE_TILES(X) \
@@ -104,12 +102,10 @@ typedef struct fv_wgmma_setup {
 
 typedef struct fv_stem_setup {
     fv_conv_tiles tiles; /* of final outputs, after any pooling */
-    fv_divisor sums_width, tile_width;
-    int sums_height;
-    fv_divisor pixel_halves;     /* in the patch: the channels, made even if a stride needs that */
-    fv_divisor patch_words;      /* of a row of the patch */
-    int rows_apart;              /* between those that one thread loads */
-    fv_conv_axis pool_y, pool_x; /* of size 1 when there is no pooling */
+    int out_width, out_height;
+    int overlaps, pad_x, pad_y; /* of the pooling's windows */
+    int pixel_halves;           /* in the patch: the channels, made even if a stride needs that */
+    int row_halves;
 } fv_stem_setup;
 
 /* The depthwise half. It also has the input and the axes of the parameters around it. */

@@ -82,16 +82,6 @@ template <int BANDS, int BLOCKS> struct warp_sums {
         }
     }
 
-    DEVICE void add_bias(const fv_conv_params &p, int group, int first_channel)
-    {
-        UNROLL
-        for (int u = 0; u < OCTETS; u++) {
-            octet sums = get(u);
-            sums.add(bias_of(p, group, channel_of(u, first_channel)).v);
-            set(u, sums);
-        }
-    }
-
     struct seeds {
         packed<8> of[OCTETS];
     };
@@ -142,10 +132,11 @@ template <int BANDS, int BLOCKS> struct warp_sums {
      * the same eight places of the slice from its pixels and from its row; which eight does not
      * matter, since a sum has no order.
      */
+    template <int USED_BANDS = BANDS>
     DEVICE void multiply(int column, const uint4 (&pixels)[PIXELS], uint4 weights)
     {
         UNROLL
-        for (int b = 0; b < BANDS; b++) {
+        for (int b = 0; b < USED_BANDS; b++) {
             const uint4 lower = pixels[2 * b], upper = pixels[2 * b + 1];
             mma(bands[b] + 4 * column, {lower.x, upper.x, lower.y, upper.y}, weights.x, weights.y);
             mma(bands[b] + 4 * column, {lower.z, upper.z, lower.w, upper.w}, weights.z, weights.w);

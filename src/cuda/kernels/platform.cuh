@@ -69,19 +69,19 @@ template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32
                  : "l"(base + offset), "r"(offset));
 }
 
-/* One element's bits. */
-template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32_t &v)
+/* Likewise for one element, which is left as it is unless `wanted`. */
+DEVICE void load_if(bool wanted, const float *from, float &v)
 {
-    if (sizeof(T) == 2)
-        asm volatile("{ .reg .pred real; setp.ge.s32 real, %2, 0; mov.b32 %0, 0;"
-                     " @real ld.global.u16 %0, [%1]; }"
-                     : "=&r"(v)
-                     : "l"(base + offset), "r"(offset));
-    else
-        asm volatile("{ .reg .pred real; setp.ge.s32 real, %2, 0; mov.b32 %0, 0;"
-                     " @real ld.global.b32 %0, [%1]; }"
-                     : "=&r"(v)
-                     : "l"(base + offset), "r"(offset));
+    asm volatile("{ .reg .pred real; setp.ne.s32 real, %2, 0; @real ld.global.f32 %0, [%1]; }"
+                 : "+f"(v)
+                 : "l"(from), "r"((int)wanted));
+}
+
+DEVICE void load_if(bool wanted, const half *from, half &v)
+{
+    asm volatile("{ .reg .pred real; setp.ne.s32 real, %2, 0; @real ld.global.b16 %0, [%1]; }"
+                 : "+h"(reinterpret_cast<unsigned short &>(v))
+                 : "l"(from), "r"((int)wanted));
 }
 
 /* Unlike fmaxf() and fminf(), these pass NaN on, so that an overflow reaches the output. */

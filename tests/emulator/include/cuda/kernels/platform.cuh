@@ -148,11 +148,10 @@ template <typename T, int N> void load_or_zero(const T *base, int offset, uint32
     __builtin_memcpy(v, &loaded, sizeof v);
 }
 
-template <typename T> void load_or_zero(const T *base, int offset, uint32_t &v)
+template <typename T> void load_if(bool wanted, const T *from, T &v)
 {
-    v = 0;
-    if (offset >= 0)
-        __builtin_memcpy(&v, base + offset, sizeof(T));
+    if (wanted)
+        v = *from;
 }
 
 #endif
