@@ -46,11 +46,13 @@ enum {
     CU_HOST_MAPPED = 2,
     CU_PORT_PROGRAMMATIC = 1,
     CU_EDGE_PROGRAMMATIC = 1,
+    CU_GRAPH_USE_PRIORITIES = 8,
 };
 
 typedef enum cu_launch_attribute_id {
     CU_LAUNCH_CLUSTER = 4,
     CU_LAUNCH_PROGRAMMATIC = 6,
+    CU_LAUNCH_PRIORITY = 8,
 } cu_launch_attribute_id;
 
 typedef struct cu_launch_attribute {
@@ -136,6 +138,8 @@ typedef struct cu_edge {
       const void *value)                                                                          \
     X(cuGraphAddDependencies, "_v2", cu_graph *graph, cu_node *const *from, cu_node *const *to,   \
       const cu_edge *edges, size_t count)                                                         \
+    X(cuGraphInstantiateWithFlags, "", cu_executable **executable, cu_graph *graph,               \
+      unsigned long long flags)                                                                   \
     X(cuTensorMapEncodeTiled, "", void *map, int type, uint32_t rank, const void *data,           \
       const uint64_t *dims, const uint64_t *strides, const uint32_t *box, const uint32_t *steps,  \
       int interleave, int swizzle, int l2_promotion, int fill)

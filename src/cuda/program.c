@@ -2,11 +2,14 @@
  * A program is one CUDA graph. Its edges are the steps' dependencies, so branches run side by side.
  * Where launches overlap, the edges are programmatic: a kernel starts once those before it have
  * called release_dependents(), and waits for their results in await_inputs().
+ * Steps on the longest path get the highest priority, so that side branches fill what they leave.
  */
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/arith.h"
 #include "cuda/gpu.h"
+#include "cuda/slack.h"
 
 typedef struct fv_gpu_recording {
     fv_gpu *gpu;
@@ -14,6 +17,8 @@ typedef struct fv_gpu_recording {
     cu_node **last_nodes; /* of each step so far */
     cu_node **after;      /* what the next kernel waits for */
     size_t after_count;
+    double *slack; /* of each step; NULL if priorities are not used */
+    int priority;  /* of the next kernel */
 } recording;
 
 cu_result fv_gpu_record_kernel(recording *into, const cu_kernel_node *kernel,
@@ -28,6 +33,10 @@ cu_result fv_gpu_record_kernel(recording *into, const cu_kernel_node *kernel,
                                                     overlaps ? 0 : into->after_count, kernel);
     if (result == 0 && cluster)
         result = driver->cuGraphKernelNodeSetAttribute(node, cluster->id, cluster->value);
+    if (result == 0 && into->slack) {
+        const cu_launch_attribute priority = {CU_LAUNCH_PRIORITY, {(unsigned)into->priority}};
+        result = driver->cuGraphKernelNodeSetAttribute(node, priority.id, priority.value);
+    }
     for (size_t i = 0; result == 0 && overlaps && i < into->after_count; i++)
         result = driver->cuGraphAddDependencies(into->graph, &into->after[i], &node, &early, 1);
 
@@ -51,6 +60,16 @@ static void find_predecessors(recording *into, const fv_step *const *steps, int 
     }
 }
 
+/* Lower is more urgent. The driver clamps it to what the GPU has. */
+static int priority_for(double slack)
+{
+    static const double bounds[] = {1e-6, 4e-6, 16e-6};
+    int priority = 0;
+    for (size_t i = 0; i < FV_COUNT(bounds); i++)
+        priority -= slack < bounds[i];
+    return priority;
+}
+
 static fv_status record_steps(fv_gpu_stream *stream, const fv_step *const *steps, int count,
                               void *const *buffers, bool in_order, fv_error *err)
 {
@@ -58,11 +77,24 @@ static fv_status record_steps(fv_gpu_stream *stream, const fv_step *const *steps
     for (int i = 0; i < count; i++) {
         if (!in_order)
             find_predecessors(into, steps, i);
+        if (into->slack)
+            into->priority = priority_for(into->slack[i]);
         FV_TRY(steps[i]->tactic->run(steps[i], &stream->stream, buffers, err));
         assert(into->after_count == 1); /* every tactic launches something */
         into->last_nodes[i] = into->after[0];
     }
     return FV_OK;
+}
+
+static fv_status instantiate(const recording *done, int count, fv_program **out, fv_error *err)
+{
+    const fv_cuda_driver *driver = &done->gpu->driver;
+    cu_executable **executable = (cu_executable **)out;
+    const cu_result result =
+        done->slack
+            ? driver->cuGraphInstantiateWithFlags(executable, done->graph, CU_GRAPH_USE_PRIORITIES)
+            : driver->cuGraphInstantiate(executable, done->graph, NULL, NULL, 0);
+    return fv_cuda_check(driver, result, err, "make a CUDA graph of %d steps", count);
 }
 
 fv_status fv_gpu_record(fv_stream *stream, const fv_step *const *steps, int count,
@@ -71,22 +103,26 @@ fv_status fv_gpu_record(fv_stream *stream, const fv_step *const *steps, int coun
     fv_gpu_stream *own = (fv_gpu_stream *)stream;
     fv_gpu *gpu = own->gpu;
     FV_GPU_SCOPE(gpu);
+    const bool has_priorities = !in_order && gpu->traits.overlaps_launches;
     cu_node **nodes = calloc(2 * (size_t)count + 1, sizeof(cu_node *));
-    if (!nodes)
-        return fv_out_of_memory(err);
-    recording into = {.gpu = gpu, .last_nodes = nodes, .after = nodes + count};
+    recording into = {.gpu = gpu,
+                      .last_nodes = nodes,
+                      .slack = has_priorities ? fv_find_slack(steps, count) : NULL};
 
-    fv_status status = FV_GPU_CALL(gpu, cuGraphCreate(&into.graph, 0), err, "create a CUDA graph");
+    fv_status status =
+        !nodes || (has_priorities && !into.slack)
+            ? fv_out_of_memory(err)
+            : FV_GPU_CALL(gpu, cuGraphCreate(&into.graph, 0), err, "create a CUDA graph");
     if (status == FV_OK) {
+        into.after = nodes + count;
         own->recording = &into;
         status = record_steps(own, steps, count, buffers, in_order, err);
         own->recording = NULL;
         if (status == FV_OK)
-            status = FV_GPU_CALL(
-                gpu, cuGraphInstantiate((cu_executable **)out, into.graph, NULL, NULL, 0), err,
-                "make a CUDA graph of %d steps", count);
+            status = instantiate(&into, count, out, err);
         gpu->driver.cuGraphDestroy(into.graph);
     }
+    free(into.slack);
     free((void *)nodes);
     return status;
 }

@@ -456,6 +456,8 @@ CUresult cuGraphAddKernelNode(CUgraphNode *out, CUgraph graph, const CUgraphNode
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID which,
                                        const CUkernelNodeAttrValue *value)
 {
+    if (which == CU_LAUNCH_ATTRIBUTE_PRIORITY)
+        return CUDA_SUCCESS;
     REQUIRE(which == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, NOT_SUPPORTED);
     return set_cluster(node->launch, *value);
 }
@@ -473,6 +475,12 @@ CUresult cuGraphInstantiate(CUgraphExec *out, CUgraph graph, CUgraphNode *, char
 {
     IN_CONTEXT;
     return give(out, new CUgraphExec_st{*graph});
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph, unsigned long long flags)
+{
+    REQUIRE(flags == CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY, NOT_SUPPORTED);
+    return cuGraphInstantiate(out, graph, nullptr, nullptr, 0);
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
