@@ -111,12 +111,22 @@ struct Box {
     int class_id;
 };
 
+template <int COUNT> struct Boxes {
+    float4 sides[COUNT];
+    int classes[COUNT];
+
+    DEVICE void set(int index, const Box &box)
+    {
+        sides[index] = box.sides, classes[index] = box.class_id;
+    }
+};
+
 struct Suppression {
     uint64_t keys[BATCH];
-    int indices[BATCH], bins[BATCH], warp_sums[BATCH / WARP];
-    float4 kept_sides[CACHED]; /* the output list may be far away, in host memory */
-    int kept_classes[CACHED];
-    int kept_after[BATCH / WARP];
+    int bins[BATCH], warp_sums[BATCH / WARP];
+    Boxes<BATCH> batch;
+    Boxes<CACHED> kept; /* the output list may be far away, in host memory */
+    unsigned survivors[BATCH / WARP];
     int taken, fitting_bins;
     unsigned lowest, highest;
 };
@@ -134,10 +144,14 @@ DEVICE uint64_t key_of(const fv_suppress_job &p, int index)
     return uint64_t(bits >> 31 ? ~bits : bits | 1u << 31) << 32 | (candidate->row ^ 0x7fffffffu);
 }
 
+/* An empty box hides none and is hidden by none, so it gets sides that touch nothing. */
 DEVICE Box box_of(const fv_candidate *candidate)
 {
     const float *box = candidate->box;
-    return {make_float4(box[0], box[1], box[2], box[3]), candidate->class_id};
+    const bool is_empty = box[2] <= box[0] || box[3] <= box[1];
+    return {is_empty ? make_float4(INFINITY, INFINITY, -INFINITY, -INFINITY)
+                     : make_float4(box[0], box[1], box[2], box[3]),
+            candidate->class_id};
 }
 
 DEVICE float area(float left, float top, float right, float bottom)
@@ -212,8 +226,32 @@ DEVICE Range best_part(const fv_suppress_job &p, Suppression &s, int count, Rang
     }
 }
 
-/* Puts the candidates within `range` in `s.indices`, best first, and returns their number. */
-DEVICE int sort_batch(const fv_suppress_job &p, Suppression &s, int count, Range range)
+/* Bitonic sort of a key and an index a thread, largest key first, among the first `size`. */
+DEVICE void sort_threads(Suppression &s, int size, uint64_t &key, int &index)
+{
+    for (int span = 2; span < 2 * size; span *= 2) {
+        for (int bit = span / 2; bit > 0; bit /= 2) {
+            uint64_t other_key;
+            int other_index;
+            if (bit < WARP) {
+                other_key = uint64_t(__shfl_xor_sync(ALL_LANES, unsigned(key >> 32), bit)) << 32 |
+                            __shfl_xor_sync(ALL_LANES, unsigned(key), bit);
+                other_index = __shfl_xor_sync(ALL_LANES, index, bit);
+            } else {
+                __syncthreads();
+                s.keys[threadIdx.x] = key, s.bins[threadIdx.x] = index;
+                __syncthreads();
+                other_key = s.keys[threadIdx.x ^ bit], other_index = s.bins[threadIdx.x ^ bit];
+            }
+            const bool wants_larger = !(threadIdx.x & bit) == !(threadIdx.x & span);
+            if (wants_larger ? other_key > key : other_key < key)
+                key = other_key, index = other_index;
+        }
+    }
+}
+
+/* Deals out the candidates within `range`, best first, by `index`. Returns their number. */
+DEVICE int deal_batch(const fv_suppress_job &p, Suppression &s, int count, Range range, int &index)
 {
     __syncthreads();
     s.taken = 0;
@@ -227,37 +265,66 @@ DEVICE int sort_batch(const fv_suppress_job &p, Suppression &s, int count, Range
     }
     __syncthreads();
     const int size = s.taken;
-    if (int(threadIdx.x) < size) {
-        int rank = 0;
-        for (int i = 0; i < size; i++)
-            rank += s.keys[i] > s.keys[threadIdx.x];
-        s.indices[rank] = s.bins[threadIdx.x];
-    }
-    __syncthreads();
+    uint64_t key = int(threadIdx.x) < size ? s.keys[threadIdx.x] : 0;
+    index = int(threadIdx.x) < size ? s.bins[threadIdx.x] : 0;
+    sort_threads(s, size, key, index);
     return size;
 }
 
-/* Greedy suppression among a warp's lanes. Returns the mask of those that remain. */
-DEVICE unsigned settle_warp(const fv_suppress_job &p, const Box &own, bool is_alive)
+/*
+ * Of the 32 boxes from `first` on, those in the mask `among` that hide `own`; or just one of them,
+ * if `any` will do. Most pairs do not even touch, which takes only four comparisons to see.
+ */
+template <int COUNT>
+DEVICE unsigned hiders(const fv_suppress_job &p, const Boxes<COUNT> &boxes, int first,
+                       unsigned among, const Box &own, bool any)
 {
-    unsigned kept = 0;
-    for (unsigned left = __ballot_sync(ALL_LANES, is_alive); left;) {
-        const int leader = __ffs(left) - 1;
-        const auto take = [=](auto value) { return __shfl_sync(ALL_LANES, value, leader); };
-        const float4 a = own.sides;
-        const Box best = {make_float4(take(a.x), take(a.y), take(a.z), take(a.w)),
-                          take(own.class_id)};
-        kept |= 1u << leader;
-        left &= ~(kept | __ballot_sync(ALL_LANES, hides(p, best, own)));
+    unsigned apart = 0, found = 0;
+    UNROLL
+    for (int i = 0; i < WARP; i++) {
+        const float4 a = boxes.sides[first + i], b = own.sides;
+        if ((a.z <= b.x) | (b.z <= a.x) | (a.w <= b.y) | (b.w <= a.y))
+            apart |= 1u << i;
     }
-    return kept;
+    for (unsigned left = among & ~apart; left && !(any && found); left &= left - 1) {
+        const int i = __ffs(left) - 1;
+        found |= unsigned(hides(p, {boxes.sides[first + i], boxes.classes[first + i]}, own)) << i;
+    }
+    return found;
+}
+
+DEVICE unsigned first_lanes(int count)
+{
+    return count < WARP ? (1u << count) - 1 : ALL_LANES;
+}
+
+DEVICE bool is_hidden(const fv_suppress_job &p, const Suppression &s, int kept, const Box &own)
+{
+    for (int first = 0; first < min(kept, CACHED); first += WARP)
+        if (hiders(p, s.kept, first, first_lanes(kept - first), own, true))
+            return true;
+    for (int i = CACHED; i < kept; i++)
+        if (hides(p, box_of(candidate_at(p.out, blockIdx.x, i)), own))
+            return true;
+    return false;
+}
+
+/* Greedy suppression within a warp. Each round settles at least one more lane, and mostly all. */
+DEVICE unsigned settle_warp(bool is_alive, unsigned rivals)
+{
+    unsigned survivors = 0, before;
+    do {
+        before = survivors;
+        survivors = __ballot_sync(ALL_LANES, is_alive && !(rivals & before));
+    } while (survivors != before);
+    return survivors;
 }
 
 DEVICE void keep(const fv_suppress_job &p, Suppression &s, int slot, fv_candidate *candidate)
 {
     const fv_candidate copy = *candidate;
     if (slot < CACHED)
-        s.kept_sides[slot] = box_of(&copy).sides, s.kept_classes[slot] = copy.class_id;
+        s.kept.set(slot, box_of(&copy));
     fv_candidate *to = candidate_at(p.out, blockIdx.x, slot);
     *to = copy;
     for (int i = 0; i < p.in.extra_count; i++)
@@ -265,31 +332,32 @@ DEVICE void keep(const fv_suppress_job &p, Suppression &s, int slot, fv_candidat
 }
 
 /* Warps take turns, and later ones catch up with what each keeps. Returns how many are kept now. */
-DEVICE int suppress_batch(const fv_suppress_job &p, Suppression &s, int size, int kept)
+DEVICE int suppress_batch(const fv_suppress_job &p, Suppression &s, int size, int index, int kept)
 {
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-    bool is_alive = int(threadIdx.x) < size;
-    fv_candidate *candidate = candidate_at(p.in, blockIdx.x, s.indices[is_alive ? threadIdx.x : 0]);
+    fv_candidate *candidate = candidate_at(p.in, blockIdx.x, index);
     const Box own = box_of(candidate);
+    s.batch.set(threadIdx.x, own);
+    __syncthreads();
+    bool is_alive = int(threadIdx.x) < size && !is_hidden(p, s, kept, own);
+    const unsigned rivals =
+        is_alive ? hiders(p, s.batch, warp * WARP, first_lanes(lane), own, false) : 0;
 
-    for (int turn = 0, seen = 0; turn * WARP < size && kept < p.out.capacity; turn++) {
-        for (; is_alive && seen < kept; seen++)
-            is_alive = !hides(p,
-                              seen < CACHED ? Box{s.kept_sides[seen], s.kept_classes[seen]}
-                                            : box_of(candidate_at(p.out, blockIdx.x, seen)),
-                              own);
-        if (warp == turn) {
-            const unsigned remaining = settle_warp(p, own, is_alive);
-            const int slot = kept + __popc(remaining & ((1u << lane) - 1));
-            if (remaining >> lane & 1 && slot < p.out.capacity)
-                keep(p, s, slot, candidate);
-            s.kept_after[turn] = min(kept + __popc(remaining), p.out.capacity);
-            is_alive = false;
-        }
+    int slot = p.out.capacity;
+    for (int turn = 0; turn * WARP < size && kept < p.out.capacity; turn++) {
+        if (warp == turn)
+            s.survivors[turn] = settle_warp(is_alive, rivals);
         __syncthreads();
-        kept = s.kept_after[turn];
+        const unsigned survivors = s.survivors[turn];
+        if (warp == turn && survivors >> lane & 1)
+            slot = kept + __popc(survivors & first_lanes(lane));
+        if (warp > turn && is_alive && survivors)
+            is_alive = !hiders(p, s.batch, turn * WARP, survivors, own, true);
+        kept += __popc(survivors);
     }
-    return kept;
+    if (slot < p.out.capacity)
+        keep(p, s, slot, candidate);
+    return min(kept, p.out.capacity);
 }
 
 KERNEL(suppress, fv_suppress_job, FV_SUPPRESS_THREADS)
@@ -302,8 +370,9 @@ KERNEL(suppress, fv_suppress_job, FV_SUPPRESS_THREADS)
     int kept = 0;
     for (int left = count; left > 0 && kept < p.out.capacity;) {
         const Range batch = left > BATCH ? best_part(p, s, count, rest) : rest;
-        const int size = sort_batch(p, s, count, batch);
-        kept = suppress_batch(p, s, size, kept);
+        int index;
+        const int size = deal_batch(p, s, count, batch, index);
+        kept = suppress_batch(p, s, size, index, kept);
         rest.high = batch.low - 1;
         left -= size;
     }
