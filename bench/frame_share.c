@@ -3,12 +3,15 @@
  * network. The linker routes the network's launch through here, so on the CPU both times come from
  * the same runs. A GPU's launch does not wait, so there the network is then timed alone.
  */
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "cuda/cuda.h"
+#include "cuda/gpu.h"
 #include "engine/context.h"
 #include "fovea/fovea.h"
 
@@ -77,6 +80,7 @@ static fv_status measure(fv_task *task, const fv_image *frame, fv_error *err)
             outside[run] = whole - inside[run];
         }
     }
+    const double second = inside[0] + outside[0];
     double network = median(inside, runs), rest = median(outside, runs);
     if (!is_cpu) {
         FV_TRY(time_network_alone(&network, err));
@@ -85,6 +89,32 @@ static fv_status measure(fv_task *task, const fv_image *frame, fv_error *err)
     printf("%s, %dx%d, %zu findings: network %.3f ms, all else %.3f ms, which is %.1f%%\n", device,
            fv_image_frame(frame)->width, fv_image_frame(frame)->height, findings, 1e3 * network,
            1e3 * rest, 100 * rest / (network + rest));
+    printf("frame to result %.3f ms; the second frame took %.2f times that\n",
+           1e3 * (network + rest), second / (network + rest));
+    return FV_OK;
+}
+
+/* What the driver says is in use on the whole GPU, by any process. */
+static double megabytes_in_use(fv_device *device)
+{
+    fv_gpu *gpu = (fv_gpu *)device;
+    FV_GPU_SCOPE(gpu);
+    size_t available = 0, total = 0;
+    gpu->driver.cuMemGetInfo(&available, &total);
+    return (double)(total - available) / 1e6;
+}
+
+static fv_status report_memory(double megabytes, fv_error *err)
+{
+    char *text = NULL;
+    FV_TRY(fv_context_inspect(launched, FV_REPORT_JSON, &text, err));
+    json_t *plan = json_loads(text, 0, NULL);
+    const double weights = json_number_value(json_object_get(plan, "weight_bytes")) / 1e6;
+    const double arena = json_number_value(json_object_get(plan, "arena_bytes")) / 1e6;
+    printf("GPU memory beyond the context %.1f MB: weights %.1f, arena %.1f, all else %.1f\n",
+           megabytes, weights, arena, megabytes - weights - arena);
+    json_decref(plan);
+    fv_free(text);
     return FV_OK;
 }
 
@@ -116,6 +146,12 @@ int main(int argc, char **argv)
     }
     const fv_engine_options engine = {.size = sizeof engine, .device = argc > 3 ? argv[3] : "cpu"};
     const fv_task_options options = {.size = sizeof options, .engine = &engine};
+    /* Opened first, so that the CUDA context is there and nothing else is. */
+    fv_device *gpu = NULL;
+    if (strcmp(engine.device, "cuda") == 0)
+        fv_cuda_open(0, &gpu, NULL);
+    const double context_alone = gpu ? megabytes_in_use(gpu) : 0;
+
     fv_error err;
     fv_model *model = NULL;
     fv_task *task = NULL;
@@ -124,12 +160,15 @@ int main(int argc, char **argv)
                     fv_task_create(model, &options, &task, &err) == FV_OK &&
                     fv_image_load(argv[2], &photo, &err) == FV_OK &&
                     make_frame(task, photo, argc > 4 ? argv[4] : NULL, &frame, &err) == FV_OK &&
-                    measure(task, frame, &err) == FV_OK;
+                    measure(task, frame, &err) == FV_OK &&
+                    (!gpu || report_memory(megabytes_in_use(gpu) - context_alone, &err) == FV_OK);
     if (!ok)
         fprintf(stderr, "%s\n", err.message);
     fv_image_destroy(frame);
     fv_image_destroy(photo);
     fv_task_destroy(task);
     fv_model_destroy(model);
+    if (gpu)
+        gpu->ops->close(gpu);
     return ok ? 0 : 1;
 }
