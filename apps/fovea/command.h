@@ -23,6 +23,6 @@ typedef struct command {
 extern const command detect_command, classify_command, segment_command, pose_command, depth_command,
     matte_command, action_command, describe_command, eval_command;
 extern const command run_command, bench_command, build_command, inspect_command, verify_command,
-    cache_command;
+    cache_command, zoo_command;
 
 #endif

@@ -10,9 +10,10 @@ enum {
 };
 
 static const command *const commands[] = {
-    &detect_command, &classify_command, &segment_command,  &pose_command,   &depth_command,
-    &matte_command,  &action_command,   &describe_command, &eval_command,   &run_command,
-    &bench_command,  &build_command,    &inspect_command,  &verify_command, &cache_command,
+    &detect_command,  &classify_command, &segment_command, &pose_command,
+    &depth_command,   &matte_command,    &action_command,  &describe_command,
+    &eval_command,    &run_command,      &bench_command,   &build_command,
+    &inspect_command, &verify_command,   &cache_command,   &zoo_command,
 };
 
 static bool wants_help, quiet, verbose;

@@ -1,6 +1,7 @@
 #include "network.h"
 
 #include "common/clock.h"
+#include "zoo.h"
 
 static const char *prototxt, *mean_file;
 static text_list output_tensors;
@@ -18,6 +19,11 @@ const flag_group model_flags = {
 
 fv_status load_model(const char *path, fv_model **out, fv_error *err)
 {
+    zoo_path cached;
+    if (is_zoo_operand(path)) {
+        TRY(zoo_locate(path, &cached, err));
+        path = cached.text;
+    }
     fv_model_options options = {
         .size = sizeof options,
         .prototxt = prototxt,

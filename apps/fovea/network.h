@@ -8,7 +8,7 @@
 extern const flag_group model_flags;  /* --prototxt, --output-tensor */
 extern const flag_group engine_flags; /* --device, --threads, --precision, --tune, --fp32-layer */
 
-/* Loads a model as `model_flags` say. */
+/* Loads a file, or a model of the zoo, as `model_flags` say. */
 fv_status load_model(const char *path, fv_model **out, fv_error *err);
 
 /* What `engine_flags` say. */

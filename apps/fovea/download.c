@@ -1,0 +1,205 @@
+#include "download.h"
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define STALL_SECONDS 30L
+#define MAX_REDIRECTS 10L
+
+typedef struct digest {
+    struct sha256_ctx hash;
+    long long bytes;
+    char text[2 * SHA256_DIGEST_SIZE + 1];
+} digest;
+
+static void digest_add(digest *self, const void *data, size_t size)
+{
+    sha256_update(&self->hash, size, data);
+    self->bytes += (long long)size;
+}
+
+static bool digest_ends_as(digest *self, const remote_file *wanted)
+{
+    uint8_t sum[SHA256_DIGEST_SIZE];
+    sha256_digest(&self->hash, sizeof sum, sum);
+    base16_encode_update(self->text, sizeof sum, sum);
+    return self->bytes == wanted->bytes && strcasecmp(self->text, wanted->sha256) == 0;
+}
+
+bool is_copy_of(const char *path, const remote_file *wanted)
+{
+    FILE *stream = fopen(path, "rb");
+    if (!stream)
+        return false;
+    digest found = {0};
+    sha256_init(&found.hash);
+    char block[1 << 16];
+    while (!feof(stream) && !ferror(stream))
+        digest_add(&found, block, fread(block, 1, sizeof block, stream));
+    fclose(stream);
+    return digest_ends_as(&found, wanted);
+}
+
+/* libcurl brings some thirty libraries, so only a run that downloads pays for loading them. */
+static struct {
+    __typeof__(curl_easy_init) *init;
+    __typeof__(curl_easy_setopt) *set;
+    __typeof__(curl_easy_perform) *perform;
+    __typeof__(curl_easy_strerror) *explain;
+    __typeof__(curl_easy_cleanup) *cleanup;
+} curl;
+
+static fv_status load_curl(fv_error *err)
+{
+    void *library = dlopen("libcurl.so.4", RTLD_NOW);
+    if (library && (curl.init = dlsym(library, "curl_easy_init")) &&
+        (curl.set = dlsym(library, "curl_easy_setopt")) &&
+        (curl.perform = dlsym(library, "curl_easy_perform")) &&
+        (curl.explain = dlsym(library, "curl_easy_strerror")) &&
+        (curl.cleanup = dlsym(library, "curl_easy_cleanup")))
+        return FV_OK;
+    return FAIL(err, FV_ERR_UNSUPPORTED, "downloads need libcurl (package libcurl4): %s",
+                dlerror());
+}
+
+typedef struct transfer {
+    const remote_file *wanted;
+    const char *path;
+    FILE *stream;
+    digest received;
+    int percent;
+    int write_error; /* an errno */
+    char problem[CURL_ERROR_SIZE];
+} transfer;
+
+/* Taking less than it was given makes libcurl stop. */
+static size_t receive(char *data, size_t item_size, size_t count, void *user)
+{
+    transfer *self = user;
+    const size_t size = item_size * count;
+    const long long total = self->wanted->bytes;
+    digest_add(&self->received, data, size);
+    if (self->received.bytes > total)
+        return 0;
+    if (fwrite(data, 1, size, self->stream) != size) {
+        self->write_error = errno;
+        return 0;
+    }
+
+    const int percent = (int)(100.0 * (double)self->received.bytes / (double)total);
+    if (percent != self->percent)
+        console_log(FV_LOG_PROGRESS, "%s: %d%% of %.1f MB", basename(self->path), percent,
+                    (double)total / 1e6);
+    self->percent = percent;
+    return size;
+}
+
+static CURLcode configure(CURL *handle, transfer *self)
+{
+    /* libcurl 7.85 deprecates the first two, but JetPack has nothing newer. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    static const struct {
+        CURLoption option;
+        long value;
+    } numbers[] = {
+        {CURLOPT_PROTOCOLS, CURLPROTO_HTTPS},
+        {CURLOPT_REDIR_PROTOCOLS, CURLPROTO_HTTPS},
+        {CURLOPT_SSL_VERIFYPEER, 1},
+        {CURLOPT_SSL_VERIFYHOST, 2},
+        {CURLOPT_FOLLOWLOCATION, 1},
+        {CURLOPT_MAXREDIRS, MAX_REDIRECTS},
+        {CURLOPT_FAILONERROR, 1},
+        {CURLOPT_CONNECTTIMEOUT, STALL_SECONDS},
+        {CURLOPT_LOW_SPEED_LIMIT, 1},
+        {CURLOPT_LOW_SPEED_TIME, STALL_SECONDS},
+    };
+#pragma GCC diagnostic pop
+    const char *certificates = getenv("SSL_CERT_FILE");
+    const struct {
+        CURLoption option;
+        const void *value;
+    } pointers[] = {
+        {CURLOPT_URL, self->wanted->url},
+        {CURLOPT_USERAGENT, "fovea"},
+        {CURLOPT_ERRORBUFFER, self->problem},
+        {CURLOPT_WRITEDATA, self},
+        {CURLOPT_CAINFO, certificates && *certificates ? certificates : NULL},
+    };
+
+    CURLcode code = curl.set(handle, CURLOPT_WRITEFUNCTION, receive);
+    for (size_t i = 0; i < COUNT_OF(numbers) && code == CURLE_OK; i++)
+        code = curl.set(handle, numbers[i].option, numbers[i].value);
+    for (size_t i = 0; i < COUNT_OF(pointers) && code == CURLE_OK; i++)
+        if (pointers[i].value)
+            code = curl.set(handle, pointers[i].option, pointers[i].value);
+    return code;
+}
+
+static fv_status cannot_write(const char *path, int cause, fv_error *err)
+{
+    return FAIL(err, FV_ERR_IO, "cannot write %s: %s", path, strerror(cause));
+}
+
+static fv_status fetch(transfer *self, fv_error *err)
+{
+    const remote_file *wanted = self->wanted;
+    CURL *handle = curl.init();
+    if (!handle)
+        return OUT_OF_MEMORY(err);
+    sha256_init(&self->received.hash);
+    CURLcode code = configure(handle, self);
+    if (code == CURLE_OK)
+        code = curl.perform(handle);
+    curl.cleanup(handle);
+
+    if (self->write_error)
+        return cannot_write(self->path, self->write_error, err);
+    if (self->received.bytes > wanted->bytes)
+        return FAIL(err, FV_ERR_FORMAT, "%s has more than the expected %lld bytes", wanted->url,
+                    wanted->bytes);
+    if (code != CURLE_OK)
+        return FAIL(err, FV_ERR_IO, "cannot fetch %s: %s", wanted->url,
+                    *self->problem ? self->problem : curl.explain(code));
+    if (!digest_ends_as(&self->received, wanted))
+        return FAIL(
+            err, FV_ERR_FORMAT, "%s gave %lld bytes with SHA-256 %s, not the expected %lld with %s",
+            wanted->url, self->received.bytes, self->received.text, wanted->bytes, wanted->sha256);
+    if (fflush(self->stream) != 0 || fsync(fileno(self->stream)) != 0)
+        return cannot_write(self->path, errno, err);
+    return FV_OK;
+}
+
+static fv_status download_via(const remote_file *wanted, const char *part, const char *path,
+                              fv_error *err)
+{
+    transfer self = {.wanted = wanted, .path = path, .stream = fopen(part, "wb")};
+    if (!self.stream)
+        return cannot_write(path, errno, err);
+    const fv_status status = fetch(&self, err);
+    const bool is_closed = fclose(self.stream) == 0;
+    if (status == FV_OK && (!is_closed || rename(part, path) != 0))
+        return cannot_write(path, errno, err);
+    return status;
+}
+
+fv_status download(const remote_file *wanted, const char *path, fv_error *err)
+{
+    TRY(load_curl(err));
+    char *part;
+    if (asprintf(&part, "%s.part", path) < 0)
+        return OUT_OF_MEMORY(err);
+    const fv_status status = download_via(wanted, part, path, err);
+    unlink(part);
+    free(part);
+    console_clear();
+    return status;
+}

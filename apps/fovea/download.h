@@ -1,0 +1,22 @@
+/* Fetching a file whose size and hash are known beforehand. */
+#ifndef APPS_DOWNLOAD_H
+#define APPS_DOWNLOAD_H
+
+#include "common/console.h"
+
+typedef struct remote_file {
+    const char *url;
+    const char *sha256; /* in hexadecimal */
+    long long bytes;
+} remote_file;
+
+/* Whether `path` has the size and the hash of `wanted`. */
+bool is_copy_of(const char *path, const remote_file *wanted);
+
+/*
+ * Fetches over HTTPS alone. `path` appears whole and verified, or stays as it was. The bytes gather
+ * in PATH.part, so the caller keeps other processes away from `path`.
+ */
+fv_status download(const remote_file *wanted, const char *path, fv_error *err);
+
+#endif
