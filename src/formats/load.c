@@ -14,11 +14,7 @@ enum {
 
 /* Formats with a magic number come first. */
 static const fv_format *const formats[] = {
-    &fv_format_engine,
-    &fv_format_safetensors,
-    &fv_format_onnx,
-    &fv_format_uff,
-    &fv_format_caffe,
+    &fv_format_engine, &fv_format_safetensors, &fv_format_onnx, &fv_format_uff, &fv_format_caffe,
 };
 
 static fv_status import(const fv_source *source, fv_model *model, fv_error *err)
