@@ -11,7 +11,7 @@ configure = mkdir -p "$1" && cd "$1" && \
 	cmake -G Ninja -Wno-dev $2 $(CMAKE_ARGS) "$(CURDIR)" >/dev/null
 python_needs = $(if $(filter .venv/bin/python,$(PYTHON)),scripts/install-python requirements/$1)
 
-.PHONY: all demo test test-programs bench bundle lint format clean
+.PHONY: all demo test configure-tests test-programs bench bundle lint format clean
 .NOTPARALLEL:
 
 all:
@@ -22,9 +22,11 @@ all:
 demo:
 	@scripts/demo
 
-test-programs:
+configure-tests:
 	@scripts/install-packages build test
 	@$(call configure,$(BUILD),-DFOVEA_TESTS=ON)
+
+test-programs: configure-tests
 	@ninja -C "$(BUILD)"
 
 test: test-programs
@@ -42,7 +44,7 @@ bundle: test-programs
 	@scripts/install-packages bundle
 	@scripts/bundle "$(BUILD)" "$(BUNDLE)"
 
-lint: test-programs
+lint: configure-tests
 	@scripts/install-packages lint
 	@$(call python_needs,test.txt)
 	@$(call python_needs,lint.txt)
