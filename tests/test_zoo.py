@@ -170,7 +170,7 @@ def test_progress_shows_on_a_terminal(fovea, zoo):
     fovea("zoo", "pull", "pets", stderr=theirs)
     os.close(theirs)
     shown = b""
-    with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+    with contextlib.suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
         while block := terminal.read(4096):
             shown += block
     assert b"net.onnx: 100% of 0.1 MB" in shown

@@ -42,7 +42,7 @@ static fv_status add(fv_weights *weights, const char *format, size_t size, entry
     /* The source is set once the data is there, so that a half-made entry is never found. */
     made->size = size;
     made->next = weights->entries;
-    memcpy(made->format, format, strlen(format));
+    memcpy(made->format, format, strlen(format) + 1);
     weights->entries = *out = made;
     weights->bytes += size;
     return FV_OK;

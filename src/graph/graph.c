@@ -68,7 +68,7 @@ static void *allocate(fv_graph *graph, size_t count, size_t size)
 static const char *copy_text(fv_graph *graph, const char *text)
 {
     char *copy = text ? allocate(graph, strlen(text) + 1, 1) : NULL;
-    return copy ? memcpy(copy, text, strlen(text)) : NULL;
+    return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
 static fv_value *new_value(fv_graph *graph)
