@@ -87,6 +87,30 @@ static bool describe(const fv_step *step, fv_conv_plan *plan)
     return true;
 }
 
+static fv_conv_ending choose_ending(fv_conv_params *p)
+{
+    const fv_unary f = p->activation;
+    switch (f.kind) {
+    case FV_IDENTITY:
+        p->low = -INFINITY, p->high = INFINITY;
+        return FV_ENDS_IN_CLIP;
+    case FV_CLIP:
+        p->low = f.alpha, p->high = f.beta;
+        return FV_ENDS_IN_CLIP;
+    case FV_SILU:
+        return FV_ENDS_IN_SILU;
+    case FV_HARD_SWISH:
+        p->gate_scale = f.alpha, p->gate_shift = f.beta, p->low = 0, p->high = 1;
+        return FV_ENDS_IN_GATE;
+    case FV_LEAKY_RELU:
+        /* So steep that anything float16 can tell from zero lands on one of the bounds. */
+        p->gate_scale = 1e30f, p->low = f.alpha, p->high = 1;
+        return f.alpha <= 1 ? FV_ENDS_IN_GATE : FV_ENDS_IN_GENERAL;
+    default:
+        return FV_ENDS_IN_GENERAL;
+    }
+}
+
 /* Comes after the layout, which may have changed the groups. */
 static void describe_epilogue(fv_conv_plan *plan)
 {
@@ -109,11 +133,10 @@ static void describe_epilogue(fv_conv_plan *plan)
     else
         p->residual_use = FV_RESIDUAL_BEFORE_ACTIVATION;
 
-    p->low = is_linear ? -INFINITY : p->activation.alpha;
-    p->high = is_linear ? INFINITY : p->activation.beta;
-    p->is_simple = (is_linear || p->activation.kind == FV_CLIP) &&
-                   p->residual_use <= FV_RESIDUAL_SEEDS && p->out.is_half && p->out.has_octets &&
-                   p->out_channels % 8 == 0;
+    const bool is_short = p->residual_use <= FV_RESIDUAL_SEEDS &&
+                          !fv_node_input(conv, FV_CONV_SLOPES) && p->out.is_half &&
+                          p->out.has_octets && p->out_channels % 8 == 0;
+    p->ending = is_short ? choose_ending(p) : FV_ENDS_IN_GENERAL;
 }
 
 /* Scattered stores cost a little, so that the planner weighs them against a copy. */

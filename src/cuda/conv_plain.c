@@ -11,8 +11,12 @@ static double lay_out_tiled(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     fv_conv_pack_as(plan, 4, FV_PLAIN_DEPTH, dtype, false);
 
     fv_cuda_launch *launch = &plan->launch;
-    launch->threads = FV_PLAIN_THREADS;
-    launch->shared_bytes = (unsigned)(FV_PLAIN_DEPTH * (bm + 4 + bn) * 4);
+    const int teams = kernel->settings[1];
+    if (teams > p->slices)
+        return FV_UNFIT;
+
+    launch->threads = (unsigned)teams * FV_PLAIN_THREADS;
+    launch->shared_bytes = (unsigned)(teams * FV_PLAIN_DEPTH * (bm + 4 + bn) * 4);
     launch->grid[0] = (unsigned)fv_div_up(p->pixels, bm);
     launch->grid[1] = (unsigned)fv_div_up(p->out_channels, bn);
     launch->grid[2] = (unsigned)plan->groups;
@@ -21,12 +25,13 @@ static double lay_out_tiled(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     const double gathers = bm * (p->in.has_octets ? 2.0 : 4.0) + bn;
     const double run = bm * bn / 8.0 / FV_PLAIN_THREADS;
     return fv_conv_seconds(
-        plan, (fv_conv_load){
-                  .blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2],
-                  .resident = (int)(512 / (48 + 14 * run)),
-                  .busy = p->slices * (products * (1 + 1 / run) + gathers) + bm * bn / 8.0,
-                  .latency = 700 + p->slices * fmax(100, 500 - products),
-              });
+        plan,
+        (fv_conv_load){
+            .blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2],
+            .resident = (int)fmax(512 / (48 + 14 * run) / teams, 1),
+            .busy = p->slices * (products * (1 + 1 / run) + gathers) + bm * bn / 8.0,
+            .latency = 700 + ceil((double)p->slices / teams) * fmax(100, 1000 - teams * products),
+        });
 }
 
 static double lay_out_depthwise(const fv_conv_kernel *kernel, fv_conv_plan *plan)
@@ -62,9 +67,9 @@ static double lay_out_depthwise(const fv_conv_kernel *kernel, fv_conv_plan *plan
 
 #define DTYPE_float FV_F32
 #define DTYPE_half FV_F16
-#define TILED(type, bm, bn)                                                                      \
-    FV_CONV_TACTIC("conv_plain", "plain_" #type "_" #bm "x" #bn, NULL, 1, lay_out_tiled, bm, bn, \
-                   {DTYPE_##type})
+#define TILED(type, bm, bn, teams)                                                   \
+    FV_CONV_TACTIC("conv_plain", "plain_" #type "_" #bm "x" #bn "x" #teams, NULL, 1, \
+                   lay_out_tiled, bm, bn, {DTYPE_##type, teams})
 
 #define DEPTHWISE(size, run, stride)                                                   \
     FV_CONV_TACTIC("conv_depthwise", "depthwise_" #size "_" #run "_" #stride, NULL, 1, \

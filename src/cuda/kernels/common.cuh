@@ -135,7 +135,7 @@ DEVICE float clip(float x, float low, float high)
 
 DEVICE float sigmoid(float x)
 {
-    return __fdividef(1.0f, 1.0f + __expf(-x));
+    return quick_reciprocal(1.0f + quick_exp2(-1.44269504f * x));
 }
 
 /* Runs `statement` on each element `x` of the array `v`. */

@@ -225,11 +225,22 @@ template <int N = 8> struct result {
     channels<N> sums;
 };
 
-template <int N> DEVICE void finish_simply(const fv_conv_params &p, const result<N> &r)
+template <int N> DEVICE void finish_clipped(const fv_conv_params &p, const result<N> &r)
 {
     const packed<N> bits = pack_clipped(r.sums, p.low, p.high);
     if (r.at.out >= 0 && r.channel < p.out_channels)
         *reinterpret_cast<packed<N> *>((half *)p.out.data + (r.at.out + r.channel)) = bits;
+}
+
+template <int N> DEVICE void finish_gated(const fv_conv_params &p, result<N> r)
+{
+    if (p.ending == FV_ENDS_IN_SILU) {
+        EACH_OF(r.sums.v, x *= sigmoid(x))
+    } else {
+        EACH_OF(r.sums.v, x *= fminf(fmaxf(p.gate_scale * x + p.gate_shift, p.low), p.high))
+    }
+    if (r.at.out >= 0 && r.channel < p.out_channels)
+        store((half *)p.out.data + (r.at.out + r.channel), r.sums.v);
 }
 
 template <int N> DEVICE void finish_in_general(const fv_conv_params &p, int group, result<N> r)
@@ -267,8 +278,10 @@ template <int N> DEVICE void finish_in_general(const fv_conv_params &p, int grou
 
 template <int N> DEVICE void finish(const fv_conv_params &p, int group, const result<N> &r)
 {
-    if (LIKELY(p.is_simple))
-        finish_simply(p, r);
+    if (LIKELY(p.ending == FV_ENDS_IN_CLIP))
+        finish_clipped(p, r);
+    else if (p.ending != FV_ENDS_IN_GENERAL)
+        finish_gated(p, r);
     else
         finish_in_general(p, group, r);
 }
@@ -295,10 +308,14 @@ template <int COUNT, typename Get> DEVICE result<> pick(int u, Get get)
 template <int COUNT, typename Get>
 DEVICE void finish_all(const fv_conv_params &p, int group, Get get)
 {
-    if (LIKELY(p.is_simple)) {
+    if (LIKELY(p.ending == FV_ENDS_IN_CLIP)) {
         UNROLL
         for (int u = 0; u < COUNT; u++)
-            finish_simply(p, get(u));
+            finish_clipped(p, get(u));
+    } else if (p.ending != FV_ENDS_IN_GENERAL) {
+        UNROLL
+        for (int u = 0; u < COUNT; u++)
+            finish_gated(p, get(u));
     } else {
         ROLLED
         for (int u = 0; u < COUNT; u++)

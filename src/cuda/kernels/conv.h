@@ -25,6 +25,14 @@ typedef enum fv_residual_use {
     FV_RESIDUAL_AFTER_ACTIVATION,
 } fv_residual_use;
 
+/* The commonest epilogues have short code of their own. Those store whole float16 octets. */
+typedef enum fv_conv_ending {
+    FV_ENDS_IN_CLIP,
+    FV_ENDS_IN_SILU,
+    FV_ENDS_IN_GATE, /* x clip(gate_scale x + gate_shift): hard swish, and leaky ReLU */
+    FV_ENDS_IN_GENERAL,
+} fv_conv_ending;
+
 /* A box of outputs, and the patch of input that it reads. */
 typedef struct fv_conv_tiles {
     int width, height, images, count;
@@ -80,10 +88,10 @@ enum {
 #define FV_DEPTHWISE_TILES(X) \
     X(3, 1, 1) X(3, 2, 2) X(3, 4, 1) X(5, 1, 1) X(5, 4, 1) X(7, 1, 1) X(7, 4, 1)
 
-/* Arithmetic, pixels, channels. */
+/* Arithmetic, pixels, channels, teams of threads that share the depth. */
 #define FV_PLAIN_TILES(X) \
-    X(float, 128, 64) X(float, 128, 32) X(float, 32, 32) X(float, 128, 8) X(half, 128, 64) \
-    X(half, 128, 32)
+    X(float, 128, 64, 1) X(float, 128, 32, 1) X(float, 128, 32, 4) X(float, 32, 32, 1) \
+    X(float, 32, 32, 8) X(float, 128, 8, 1) X(half, 128, 64, 1) X(half, 128, 32, 1)
 
 /* clang-format on */
 
@@ -137,9 +145,9 @@ typedef struct fv_conv_params {
 
     fv_unary activation;
     fv_residual_use residual_use;
-    /* After the sums, all that is left is a clip to [low, high] and whole float16 octets. */
-    int is_simple;
-    float low, high;
+    fv_conv_ending ending;
+    float low, high; /* of the clip */
+    float gate_scale, gate_shift;
 
     union {
         fv_wgmma_setup wgmma;

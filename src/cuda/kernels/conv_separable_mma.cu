@@ -65,7 +65,11 @@ template <int RUN> struct filter {
         const fv_unary &f = p.separable.activation;
         if (LIKELY(f.kind == FV_CLIP && p.in_channels % 4 == 0))
             return pack_clipped(sums, f.alpha, f.beta);
-        activate(f, sums.v);
+        if (f.kind == FV_SILU) {
+            EACH_OF(sums.v, x *= sigmoid(x))
+        } else {
+            activate(f, sums.v);
+        }
         UNROLL
         for (int i = 0; i < 4; i++)
             sums.v[i] = channel + i < p.in_channels ? sums.v[i] : 0;

@@ -84,6 +84,19 @@ DEVICE void load_if(bool wanted, const half *from, half &v)
                  : "l"(from), "r"((int)wanted));
 }
 
+/* One instruction each, good to about 2^-22, with denormals flushed. */
+DEVICE float quick_exp2(float x)
+{
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+DEVICE float quick_reciprocal(float x)
+{
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 /* Unlike fmaxf() and fminf(), these pass NaN on, so that an overflow reaches the output. */
 DEVICE float max_nan(float a, float b)
 {

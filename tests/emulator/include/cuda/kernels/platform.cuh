@@ -135,6 +135,16 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors)
     return made;
 }
 
+inline float quick_exp2(float x)
+{
+    return exp2f(x);
+}
+
+inline float quick_reciprocal(float x)
+{
+    return 1 / x;
+}
+
 inline void pin(int &)
 {
 }
