@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arith.h"
 #include "tasks/recipe.h"
 
 static bool is_fractions(const fv_numbers *numbers, double neutral)
@@ -25,13 +26,25 @@ static fv_status complete_normalisation(fv_description *self, fv_error *err)
                     {"std", "1"});
 }
 
-static fv_status guess_from_conventions(fv_recipe *recipe, fv_error *err)
+/* An importer may say how its framework's models are usually fed. */
+static fv_status guess_from_metadata(fv_recipe *recipe, fv_error *err)
+{
+    static const char *const keys[] = {"channel_order", "scale", "mean", "std"};
+    for (size_t i = 0; i < FV_COUNT(keys); i++) {
+        char name[32];
+        snprintf(name, sizeof name, "fovea.usual_%s", keys[i]);
+        const char *value = fv_model_metadata(recipe->model, name);
+        fv_error cause;
+        if (value && FV_GUESS(&recipe->description, &cause, {keys[i], value}) != FV_OK)
+            return fv_fail(err, FV_ERR_FORMAT, "the model's metadata %s: %s", name, cause.message);
+    }
+    return FV_OK;
+}
+
+static fv_status guess_from_layout(fv_recipe *recipe, fv_error *err)
 {
     fv_description *self = &recipe->description;
-    const char *format = recipe->model->format;
-    if (format && strncmp(format, "Caffe", 5) == 0)
-        return FV_GUESS(self, err, FV_NORMALISE("bgr", "1", "104,117,123", "1"));
-    if (recipe->input.layout == FV_ORDER_NHWC || (format && strcmp(format, "UFF") == 0))
+    if (recipe->input.layout == FV_ORDER_NHWC)
         return FV_GUESS(self, err, FV_NORMALISE("rgb", "1", "127.5", "127.5"));
     return FV_GUESS(self, err, FV_NORMALISE_IMAGENET);
 }
@@ -82,7 +95,8 @@ fv_status fv_recipe_guess(fv_recipe *recipe, const fv_match *match, bool normali
         FV_TRY(FV_GUESS(self, err, {"activation", match->activation}));
 
     FV_TRY(fv_description_guess(self, decoder->defaults, err));
-    FV_TRY(guess_from_conventions(recipe, err));
+    FV_TRY(guess_from_metadata(recipe, err));
+    FV_TRY(guess_from_layout(recipe, err));
     FV_TRY(FV_GUESS(self, err, {"resize", "stretch"}, {"multiple", "32"}));
     FV_TRY(guess_size(recipe, err));
     return guess_results(self, decoder->kind, err);

@@ -70,7 +70,11 @@ static fv_status import_text(const fv_source *text, fv_caffe_weights *weights, f
     FV_TRY(fv_prototxt_parse((const char *)text->bytes, text->size, scratch, &root, err));
     fv_caffe_import_net(model->graph, root, weights, mean_file, scratch);
     model->format = weights->file ? "Caffe" : "Caffe, with random weights";
-    /* Tasks must not subtract their usual mean as well. */
+    fv_model_set_metadata(model, "fovea.usual_channel_order", "bgr");
+    fv_model_set_metadata(model, "fovea.usual_scale", "1");
+    fv_model_set_metadata(model, "fovea.usual_mean", "104,117,123");
+    fv_model_set_metadata(model, "fovea.usual_std", "1");
+    /* Tasks must not subtract that usual mean as well. */
     if (mean_file)
         fv_model_set_metadata(
             model, "fovea", "{\"channel_order\": \"bgr\", \"scale\": 1, \"mean\": 0, \"std\": 1}");

@@ -261,6 +261,10 @@ static fv_status import(const fv_source *source, fv_model *model, fv_error *err)
     ProtobufCMessage *message = NULL;
     FV_TRY(fv_protobuf_unpack(&uff__file__descriptor, source->bytes, source->size, &message, err));
     model->format = "UFF";
+    /* TensorFlow's models mostly take pixels from -1 to 1. */
+    fv_model_set_metadata(model, "fovea.usual_scale", "1");
+    fv_model_set_metadata(model, "fovea.usual_mean", "127.5");
+    fv_model_set_metadata(model, "fovea.usual_std", "127.5");
     const fv_status status = import_file((Uff__File *)message, source->options, model->graph, err);
     protobuf_c_message_free_unpacked(message, NULL);
     return status;
