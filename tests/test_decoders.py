@@ -442,6 +442,18 @@ def test_an_overlay_blends_each_class_colour(fovea, device, tmp_path, photo):
     np.testing.assert_allclose(below_legend[:, 100:], wanted, atol=0.51)
 
 
+def test_the_legend_has_swatches_only_for_painted_classes(fovea, tmp_path, photo):
+    ids = np.zeros((1, 64, 96), np.int64)
+    ids[:, :, 48:] = 1
+    model = save_constant_model(tmp_path / "m.onnx", {"y": ids})
+    (tmp_path / "labels.txt").write_text("background\nsky\n")
+    (tmp_path / "colors.txt").write_text("255 0 0\n0 255 0\n")
+    result(fovea, "segment", model, photo, "-o", tmp_path / "o.png")
+    colours = {colour for _, colour in Image.open(tmp_path / "o.png").getcolors(1 << 24)}
+    assert (0, 255, 0) in colours
+    assert (255, 0, 0) not in colours
+
+
 def test_tags_are_all_classes_over_the_threshold(fovea, tmp_path, photo, rng):
     logits = real(rng.normal(0, 2, 30))
     model = save_constant_model(tmp_path / "m.onnx", {"y": logits[None]})
@@ -475,7 +487,8 @@ def test_outputs_that_fit_two_decoders_ask_for_one(fovea, tmp_path, photo):
 
 def test_the_wrong_command_names_the_right_one(fovea, tmp_path, photo, rng):
     model = save_constant_model(tmp_path / "m.onnx", yolov8(rng)[0])
-    assert "fovea detect --decoder yolov8" in fovea("classify", model, photo, status=1).stderr
+    for command in ("classify", "segment"):
+        assert "fovea detect --decoder yolov8" in fovea(command, model, photo, status=1).stderr
 
 
 def test_boxes_that_look_undecoded_get_a_warning(fovea, tmp_path, photo):

@@ -88,6 +88,23 @@ def test_a_wrong_colour_is_named_with_its_line(fovea, tmp_path, model):
     assert "'1 2 300'" in message
 
 
+def test_a_colour_file_with_no_colours_is_refused(fovea, tmp_path, model):
+    (tmp_path / "c").write_text("\n")
+    assert (
+        "c has no colours" in fovea("describe", model, "--colors", tmp_path / "c", status=1).stderr
+    )
+
+
+def test_usual_values_in_the_metadata_are_guesses(fovea, tmp_path):
+    usual = {"fovea.usual_mean": "1,2,3", "fovea.usual_channel_order": "bgr"}
+    guesses = describe(fovea, save_mirror(tmp_path / "a.onnx", (1, 3, 2, 2), metadata=usual))[
+        "guesses"
+    ]
+    assert (guesses["mean"], guesses["channel_order"]) == ([1, 2, 3], "bgr")
+    wrong = save_mirror(tmp_path / "b.onnx", (1, 3, 2, 2), metadata={"fovea.usual_std": "0"})
+    assert "fovea.usual_std" in fovea("describe", wrong, status=1).stderr
+
+
 def test_later_sources_override_earlier_ones(fovea, tmp_path):
     embedded = {"mean": 1, "std": 2, "scale": 3, "labels": ["a", "b", "c"]}
     model = save_mirror(
@@ -144,6 +161,7 @@ def test_a_models_own_description_cannot_read_files(fovea, tmp_path):
         ('"std": [1, 0, 1]', "above 0"),
         ('"mean": [1, 2]', "1 or 3 numbers"),
         ('"resize": "squash"', "one of stretch, letterbox"),
+        ('"Decoder": "yolo"', "no decoder 'yolo'"),
         ('"labels": "absent.txt"', "absent.txt"),
         ('"version": 2', "up to version 1"),
         ('"scale": 1,}', "expected"),

@@ -209,10 +209,10 @@ static void draw_list(canvas *self, const fv_result *result)
         const fv_finding *finding = fv_result_finding(result, i);
         const float top = gap + self->margin + (float)i * self->line_height;
         const float bottom = top + self->line_height;
-        if (is_legend)
+        if (is_legend && fv_paint_of(result->recipe, finding->class_id).a)
             fill(self, left, top + self->margin, left + self->line_height - gap,
                  bottom - self->margin, colour_of(result, i));
-        else
+        if (!is_legend)
             fill(self, left - self->margin, top + 1,
                  left - self->margin + (right - left + gap) * fminf(finding->score, 1), bottom - 1,
                  faded(fv_distinct_colour(0), 0.8f));

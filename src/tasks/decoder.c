@@ -86,14 +86,16 @@ static fv_status refuse_all(const fv_outputs *outputs, fv_task_kind kind, fv_err
     fv_error_set(err, FV_ERR_SHAPE, "the outputs fit no decoder%s%s.", kind ? " of " : "",
                  kind ? fv_task_names[kind] : "");
     add_outputs(err, outputs);
+    const bool suit_another =
+        add_fitting(err, "\nThey suit another task:", outputs, FV_TASK_AUTO, FV_POSSIBLE);
     if (!add_fitting(err, "\nThese would take them:", outputs, kind, FV_IF_NAMED) &&
-        !add_fitting(err, "\nThese would take them:", outputs, FV_TASK_AUTO, FV_POSSIBLE) && kind)
+        !suit_another && kind)
         add_fitting(err, "\nChoose other tensors with --output-tensor, to suit one of:", outputs,
                     kind, FV_NO_FIT);
     return FV_ERR_SHAPE;
 }
 
-static fv_status refuse_name(const char *name, fv_task_kind kind, fv_error *err)
+fv_status fv_decoder_refuse_name(const char *name, fv_task_kind kind, fv_error *err)
 {
     fv_error_set(err, FV_ERR_ARGUMENT, "there is no decoder '%.40s' for %s; there are:", name,
                  kind ? fv_task_names[kind] : "any task");
@@ -109,7 +111,7 @@ fv_status fv_decoder_choose(const fv_outputs *outputs, fv_task_kind kind, const 
     const char *name = outputs->description->decoder;
     if (name) {
         *out = fv_decoder_find(name);
-        return *out && serves(*out, kind) ? FV_OK : refuse_name(name, kind, err);
+        return *out && serves(*out, kind) ? FV_OK : fv_decoder_refuse_name(name, kind, err);
     }
 
     fv_certainty best = FV_POSSIBLE;

@@ -33,6 +33,7 @@ typedef struct fv_decoder {
     const char *expects;        /* the outputs, for messages */
     const fv_setting *defaults; /* how models of this family are usually fed and read */
     int default_side;           /* of an input whose size is free; 0 follows the photo */
+    const char *sole_label;     /* what its models of one class find, if that is known */
     bool labels_keypoints;      /* it has no classes, so labels name the keypoints */
 
     /* `match` starts zeroed. Runs again for each batch, so `decode` may trust what it checks. */
@@ -64,6 +65,9 @@ extern const fv_decoder fv_decoder_posenet, fv_decoder_paf, fv_decoder_yolo_pose
 
 /* NULL if there is none of that name. */
 const fv_decoder *fv_decoder_find(const char *name);
+
+/* Fails, and lists the names that there are for `kind`. */
+fv_status fv_decoder_refuse_name(const char *name, fv_task_kind kind, fv_error *err);
 
 /*
  * The decoder that the description names, or else the one of `kind` that fits best.

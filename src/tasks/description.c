@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "tasks/decoder.h"
 #include "tasks/keys.h"
 #include "tasks/text.h"
 
@@ -180,9 +181,12 @@ static fv_status put_all(fv_description *self, json_t *layer, json_t *object, co
                          const char **key, fv_error *err)
 {
     json_t *value = NULL;
-    json_object_foreach(object, *key, value)
+    json_object_foreach(object, *key, value) {
         if (strcmp(*key, "$schema") != 0 && !(strcmp(*key, GUESSES) == 0 && json_is_object(value)))
             FV_TRY(put(self, layer, *key, json_incref(value), folder, err));
+        if (self->decoder && !fv_decoder_find(self->decoder))
+            return fv_decoder_refuse_name(self->decoder, FV_TASK_AUTO, err);
+    }
     return FV_OK;
 }
 

@@ -100,8 +100,8 @@ static fv_status name_classes(fv_recipe *recipe, int count, fv_error *err)
     recipe->class_count = count ? count : (int)json_array_size(names);
     if (!(recipe->labels = list_names(&recipe->arena, names, recipe->class_count, "class")))
         return fv_out_of_memory(err);
-    if (!names && recipe->decoder->kind == FV_TASK_POSE && count == 1)
-        recipe->labels[0] = "person";
+    if (!names && count == 1 && recipe->decoder->sole_label)
+        recipe->labels[0] = recipe->decoder->sole_label;
     return FV_OK;
 }
 

@@ -22,7 +22,7 @@ fv_colour fv_distinct_colour(int number)
 {
     static const uint32_t colours[] = {
         0x2f80ff, 0x22d36b, 0xff4757, 0xffc312, 0xb45cff, 0x17d4e8, 0xff7f27, 0xff5fc1,
-        0xa4e022, 0x5145e0, 0x0c9a83, 0xc2185b, 0xffe9a0, 0x9c5a2c, 0x9fc7ff, 0x7b1fa2,
+        0xa4e022, 0x5145e0, 0x0c9a83, 0xc2185b, 0xffe9a0, 0x00ffe1, 0x9fc7ff, 0x7b1fa2,
         0x9ff5c9, 0xffa8a0, 0x7d8a14, 0x125a9c, 0xdcb8ff, 0xd84315, 0x1e7a32,
     };
     return from_hex(colours[(unsigned)number % FV_COUNT(colours)]);
@@ -41,7 +41,7 @@ static bool is_background(const fv_recipe *recipe, int class_id)
            (class_id == 0 && recipe->class_count == 2);
 }
 
-static fv_colour paint_of(const fv_recipe *recipe, int value)
+fv_colour fv_paint_of(const fv_recipe *recipe, int value)
 {
     if (recipe->decoder->kind == FV_TASK_MATTE) {
         fv_colour colour = recipe->background_colour;
@@ -58,7 +58,7 @@ static fv_colour paint_of(const fv_recipe *recipe, int value)
 void fv_mask_palette(const fv_recipe *recipe, uint8_t palette[256][4])
 {
     for (int value = 0; value < 256; value++) {
-        const fv_colour colour = paint_of(recipe, value);
+        const fv_colour colour = fv_paint_of(recipe, value);
         memcpy(palette[value], (uint8_t[]){colour.r, colour.g, colour.b, colour.a}, 4);
     }
 }

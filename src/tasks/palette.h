@@ -12,7 +12,10 @@ fv_colour fv_distinct_colour(int number);
 /* The description's, or else a distinct one. */
 fv_colour fv_class_colour(const fv_recipe *recipe, int class_id);
 
-/* What each value of a mask or a matte paints over the image. */
+/* What a value of a mask or a matte paints over the image. */
+fv_colour fv_paint_of(const fv_recipe *recipe, int value);
+
+/* The same for every value. */
 void fv_mask_palette(const fv_recipe *recipe, uint8_t palette[256][4]);
 
 void fv_colormap_table(fv_colormap colormap, uint8_t table[256][3]);

@@ -205,6 +205,8 @@ fv_status fv_colours_read(const char *path, json_t **out, fv_error *err)
         json_decref(colour);
     }
     json_decref(lines);
+    if (status == FV_OK && !json_array_size(colours))
+        status = fv_fail(err, FV_ERR_FORMAT, "%s has no colours", path);
     if (status == FV_OK)
         *out = colours;
     else

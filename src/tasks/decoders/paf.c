@@ -224,6 +224,7 @@ const fv_decoder fv_decoder_paf = {
     .defaults = FV_DEFAULTS(FV_NORMALISE_IMAGENET, {"threshold", "0.15"}),
     .default_side = 224,
     .labels_keypoints = true,
+    .sole_label = "person",
     .match = match,
     .decode = decode,
 };

@@ -212,6 +212,7 @@ const fv_decoder fv_decoder_posenet = {
                             {"peak_threshold", "0.5"}, {"threshold", "0.3"}),
     .default_side = 641,
     .labels_keypoints = true,
+    .sole_label = "person",
     .match = match,
     .decode = decode,
 };

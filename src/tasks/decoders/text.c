@@ -95,6 +95,7 @@ const fv_decoder fv_decoder_text = {
     .expects = "probabilities [N,1,H,W] of the cores of text lines",
     .defaults = FV_DEFAULTS({"channel_order", "bgr"}, FV_NORMALISE_IMAGENET, {"resize", "pad"},
                             {"peak_threshold", "0.3"}, {"threshold", "0.6"}),
+    .sole_label = "text",
     .match = match,
     .decode = decode,
 };

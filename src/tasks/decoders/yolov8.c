@@ -83,6 +83,7 @@ const fv_decoder fv_decoder_yolo_pose = {
     .expects = "[N,4+C+3K,R]: centre and size in pixels, classes, keypoints",
     .defaults = FV_DEFAULTS(FV_YOLO_DEFAULTS),
     .default_side = FV_YOLO_SIDE,
+    .sole_label = "person",
     .match = match_poses,
     .decode = decode_poses,
 };

@@ -85,6 +85,7 @@ const fv_decoder fv_decoder_yunet = {
     .expects = "[N,R,1] twice, [N,R,4] and [N,R,10] for each of strides 8, 16 and 32",
     .defaults = FV_DEFAULTS(FV_NORMALISE("bgr", "1", "0", "1"), {"resize", "pad"},
                             {"threshold", "0.6"}, {"nms_iou", "0.3"}),
+    .sole_label = "face",
     .match = match,
     .decode = decode,
 };
