@@ -1,13 +1,17 @@
 """Exports torchvision and timm architectures with PyTorch, then checks and times them.
 
-Weights are random, so nothing is downloaded. Any other option goes to suite.py.
+Weights are random, so nothing is downloaded. On a GPU the peers are the PyTorch modules themselves.
+Any other option goes to suite.py.
 """
 
 import argparse
 import math
+import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +68,8 @@ def randomise(network: Any, image: Any) -> None:
         hook.remove()
 
 
-def export(name: str, path: Path) -> None:
+def build(name: str) -> tuple[Any, Any]:
+    """The PyTorch module, with the same weights in every process, and an input for it."""
     # Imported late, so that files exported elsewhere can be timed without PyTorch.
     import timm
     import torch
@@ -77,7 +82,15 @@ def export(name: str, path: Path) -> None:
     image = torch.randn(architecture.shape)
     with torch.no_grad():
         randomise(network, image)
+    return network, image
 
+
+def export(path: Path) -> None:
+    import torch
+
+    torch.set_num_threads(1)  # There is a process for each core.
+    architecture = ARCHITECTURES[path.stem]
+    network, image = build(path.stem)
     partial = path.with_suffix(".partial")
     torch.onnx.export(
         network,
@@ -92,26 +105,34 @@ def export(name: str, path: Path) -> None:
     partial.replace(path)
 
 
+def export_all(paths: list[Path]) -> None:
+    print(f"exporting {len(paths)} networks to {paths[0].parent}", file=sys.stderr, flush=True)
+    workers = min(len(paths), len(os.sched_getaffinity(0)))
+    try:
+        with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+            list(pool.map(export, paths))
+    except ModuleNotFoundError as error:
+        sys.exit(f"{error}; run: pip install torch torchvision timm onnxscript")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("--only", nargs="+", choices=ARCHITECTURES, default=ARCHITECTURES, metavar="NAME")
     add("--folder", type=Path, default=HERE.parent / "build/exported", help="keeps the ONNX files")
     add("--export-only", action="store_true")
+    add("--device", default="cpu")
     args, suite_arguments = parser.parse_known_args()
 
     args.folder.mkdir(parents=True, exist_ok=True)
     paths = [args.folder / f"{name}.onnx" for name in args.only]
-    for path in paths:
-        if not path.exists():
-            print(f"exporting {path}", file=sys.stderr, flush=True)
-            try:
-                export(path.stem, path)
-            except ModuleNotFoundError as error:
-                sys.exit(f"{error}; run: pip install torch torchvision timm onnxscript")
+    if missing := [path for path in paths if not path.exists()]:
+        export_all(missing)
     if args.export_only:
         return 0
-    return subprocess.call([sys.executable, HERE / "suite.py", *paths, *suite_arguments])
+    peers = [] if args.device == "cpu" else ["--peers", "eager", "compiled"]
+    flags = [*peers, f"--device={args.device}", *suite_arguments]
+    return subprocess.call([sys.executable, HERE / "suite.py", *paths, *flags])
 
 
 if __name__ == "__main__":

@@ -21,6 +21,11 @@ from case import Case, numbered
 
 Result = dict[str, Any]
 
+CPU_PEERS = ("onnxruntime", "openvino", "ncnn")
+GPU_PEERS = ("cudnn", "fused", "inductor")
+MODULE_PEERS = ("eager", "compiled")  # on a GPU, for the networks of architectures.py
+COMPILING_PEERS = ("inductor", "compiled")
+
 
 class ContestantError(Exception):
     pass

@@ -8,6 +8,11 @@ is counted:
   fused     cuDNN's convolution + bias (+ residual) + ReLU where it applies
   inductor  torch.compile with frozen weights
 
+Those three interpret the ONNX file. For a network of `architectures.py`, these run its module:
+
+  eager     as its authors wrote it, with PyTorch's fused attention
+  compiled  torch.compile with frozen weights
+
 Each figure is the median of device-event timings of single replays.
 """
 
@@ -25,8 +30,10 @@ import onnx
 import torch
 import torch._inductor.config
 
+import architectures
 import oracle
 from case import Case
+from contestants import COMPILING_PEERS, GPU_PEERS, MODULE_PEERS
 from oracle import Array
 from torch_network import Network
 
@@ -51,9 +58,29 @@ def simplify(path: Path) -> onnx.GraphProto:
         return onnx.load(folded.name).graph
 
 
-def make_peer(name: str, graph: onnx.GraphProto, dtype: Any) -> Any:
-    network = Network(graph, dtype, fuse=name == "fused")
-    return torch.compile(network.eval(), fullgraph=True) if name == "inductor" else network
+class Original(torch.nn.Module):  # type: ignore[misc]
+    """The module that a network was exported from, taking and giving what `Network` does."""
+
+    def __init__(self, name: str, dtype: Any) -> None:
+        super().__init__()
+        network, image = architectures.build(name)
+        self.dtype = dtype
+        self.layout = torch.channels_last if image.dim() == 4 else torch.channels_last_3d
+        self.network = network.to("cuda", dtype, memory_format=self.layout)
+
+    def forward(self, image: Any) -> list[Any]:
+        result = self.network(image.to(self.dtype, memory_format=self.layout))
+        outputs = result.values() if isinstance(result, dict) else [result]
+        return [y.to(torch.float, memory_format=torch.contiguous_format) for y in outputs]
+
+
+def make_peer(name: str, case: Case, dtype: Any) -> Any:
+    if name in MODULE_PEERS:
+        network = Original(case.name, dtype)
+    else:
+        network = Network(simplify(case.peer_model), dtype, fuse=name == "fused")
+    network.eval()
+    return torch.compile(network, fullgraph=True) if name in COMPILING_PEERS else network
 
 
 def measure(network: Any, image: Any, expected: Sequence[Array]) -> dict[str, Any]:
@@ -87,7 +114,7 @@ def measure(network: Any, image: Any, expected: Sequence[Array]) -> dict[str, An
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", type=Path)
-    parser.add_argument("peers", nargs="+", choices=["cudnn", "fused", "inductor"])
+    parser.add_argument("peers", nargs="+", choices=GPU_PEERS + MODULE_PEERS)
     parser.add_argument("--precision", choices=["fp16", "fp32"], required=True)
     parser.add_argument("--gpu", type=int, default=0)
     parser.add_argument("--warm", action="store_true", help="run once, to fill the compile cache")
@@ -96,9 +123,9 @@ def main() -> None:
     configure()
     torch.cuda.set_device(args.gpu)
     case = Case(args.case)
-    graph, expected = simplify(case.peer_model), case.expected()
+    expected = case.expected()
     dtype = torch.half if args.precision == "fp16" else torch.float
-    peers = {name: make_peer(name, graph, dtype) for name in args.peers}
+    peers = {name: make_peer(name, case, dtype) for name in args.peers}
     image = torch.tensor(case.inputs()[0], device="cuda")
     if args.warm:
         for network in peers.values():

@@ -18,8 +18,8 @@ def ratios(row: Row, tolerance: float) -> dict[str, float]:
     """Peer time over Fovea's. Fovea gets none for a wrong answer; a peer's time always counts."""
     if not is_valid(row["fovea"], tolerance):
         return {}
-    ours = row["fovea"]["ms"]
-    each = {name: r["ms"] / ours for name, r in row.items() if name != "fovea" and "ms" in r}
+    ours = row["fovea"]
+    each = {name: r["ms"] / ours["ms"] for name, r in row.items() if r is not ours and "ms" in r}
     return each | {"best": min(each.values())} if each else {}
 
 
@@ -91,7 +91,9 @@ def notes(summary: dict[str, Any]) -> list[str]:
                 found.append(f"{network}: {name} misses the bound: error {result['error']:.1e}")
             if result.get("host_layers"):
                 found.append(f"{network}: no tuned kernel ran {result['host_layers']}")
-    total = len(summary["results"])
+    total = sum(
+        "ms" in row["fovea"] or "failed" in row["fovea"] for row in summary["results"].values()
+    )
     for peer, mean in summary["geometric_means"].items():
         if mean["networks"] < total:
             found.append(f"the mean for '{peer}' covers {mean['networks']} of {total} networks")

@@ -10,7 +10,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import repeat
 from multiprocessing import get_context
@@ -18,7 +18,16 @@ from pathlib import Path
 
 import report
 from case import Case, prepare
-from contestants import ContestantError, Fovea, Peers, Result
+from contestants import (
+    COMPILING_PEERS,
+    CPU_PEERS,
+    GPU_PEERS,
+    MODULE_PEERS,
+    ContestantError,
+    Fovea,
+    Peers,
+    Result,
+)
 from oracle import TOLERANCE
 from report import Row
 from workloads import WORKLOADS
@@ -31,8 +40,6 @@ BUILD = Path(
 DATA = Path(os.environ.get("FOVEA_TEST_DATA") or ROOT.parent / "shared")
 TRAINED = {"ultraface_rfb_640": DATA / "models/ultraface-rfb-640/model.onnx"}
 
-CPU_PEERS = ("onnxruntime", "openvino", "ncnn")
-GPU_PEERS = ("cudnn", "fused", "inductor")
 CORES = len(os.sched_getaffinity(0))
 FEWEST_RUNS = 3
 # Thread pools spin for a while after their last job, which would slow the next contestant.
@@ -45,12 +52,13 @@ def parse_arguments() -> argparse.Namespace:
     add("networks", nargs="*", metavar="NETWORK", help="of the suite, or ONNX files (default: all)")
     add("--add", action="append", default=[], metavar="FILE", help="one more ONNX file")
     add("--skip", action="append", default=[], metavar="NETWORK", help="leave this one out")
+    add("--time", nargs="+", metavar="NAME", help="time these alone, and only check the rest")
     add("--free-size", type=int, default=256, metavar="N", help="for free dimensions (256)")
     add("--device", default="cpu", help="cpu (default), cuda or cuda:N")
     add("--precision", choices=TOLERANCE, help="default: fp32 on the CPU, fp16 on a GPU")
     add("--threads", type=int, default=CORES, help="on the CPU (default: one a core)")
     add("--tune", choices=["off", "fast", "full"], default="fast")
-    add("--peers", nargs="+", choices=CPU_PEERS + GPU_PEERS, help="default: all that are installed")
+    add("--peers", nargs="+", metavar="PEER", help="default: all that are installed")
     add("--no-peers", action="store_const", const=[], dest="peers")
     add("--rounds", type=int, help="turns for each; its best counts (default: CPU 3, GPU 1)")
     add("--seconds", type=float, help="of timing a turn (default: CPU 1, GPU 0.3)")
@@ -69,8 +77,9 @@ def parse_arguments() -> argparse.Namespace:
     known = GPU_PEERS if args.on_gpu else CPU_PEERS
     if args.peers is None:
         args.peers = [name for name in known if is_installed("torch" if args.on_gpu else name)]
-    if not set(args.peers) <= set(known):
-        parser.error(f"the peers on {args.device} are {', '.join(known)}")
+    allowed = known + MODULE_PEERS if args.on_gpu else known
+    if not set(args.peers) <= set(allowed):
+        parser.error(f"the peers on {args.device} are {', '.join(allowed)}")
     if not args.fovea.is_file():
         parser.error(f"{args.fovea} is missing; run make")
     return args
@@ -108,6 +117,8 @@ def choose_networks(args: argparse.Namespace) -> dict[str, Path | None]:
 
 def prepare_cases(args: argparse.Namespace) -> list[Case]:
     networks = choose_networks(args)
+    if unknown := set(args.time or []) - set(networks):
+        sys.exit(f"--time names {', '.join(unknown)}, but the networks are {', '.join(networks)}")
     cases = [Case(args.work.resolve() / name) for name in networks]
     say(f"preparing {len(cases)} networks and their reference outputs")
     with ProcessPoolExecutor(min(CORES, len(cases)) or 1, get_context("spawn")) as pool:
@@ -133,7 +144,8 @@ def start_gpu_peers(cases: Sequence[Case], args: argparse.Namespace) -> dict[Cas
         return Peers("gpu_peers.py", case, names, [*flags, *more], args.timeout)
 
     say("starting PyTorch and filling its compile cache")
-    warmers = {c: start(c, ["inductor"], "--warm") for c in cases if "inductor" in args.peers}
+    compiling = [name for name in args.peers if name in COMPILING_PEERS]
+    warmers = {case: start(case, compiling, "--warm") for case in cases if compiling}
     peers = {case: start(case, args.peers) for case in cases}
     started = time.monotonic()
     for case, process in [*peers.items(), *warmers.items()]:
@@ -176,10 +188,26 @@ def compete(fovea: Fovea, peers: Sequence[Peers], args: argparse.Namespace) -> R
     return row
 
 
-def measure(case: Case, started: Peers | None, args: argparse.Namespace) -> Row:
+def start_fovea(case: Case, args: argparse.Namespace) -> Fovea:
     flags = [f"--{name}={vars(args)[name]}" for name in ("device", "precision", "threads", "tune")]
+    return Fovea(args.fovea, case, flags, args.timeout)
+
+
+def check(case: Case, args: argparse.Namespace) -> Row:
+    """Reports no time, so that it may share the machine."""
+    with closing(start_fovea(case, args)) as fovea:
+        try:
+            host_layers = fovea.time(0, 1)["host_layers"]
+            result = {"error": fovea.error(), "host_layers": host_layers}
+        except ContestantError as error:
+            result = {"failed": str(error)}
+    say(f"{case.name}: {result}")
+    return {"fovea": result}
+
+
+def measure(case: Case, started: Peers | None, args: argparse.Namespace) -> Row:
     with ExitStack() as stack:
-        fovea = stack.enter_context(closing(Fovea(args.fovea, case, flags, args.timeout)))
+        fovea = stack.enter_context(closing(start_fovea(case, args)))
         starting = [started] if started else start_cpu_peers(case, args)
         peers = [stack.enter_context(closing(peer)) for peer in starting]
         try:
@@ -191,9 +219,12 @@ def measure(case: Case, started: Peers | None, args: argparse.Namespace) -> Row:
 def main() -> int:
     args = parse_arguments()
     cases = prepare_cases(args)
-    started = start_gpu_peers(cases, args) if args.on_gpu and args.peers and cases else {}
-    rows = {}
-    for case in cases:
+    timed = [case for case in cases if not args.time or case.name in args.time]
+    with ThreadPoolExecutor(max(1, CORES // 2)) as pool:
+        checks = {case.name: pool.submit(check, case, args) for case in cases if case not in timed}
+        started = start_gpu_peers(timed, args) if args.on_gpu and args.peers and timed else {}
+    rows = {name: future.result() for name, future in checks.items()}
+    for case in timed:
         row = rows[case.name] = measure(case, started.get(case), args)
         figures = (f"{name} {report.cell(result, 'ms', '.4g')} ms" for name, result in row.items())
         say(f"{case.name}: {', '.join(figures)}, error {report.cell(row['fovea'], 'error', '.1e')}")
