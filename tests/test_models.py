@@ -81,9 +81,12 @@ def assert_agrees(output, expected, precision):
 @pytest.mark.parametrize("name", TRAINED or ["none"])
 def test_trained_model(fovea, device, data, name):
     path = data / "models" / name / "model.onnx"
-    feed = photo_feed(data, path.parent, onnx.load(path))
+    model = onnx.load(path)
+    feed = photo_feed(data, path.parent, model)
     expected = oracle.expected_outputs(path, feed)
-    for precision in precisions(device):
+    # Only FP32 holds a quantised model to the bound, and `auto` must know that.
+    is_quantised = any(node.op_type == "QuantizeLinear" for node in model.graph.node)
+    for precision in ["auto"] if is_quantised else precisions(device):
         flags = [f"--device={device}", f"--precision={precision}", "--tune=off"]
         for pair in zip(run(fovea, path, feed.values(), *flags), expected, strict=True):
             assert_agrees(*pair, precision)

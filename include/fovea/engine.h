@@ -15,7 +15,7 @@ typedef struct fv_engine fv_engine;
 typedef struct fv_context fv_context;
 
 typedef enum fv_precision {
-    FV_PRECISION_AUTO = 0, /**< FP32 on the CPU; FP16 on a GPU where that is faster */
+    FV_PRECISION_AUTO = 0, /**< FP16 on a GPU where that is faster, unless the model is quantised */
     FV_PRECISION_FP32 = 1,
     FV_PRECISION_FP16 = 2,
     FV_PRECISION_INT8 = 3

@@ -9,6 +9,7 @@
 #include "cpu/cpu.h"
 #include "cuda/cuda.h"
 #include "graph/model.h"
+#include "ops/quantise.h"
 
 static fv_status open_device(const fv_engine_options *options, fv_device **out, fv_error *err)
 {
@@ -50,6 +51,15 @@ static fv_status read_options(const fv_engine_options *given, fv_engine_options 
     return FV_OK;
 }
 
+/* Float16's error tips some values onto the next level, and each later rounding amplifies that. */
+static bool requantises(const fv_graph *graph)
+{
+    FV_EACH_NODE(node, graph)
+        if (node->op == &fv_op_quantize && !node->outputs[0]->is_graph_output)
+            return true;
+    return false;
+}
+
 static fv_status choose_precision(fv_builder *builder, fv_precision asked, fv_error *err)
 {
     const fv_device *device = builder->device;
@@ -59,13 +69,18 @@ static fv_status choose_precision(fv_builder *builder, fv_precision asked, fv_er
     /* An engine file's precision is a wish, as the file must run anywhere. */
     const fv_precision wish =
         asked == FV_PRECISION_AUTO ? builder->model->choices.precision : asked;
-    const bool is_fp16 = wish == FV_PRECISION_AUTO ? device->prefers_fp16
+    const bool is_quantised = requantises(builder->model->graph);
+    const bool is_fp16 = wish == FV_PRECISION_AUTO ? device->prefers_fp16 && !is_quantised
                                                    : wish != FV_PRECISION_FP32 && device->has_fp16;
     builder->asked_precision = wish;
     builder->precision = is_fp16 ? FV_PRECISION_FP16 : FV_PRECISION_FP32;
     if (wish != FV_PRECISION_AUTO && wish != builder->precision)
         fv_log(FV_LOG_INFO, "%s lacks the precision that the engine was built for, and runs in %s",
                device->id, is_fp16 ? "FP16" : "FP32");
+    if (is_quantised && is_fp16)
+        fv_log(FV_LOG_WARNING, "in FP16 this quantised model's results may move by several levels");
+    else if (is_quantised && wish == FV_PRECISION_AUTO && device->prefers_fp16)
+        fv_log(FV_LOG_INFO, "running in FP32, as a quantised model amplifies FP16's rounding");
     return FV_OK;
 }
 

@@ -1,5 +1,6 @@
 /* What an FP16 plan stores as float16, and what happens when that is not enough. */
 #include "engine/networks.h"
+#include "ops/quantise.h"
 #include "ops/sample.h"
 
 #define FP16_TOLERANCE 5e-3
@@ -159,6 +160,27 @@ TEST(a_precision_is_delivered_or_refused)
     assert_int_equal(fv_engine_precision(rig.engine), FV_PRECISION_FP16);
 }
 
+TEST(auto_runs_a_quantised_model_in_fp32)
+{
+    fv_value *x = conv("body", input(FV_SHAPE(1, 3, 4, 4)), 3, 4, 3);
+    fv_value *scale = fv_graph_scalar(rig.graph, 0.1f);
+    const fv_quantise_attrs attrs = {.output_dtype = FV_I8};
+    x = FV_EMIT(rig.graph, &fv_op_quantize, &attrs, x, scale);
+    output(conv("head", FV_EMIT(rig.graph, &fv_op_dequantize, NULL, x, scale), 4, 2, 1));
+    fv_device *device = mock_open(rows);
+    device->prefers_fp16 = true;
+    start(device, UNTUNED);
+    assert_int_equal(fv_engine_precision(rig.engine), FV_PRECISION_FP32);
+
+    fv_engine *engine;
+    const fv_engine_options options = {sizeof options, .precision = FV_PRECISION_FP16};
+    assert_int_equal(fv_engine_create_on(mock_open(rows), rig.model, &options, &engine, NULL),
+                     FV_OK);
+    assert_int_equal(fv_engine_precision(engine), FV_PRECISION_FP16);
+    assert_non_null(strstr(rig.warnings, "quantised"));
+    fv_engine_destroy(engine);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,6 +193,7 @@ int main(void)
         RIG_TEST(a_nan_in_the_input_is_no_overflow),
         RIG_TEST(the_caller_can_keep_layers_in_fp32),
         RIG_TEST(a_precision_is_delivered_or_refused),
+        RIG_TEST(auto_runs_a_quantised_model_in_fp32),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
