@@ -10,6 +10,8 @@ import pytest
 from batch import OK, UNSUPPORTED, difference, run_all
 from onnx.backend.test.case.node import collect_testcases
 
+import oracle
+
 LEAST_PASSING = 1100
 
 # These ask for log(1 + 3e-8) with no absolute tolerance, but spell it out as
@@ -21,6 +23,15 @@ CANCELLING = r"test_logsoftmax_small_log_probability_float32.*|test_geglu_.*expa
 # ROUNDING of the expected values.
 IMPRECISE = {"cpu": SPELT_OUT, "cuda": f"{SPELT_OUT}|{CANCELLING}"}
 ROUNDING = 1e-6
+
+# onnx 1.24 corrected these. Before it, their expected values contradict the specification, so
+# ONNX Runtime judges them instead, and they do not count as passing.
+CORRECTED = {
+    "test_maxunpool_export_with_output_shape",
+    "test_resize_downsample_scales_linear_align_corners",
+    "test_resize_downsample_scales_cubic_align_corners",
+}
+OUTDATED = CORRECTED if tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 24) else set()
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +51,19 @@ def plain_inputs(case):
     return [v for v in inputs if isinstance(v, np.ndarray | np.generic) and v.dtype.kind in "biuf"]
 
 
+def onnx_runtime_outputs(case):
+    feed = dict(
+        zip((port.name for port in case.model.graph.input), plain_inputs(case), strict=True)
+    )
+    return oracle.expected_outputs(case.model.SerializeToString(), feed)
+
+
 def judge(case, outcome, device):
     if outcome.status != OK:
         return ("refused", None) if outcome.status == UNSUPPORTED else ("failed", outcome.message)
+    if case.name in OUTDATED:
+        fault = difference(outcome.outputs, onnx_runtime_outputs(case), case.rtol, case.atol)
+        return "outdated", fault
     expected = arrays(case.data_sets[0][1])
     fault = difference(outcome.outputs, expected, case.rtol, case.atol)
     if fault and re.fullmatch(IMPRECISE[device], case.name):
