@@ -93,3 +93,13 @@ def test_efficient_anchors_and_logits(detect, coding, corners):
     _, boxes, scores, _ = detect("EfficientNMS_TRT", deltas, [[[0, -9]]], anchors, **options)
     assert scores[0, :2].tolist() == [0.5, 0]
     np.testing.assert_allclose(boxes[0, 0], corners, atol=1e-3)
+
+
+def test_a_detector_exported_for_one_image_takes_two(detect, tmp_path, device):
+    images = [np.stack([BOXES, BOXES / 2]), np.stack([SCORES, SCORES[::-1]])]
+    first = [array[:1] for array in images]
+    model, _ = single("EfficientNMS_TRT", *first, outputs=4, computed=2, **EFFICIENT)
+    expected = detect("EfficientNMS_TRT", *images, **EFFICIENT)
+    (outcome,) = run_all(tmp_path, [(model, images)], device)
+    assert outcome.status == OK, outcome.message
+    assert [array.tolist() for array in outcome.outputs] == [array.tolist() for array in expected]

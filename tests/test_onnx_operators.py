@@ -49,6 +49,10 @@ def pooling():
         yield single("MaxPool", x, outputs=2, **window)
         yield single("AveragePool", x, opset=19, **window)
         yield single("AveragePool", x, opset=19, count_include_pad=1, **window)
+    dilated = {"kernel_shape": [3, 2], "dilations": [2, 1], "strides": [1, 3], "pads": [1, 0, 1, 1]}
+    yield single(
+        "AveragePool", floats(1, 2, 7, 9), opset=19, ceil_mode=1, count_include_pad=1, **dilated
+    )
     for pad in ("SAME_UPPER", "SAME_LOWER", "VALID"):
         yield single(
             "MaxPool", floats(1, 2, 8, 7), kernel_shape=[3, 2], strides=[2, 2], auto_pad=pad
@@ -247,3 +251,44 @@ def test_survives_an_engine_file(fovea, family, tmp_path):
         fovea("build", tmp_path / "model.onnx", "-o", tmp_path / "model.fovea", "--tune=off")
         outputs = run(fovea, tmp_path / "model.fovea", inputs, "--precision=fp32")
         assert not difference(outputs, oracle(model, inputs), rtol=1e-4, atol=2e-5)
+
+
+# Each takes x [1, 4, 6], and `at`, the places of its three largest values along the last axis.
+ROW_GRAPHS = {
+    "top_k": "y = Identity(best)",
+    "gather_elements": "y = GatherElements<axis = -1>(x, at)",
+    "gather_from_shared": """table = Constant<value = float[1,1,6] {3, 1, 4, 1, 5, 9}>()
+        shape = Constant<value_ints = [1, 4, 6]>()
+        rows = Expand(table, shape)
+        y = GatherElements<axis = 2>(rows, at)""",
+    "gather_on_axis_0": """flat = Constant<value_ints = [12, 2]>()
+        pairs = Reshape(x, flat)
+        y = Gather(pairs, at)""",
+    "gather_nd": "y = GatherND<batch_dims = 2>(x, places)",
+    "scatter_nd": """rows = Constant<value = int64[1,2,2] {0, 3, 0, 1}>()
+        old = GatherND(x, rows)
+        new = Neg(old)
+        y = ScatterND(x, rows, new)""",
+    "cumsum": "y = CumSum(x, last)",
+    "einsum": """w = Constant<value = float[4] {2, 7, 1, 8}>()
+        y = Einsum<equation = "aAc, A, aAk -> akc">(x, w, best)""",
+    "grid_sample": """sizes = Constant<value_ints = [1, 2, 6, 2]>()
+        image = Reshape(x, sizes)
+        y = GridSample(image, image)""",
+}
+
+
+@pytest.mark.parametrize("name", ROW_GRAPHS)
+def test_a_model_exported_for_one_row_takes_three(fovea, device, tmp_path, name):
+    model = parse(f"""rows (float[1,4,6] x) => (float[] y) {{
+        k = Constant<value_ints = [3]>()
+        last = Constant<value_ints = [-1]>()
+        best, at = TopK(x, k)
+        places = Unsqueeze(at, last)
+        {ROW_GRAPHS[name]}
+    }}""")
+    onnx.save(model, tmp_path / "model.onnx")
+    x = floats(3, 4, 6)
+    expected = np.concatenate([oracle(model, [row[None]])[0] for row in x])
+    outputs = run(fovea, tmp_path / "model.onnx", [x], f"--device={device}", "--precision=fp32")
+    assert difference(outputs, [expected], 1e-4, 1e-5) is None

@@ -5,8 +5,12 @@
  * [batch d0, ...]. Most nodes treat the slices of axis 0 alike and apart, and are copied as they
  * are. The rest get the batch as an axis of its own, [batch, d0, ...], or are refused.
  */
+#include <string.h>
+
 #include "base/arith.h"
 #include "ops/conv_transpose.h"
+#include "ops/detect.h"
+#include "ops/einsum.h"
 #include "ops/gather.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -15,6 +19,8 @@
 #include "ops/quantise.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
+#include "ops/sample.h"
+#include "ops/select.h"
 #include "passes/copy.h"
 #include "passes/emit.h"
 
@@ -26,6 +32,7 @@ typedef struct widening {
     const fv_node *node;
     const fv_shape *shape; /* of the node's output */
     fv_value **inputs;
+    const fv_node *twin; /* the node's plain copy, if that is what widens it */
 } widening;
 
 /* The output in either form, or NULL if the node would mix rows. */
@@ -66,12 +73,30 @@ static fv_value *unstacked(const widening *w, int input, int rank)
     return fv_emit_reshape(w->graph, w->inputs[input], shape);
 }
 
-static fv_value *same_node(const widening *w)
+/* An input as [batch, row...]. A shared one, such as a class token, is repeated for each row. */
+static fv_value *for_each_row(const widening *w, int input)
 {
-    return fv_node_result(fv_copy_node(w->copier, w->node, w->inputs));
+    const fv_shape *row = &w->node->inputs[input]->shape;
+    return is_batched(w, input)
+               ? unstacked(w, input, row->rank)
+               : fv_emit_expand(w->graph, w->inputs[input], with_batch_axis(w, row, row->rank));
 }
 
-static fv_value *same_node_if(const widening *w, bool spares_axis_0)
+static void stack_inputs(widening *w)
+{
+    for (int i = 0; i < w->node->input_count; i++)
+        if (w->node->inputs[i] && !is_batched(w, i))
+            w->inputs[i] = fv_emit_reshape(w->graph, for_each_row(w, i),
+                                           stacked(w, w->node->inputs[i]->shape));
+}
+
+static fv_value *same_node(widening *w)
+{
+    w->twin = fv_copy_node(w->copier, w->node, w->inputs);
+    return fv_node_result(w->twin);
+}
+
+static fv_value *same_node_if(widening *w, bool spares_axis_0)
 {
     return spares_axis_0 && only_first_is_batched(w) ? same_node(w) : NULL;
 }
@@ -84,6 +109,17 @@ static bool is_past_axis_0(const widening *w, int64_t axis)
 static fv_value *widen_per_image(widening *w)
 {
     return same_node_if(w, true);
+}
+
+/* Every input has a part for each image. */
+static fv_value *widen_all_per_image(widening *w)
+{
+    for (int i = 1; i < w->node->input_count; i++)
+        if (w->node->inputs[i] &&
+            w->node->inputs[i]->shape.dims[0] != w->node->inputs[0]->shape.dims[0])
+            return NULL;
+    stack_inputs(w);
+    return same_node(w);
 }
 
 static fv_value *widen_reshape(widening *w)
@@ -127,6 +163,32 @@ static fv_value *widen_matmul(widening *w)
                                                              : broadcast_unstacked(w);
 }
 
+/* The batch gets a letter that the equation does not use. */
+static fv_value *widen_einsum(widening *w)
+{
+    const char *term = ((const fv_einsum_attrs *)w->node->attrs)->equation;
+    char letter[] = "A";
+    while (*letter < 'Z' && strchr(term, *letter))
+        ++*letter;
+    if (strchr(term, *letter) || !strstr(term, "->"))
+        return NULL;
+
+    const char *equation = "";
+    for (int i = 0; equation && i < w->node->input_count; i++) {
+        const int length = (int)strcspn(term, ",>") + 1;
+        equation = fv_arena_printf(&w->copier->scratch, "%s%s%.*s", equation,
+                                   is_batched(w, i) ? letter : "", length, term);
+        term += length;
+        if (is_batched(w, i))
+            w->inputs[i] = for_each_row(w, i);
+    }
+    if (!equation ||
+        !(equation = fv_arena_printf(&w->copier->scratch, "%s%s%s", equation, letter, term)))
+        return fv_graph_fail(w->graph, FV_ERR_MEMORY, "out of memory");
+    return fv_node_result(fv_graph_add_node(w->graph, &fv_op_einsum, &(fv_einsum_attrs){equation},
+                                            w->inputs, w->node->input_count, 1));
+}
+
 static fv_value *widen_transpose(widening *w)
 {
     const fv_ints perm = fv_transpose_perm(w->node);
@@ -166,27 +228,49 @@ static fv_value *widen_gather(widening *w)
     const fv_axis_attrs *attrs = w->node->attrs;
     if (is_past_axis_0(w, attrs->axis) || !is_batched(w, 0))
         return same_node_if(w, true);
-    if (is_batched(w, 1))
-        return NULL;
-    fv_value *data = unstacked(w, 0, w->node->inputs[0]->shape.rank);
-    return FV_EMIT(w->graph, &fv_op_gather, &(fv_axis_attrs){1}, data, w->inputs[1]);
+    fv_value *data = for_each_row(w, 0);
+    if (!is_batched(w, 1))
+        return FV_EMIT(w->graph, &fv_op_gather, &(fv_axis_attrs){1}, data, w->inputs[1]);
+    const int64_t count = fv_shape_count(&w->node->inputs[1]->shape);
+    fv_value *places = fv_emit_reshape(w->graph, w->inputs[1], FV_SHAPE(w->batch, count, 1));
+    return FV_EMIT(w->graph, &fv_op_gather_nd, &(fv_gather_nd_attrs){1}, data, places);
 }
 
-/* A shared part, such as a class token, is repeated for each row. */
+static fv_value *widen_gather_elements(widening *w)
+{
+    const int axis = fv_axis(((const fv_axis_attrs *)w->node->attrs)->axis, w->shape->rank);
+    fv_value *data = for_each_row(w, 0);
+    return FV_EMIT(w->graph, w->node->op, &(fv_axis_attrs){axis + 1}, data, for_each_row(w, 1));
+}
+
+static fv_value *widen_gather_nd(widening *w)
+{
+    const fv_gather_nd_attrs attrs = {((const fv_gather_nd_attrs *)w->node->attrs)->batch_dims + 1};
+    fv_value *data = for_each_row(w, 0);
+    return FV_EMIT(w->graph, w->node->op, &attrs, data, for_each_row(w, 1));
+}
+
+/* An assignment to a slice. With the batch as the last axis, its indices serve every row. */
+static fv_value *widen_scatter_nd(widening *w)
+{
+    if (is_batched(w, 1))
+        return NULL;
+    const int rank = w->shape->rank;
+    fv_value *data = fv_emit_move_axis(w->graph, for_each_row(w, 0), 0, rank);
+    fv_value *updates =
+        fv_emit_move_axis(w->graph, for_each_row(w, 2), 0, w->node->inputs[2]->shape.rank);
+    fv_value *result = FV_EMIT(w->graph, w->node->op, w->node->attrs, data, w->inputs[1], updates);
+    return fv_emit_move_axis(w->graph, result, rank, 0);
+}
+
 static fv_value *widen_concat(widening *w)
 {
-    const int rank = w->shape->rank;
-    const bool on_axis_0 = !is_past_axis_0(w, ((const fv_axis_attrs *)w->node->attrs)->axis);
-    for (int i = 0; i < w->node->input_count; i++) {
-        const fv_shape *row = &w->node->inputs[i]->shape;
-        const fv_shape apart = with_batch_axis(w, row, rank);
-        fv_value *part = w->inputs[i];
-        if (!is_batched(w, i))
-            part = fv_emit_expand(w->graph, part, apart);
-        w->inputs[i] = fv_emit_reshape(w->graph, part, on_axis_0 ? apart : stacked(w, *row));
-    }
-    if (!on_axis_0)
+    if (is_past_axis_0(w, ((const fv_axis_attrs *)w->node->attrs)->axis)) {
+        stack_inputs(w);
         return same_node(w);
+    }
+    for (int i = 0; i < w->node->input_count; i++)
+        w->inputs[i] = for_each_row(w, i);
     return fv_node_result(fv_graph_add_node(w->graph, &fv_op_concat, &(fv_axis_attrs){1}, w->inputs,
                                             w->node->input_count, 1));
 }
@@ -236,6 +320,18 @@ static fv_value *widen_arg_max(widening *w)
     return same_node_if(w, is_past_axis_0(w, ((const fv_arg_max_attrs *)w->node->attrs)->axis));
 }
 
+static fv_value *widen_top_k(widening *w)
+{
+    return same_node_if(w, is_past_axis_0(w, ((const fv_top_k_attrs *)w->node->attrs)->axis));
+}
+
+static fv_value *widen_cumulate(widening *w)
+{
+    const fv_value *axis = w->node->inputs[1];
+    return same_node_if(w, fv_value_is_constant(axis) &&
+                               is_past_axis_0(w, fv_load_int(axis->data, axis->dtype, 0)));
+}
+
 static fv_value *widen_layer_norm(widening *w)
 {
     return same_node_if(w, is_past_axis_0(w, ((const fv_layer_norm_attrs *)w->node->attrs)->axis));
@@ -255,16 +351,23 @@ static const struct {
     {&fv_op_arg_max, widen_arg_max},
     {&fv_op_attention, widen_matmul},
     {&fv_op_batch_norm, widen_per_image},
+    {&fv_op_batched_nms, widen_all_per_image},
     {&fv_op_binary, widen_broadcast},
     {&fv_op_cast, widen_broadcast},
     {&fv_op_cast_like, widen_per_image},
     {&fv_op_concat, widen_concat},
     {&fv_op_conv, widen_per_image},
     {&fv_op_conv_transpose, widen_per_image},
+    {&fv_op_cumulate, widen_cumulate},
     {&fv_op_depth_to_space, widen_per_image},
     {&fv_op_dequantize, widen_quantise},
+    {&fv_op_efficient_nms, widen_all_per_image},
+    {&fv_op_einsum, widen_einsum},
     {&fv_op_expand, widen_expand},
     {&fv_op_gather, widen_gather},
+    {&fv_op_gather_elements, widen_gather_elements},
+    {&fv_op_gather_nd, widen_gather_nd},
+    {&fv_op_grid_sample, widen_all_per_image},
     {&fv_op_group_norm, widen_per_image},
     {&fv_op_layer_norm, widen_layer_norm},
     {&fv_op_lrn, widen_per_image},
@@ -274,11 +377,13 @@ static const struct {
     {&fv_op_quantize, widen_quantise},
     {&fv_op_reduce, widen_reduce},
     {&fv_op_resize, widen_resize},
+    {&fv_op_scatter_nd, widen_scatter_nd},
     {&fv_op_slice, widen_slice},
     {&fv_op_softmax, widen_softmax},
     {&fv_op_space_to_depth, widen_per_image},
     {&fv_op_split, widen_slice},
     {&fv_op_tile, widen_tile},
+    {&fv_op_top_k, widen_top_k},
     {&fv_op_transpose, widen_transpose},
     {&fv_op_unary, widen_broadcast},
     {&fv_op_where, widen_broadcast},
@@ -294,6 +399,9 @@ static fv_value *widen(widening *w)
 {
     if (!can_be_stacked(w->node->outputs[0]))
         return NULL;
+    for (int i = 0; i < w->node->input_count; i++)
+        if (w->node->inputs[i] && w->node->inputs[i]->shape.rank == FV_MAX_RANK)
+            return NULL;
     if (fv_op_is_reshape(w->node->op))
         return widen_reshape(w);
     for (size_t i = 0; i < FV_COUNT(wideners); i++)
@@ -317,16 +425,13 @@ static void widen_node(fv_copier *copier, const fv_node *node, int64_t batch)
     if (!(w.inputs = fv_copy_operands(copier, node)))
         return;
 
-    if (is_batched(&w, 0) || !only_first_is_batched(&w)) {
-        fv_value *result = widen(&w);
-        if (!result)
-            refuse(w.graph, batch, node->name, "is not known to keep the rows apart");
-        fv_set_copy(copier, node->outputs[0], result);
-        return;
-    }
-    const fv_node *copy = fv_copy_node(copier, node, w.inputs);
-    for (int i = 0; copy && i < node->output_count; i++)
-        fv_set_copy(copier, node->outputs[i], copy->outputs[i]);
+    const bool is_shared = !is_batched(&w, 0) && only_first_is_batched(&w);
+    fv_value *result = is_shared ? same_node(&w) : widen(&w);
+    if (!result)
+        refuse(w.graph, batch, node->name, "is not known to keep the rows apart");
+    fv_set_copy(copier, node->outputs[0], result);
+    for (int i = 1; w.twin && i < node->output_count; i++)
+        fv_set_copy(copier, node->outputs[i], w.twin->outputs[i]);
 }
 
 void fv_copy_for_batch(fv_copier *copier, const fv_shape *shapes, int64_t batch)

@@ -35,10 +35,12 @@ static void lower_average_pool(onnx_node *node)
 {
     fv_pool_attrs attrs = {.kind = FV_POOL_AVERAGE};
     fv_onnx_lower_with(node, &fv_op_pool, &attrs);
-    /* Here ONNX's own tests and ONNX Runtime divide the last window by different counts. */
-    for (int i = 0; i < attrs.window.dilations.count; i++)
-        if (attrs.window.dilations.at[i] > 1 && attrs.ceil_mode && attrs.count_include_pad)
-            fv_onnx_refuse(node, "with dilations, ceil_mode and count_include_pad together");
+    /* Where such a window overhangs, ONNX's own tests and ONNX Runtime divide it differently. */
+    const fv_window_attrs *window = &attrs.window;
+    for (int i = 0; attrs.ceil_mode && attrs.count_include_pad && i < window->dilations.count; i++)
+        if (window->dilations.at[i] > 1 && window->strides.at[i] > 1)
+            fv_onnx_refuse(node,
+                           "with dilations, strides, ceil_mode and count_include_pad at once");
 }
 
 /* The p-norm, given the operator that sums. */
@@ -149,7 +151,7 @@ const onnx_rule fv_onnx_network_rules[] = {
     {"MatMul", 2, fv_onnx_lower_directly, &fv_op_matmul},
 
     {"AveragePool", 1, lower_average_pool,
-     .limits = "not dilations, ceil_mode and count_include_pad together"},
+     .limits = "not dilations, strides, ceil_mode and count_include_pad at once"},
     {"GlobalAveragePool", 1, fv_onnx_lower_directly, &fv_op_reduce,
      &(fv_reduce_attrs){FV_REDUCE_MEAN, true, FV_AXES_SPATIAL}},
     {"GlobalLpPool", 1, lower_global_lp_pool},
