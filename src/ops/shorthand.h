@@ -22,7 +22,7 @@ static inline fv_value *fv_add_binary(fv_graph *graph, fv_binary_kind kind, fv_v
     return FV_EMIT(graph, &fv_op_binary, &(fv_binary_attrs){kind}, a, b);
 }
 
-static inline fv_value *fv_add_cast(fv_graph *graph, fv_value *x, fv_dtype dtype)
+static inline fv_value *fv_add_cast(fv_graph *graph, fv_value *x, int64_t dtype)
 {
     return FV_EMIT(graph, &fv_op_cast, &(fv_cast_attrs){dtype}, x);
 }

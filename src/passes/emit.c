@@ -1,18 +1,20 @@
 #include "passes/emit.h"
 
+#include "ops/shorthand.h"
+
 fv_value *fv_emit_unary(fv_graph *graph, fv_unary function, fv_value *x)
 {
-    return FV_MAKE(graph, &fv_op_unary, &function, x);
+    return fv_folded(graph, fv_add_unary(graph, function, x));
 }
 
 fv_value *fv_emit_binary(fv_graph *graph, fv_binary_kind kind, fv_value *a, fv_value *b)
 {
-    return FV_MAKE(graph, &fv_op_binary, &(fv_binary_attrs){kind}, a, b);
+    return fv_folded(graph, fv_add_binary(graph, kind, a, b));
 }
 
 fv_value *fv_emit_cast(fv_graph *graph, fv_value *x, fv_dtype dtype)
 {
-    return !x || x->dtype == dtype ? x : FV_MAKE(graph, &fv_op_cast, &(fv_cast_attrs){dtype}, x);
+    return !x || x->dtype == dtype ? x : fv_folded(graph, fv_add_cast(graph, x, dtype));
 }
 
 fv_value *fv_emit_reshape(fv_graph *graph, fv_value *x, fv_shape shape)
@@ -33,7 +35,7 @@ fv_value *fv_emit_expand(fv_graph *graph, fv_value *x, fv_shape shape)
 
 fv_value *fv_emit_transpose(fv_graph *graph, fv_value *x, fv_ints perm)
 {
-    return FV_MAKE(graph, &fv_op_transpose, &(fv_transpose_attrs){perm}, x);
+    return fv_folded(graph, fv_add_transpose(graph, x, perm));
 }
 
 fv_value *fv_emit_move_axis(fv_graph *graph, fv_value *x, int from, int to)

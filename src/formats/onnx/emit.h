@@ -1,25 +1,24 @@
-/* Shorthands for lowering an ONNX node to several of ours. */
+/* Lowering an ONNX node to several of ours: ops/shorthand.h on its graph, and what only ONNX needs.
+ */
 #ifndef FV_FORMATS_ONNX_EMIT_H
 #define FV_FORMATS_ONNX_EMIT_H
 
 #include <math.h>
 
 #include "formats/onnx/node.h"
-#include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/generate.h"
 #include "ops/movement.h"
 #include "ops/reduce.h"
+#include "ops/shorthand.h"
 
 /* A constant int64 vector: INTS(node, 0, -1). */
-#define INTS(node, ...) \
-    fv_graph_ints((node)->graph, (const int64_t[]){__VA_ARGS__}, FV_INTS(__VA_ARGS__).count)
+#define INTS(node, ...) fv_add_list((node)->graph, FV_INTS(__VA_ARGS__))
 
 /* Vectors end to end. */
 #define JOIN(node, ...) FV_EMIT((node)->graph, &fv_op_concat, NULL, __VA_ARGS__)
 
-#define TRANSPOSE(node, x, ...) \
-    FV_EMIT((node)->graph, &fv_op_transpose, &(fv_transpose_attrs){FV_INTS(__VA_ARGS__)}, x)
+#define TRANSPOSE(node, x, ...) fv_add_transpose((node)->graph, x, FV_INTS(__VA_ARGS__))
 
 static inline fv_value *real(onnx_node *node, float number)
 {
@@ -33,7 +32,7 @@ static inline fv_value *integer(onnx_node *node, int64_t number)
 
 static inline fv_value *apply(onnx_node *node, fv_unary function, fv_value *x)
 {
-    return FV_EMIT(node->graph, &fv_op_unary, &function, x);
+    return fv_add_unary(node->graph, function, x);
 }
 
 static inline fv_value *unary(onnx_node *node, fv_unary_kind kind, fv_value *x)
@@ -49,7 +48,7 @@ static inline fv_value *affine(onnx_node *node, fv_value *x, float factor, float
 
 static inline fv_value *binary(onnx_node *node, fv_binary_kind kind, fv_value *a, fv_value *b)
 {
-    return FV_EMIT(node->graph, &fv_op_binary, &(fv_binary_attrs){kind}, a, b);
+    return fv_add_binary(node->graph, kind, a, b);
 }
 
 static inline fv_value *where(onnx_node *node, fv_value *condition, fv_value *yes, fv_value *no)
@@ -59,7 +58,7 @@ static inline fv_value *where(onnx_node *node, fv_value *condition, fv_value *ye
 
 static inline fv_value *cast(onnx_node *node, fv_value *x, int64_t dtype)
 {
-    return FV_EMIT(node->graph, &fv_op_cast, &(fv_cast_attrs){dtype}, x);
+    return fv_add_cast(node->graph, x, dtype);
 }
 
 static inline fv_value *cast_like(onnx_node *node, fv_value *x, fv_value *target)
