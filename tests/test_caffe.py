@@ -301,7 +301,6 @@ def test_spellings_of_one_network(fovea, tmp_path, spelling):
     net = Net(TINY, {"data": X})
     model = save(tmp_path, SPELLINGS[spelling], net, old_form=spelling == "old form")
     np.testing.assert_allclose(run(fovea, model, [X], *FP32)[0], net.tensors["c"], atol=1e-5)
-    assert "unknown" not in fovea("inspect", model).stderr
 
 
 @pytest.mark.parametrize(
@@ -337,9 +336,11 @@ def test_unknown_layers_are_listed_unless_unneeded(fovea, tmp_path):
     fovea("inspect", model, "--output-tensor", "c")
 
 
-def test_unknown_parameter_is_named(fovea, tmp_path):
-    model = save(tmp_path, TINY.replace("size: 3", "size: 3 hole: 2"), Net(TINY, {"data": X}))
-    assert "c: the parameter hole (line 2) is unknown" in fovea("inspect", model).stderr
+def test_unknown_parameters_are_refused_by_name(fovea, tmp_path):
+    text = TINY.replace("size: 3", "size: 3 hole: 2") + layer("ReLU", "c", "r")
+    text += 'layer { name: "q" type: "ReLU" bottom: "data" top: "q" quantization_param {} }'
+    message = fovea("inspect", save(tmp_path, text, Net(TINY, {"data": X})), status=1).stderr
+    assert "Convolution with hole, in c\n  ReLU with quantization_param, in q" in message
 
 
 def test_wrong_or_missing_files_are_explained(fovea, tmp_path):

@@ -235,6 +235,12 @@ def test_unsupported_operations_are_listed_together(fovea, tmp_path):
     assert "_Switch, in _Switch_1\n  Activation with crelu, in Activation_2" in message
 
 
+def test_unknown_field_is_refused_by_name(fovea, tmp_path):
+    g = Graph([1, 4])
+    model = g.save(tmp_path, g.add("Activation", g.input, func="relu", ceiling=3))
+    assert "Activation with ceiling, in Activation_1" in fovea("inspect", model, status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("operation", "inputs", "fields", "message"),
     [

@@ -3,10 +3,10 @@
 
 #include <ctype.h>
 #include <search.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/log.h"
 #include "formats/caffe/layer.h"
 #include "formats/format.h"
 #include "ops/movement.h"
@@ -163,7 +163,18 @@ static bool is_type(const char *given, const char *name)
     return !*name;
 }
 
-static const fv_caffe_type *find_type(const char *name)
+static bool is_called(const fv_caffe_type *type, const char *name)
+{
+    return is_type(name, type->name);
+}
+
+static bool owns_block(const fv_caffe_type *type, const char *key)
+{
+    return type->params && strcmp(type->params, key) == 0;
+}
+
+static const fv_caffe_type *find_type_by(bool (*matches)(const fv_caffe_type *, const char *),
+                                         const char *word)
 {
     static const fv_caffe_type *const tables[] = {
         fv_caffe_window_types,  fv_caffe_elementwise_types, fv_caffe_normalising_types,
@@ -171,7 +182,7 @@ static const fv_caffe_type *find_type(const char *name)
     };
     for (size_t i = 0; i < FV_COUNT(tables); i++)
         for (const fv_caffe_type *type = tables[i]; type->name; type++)
-            if (is_type(name, type->name))
+            if (matches(type, word))
                 return type;
     return NULL;
 }
@@ -179,8 +190,9 @@ static const fv_caffe_type *find_type(const char *name)
 static bool is_for_training(const char *key)
 {
     static const char *const parts[] = {
-        "filler",         "engine", "cudnn",     "algo",       "im2col",
-        "moving_average", "save_",  "visualize", "scale_bias", "stable_prod_grad",
+        "filler",         "engine",          "cudnn",      "algo",       "im2col",
+        "moving_average", "save_",           "visualize",  "scale_bias", "stable_prod_grad",
+        "random_seed",    "transform_param", "loss_param",
     };
     for (size_t i = 0; i < FV_COUNT(parts); i++)
         if (strstr(key, parts[i]))
@@ -188,15 +200,25 @@ static bool is_for_training(const char *key)
     return false;
 }
 
-static void warn_of_unread(const fv_caffe_layer *layer, const fv_field *block)
+/* The first key in `block`, at any depth, that may change a result but was not read; or NULL. */
+static const char *unread_key(const fv_field *block)
 {
     for (const fv_field *field = block ? block->first : NULL; field; field = field->next) {
-        if (field->was_read)
-            warn_of_unread(layer, field);
-        else if (!is_for_training(field->key))
-            fv_log(FV_LOG_WARNING, "%s: the parameter %s (line %d) is unknown and has no effect",
-                   layer->name, field->key, field->line);
+        const char *key = field->was_read ? unread_key(field) : field->key;
+        if (key && !is_for_training(key))
+            return key;
     }
+    return NULL;
+}
+
+/* A fork's block of parameters, which a layer of a standard type may have beside its own. */
+static const char *foreign_block(fv_block text)
+{
+    for (const fv_field *field = text.field->first; field; field = field->next)
+        if (!field->was_read && !field->value && strstr(field->key, "_param") &&
+            !is_for_training(field->key) && !find_type_by(owns_block, field->key))
+            return field->key;
+    return NULL;
 }
 
 static void import_known(fv_caffe_layer *layer, const fv_caffe_type *type, fv_block text)
@@ -217,8 +239,6 @@ static void import_known(fv_caffe_layer *layer, const fv_caffe_type *type, fv_bl
         FV_CAFFE_FAIL(layer, FV_ERR_SHAPE,
                       "the prototxt needs %d blobs, but the .caffemodel has %d", layer->blobs_read,
                       layer->blobs->count);
-    if (layer->graph->error.status == FV_OK)
-        warn_of_unread(layer, layer->params.field);
 }
 
 /* With a NULL `what`, the layer is known, and only passes on an earlier layer's refusal. */
@@ -233,6 +253,19 @@ static void stand_in(fv_caffe_layer *layer, const char *what)
     graph->is_specialised = true;
     for (int i = 0; node && i < layer->top_count; i++)
         layer->tops[i] = node->outputs[what ? i : 0];
+}
+
+/* Whether the layer, once imported, has a parameter that we ignored. If so, it is replaced. */
+static bool refuse_unread(fv_caffe_layer *layer, const fv_caffe_type *type, fv_block text)
+{
+    const char *key = unread_key(layer->params.field);
+    key = key ? key : foreign_block(text);
+    if (!key)
+        return false;
+    char what[120];
+    snprintf(what, sizeof what, "%s with %s", type->name, key);
+    stand_in(layer, what);
+    return true;
 }
 
 /* What keeps a layer of a known type from being imported. */
@@ -279,14 +312,16 @@ static void add_layer(net *n, fv_block text, const char *type_name)
     if (n->graph->error.status != FV_OK)
         return;
 
-    const fv_caffe_type *type = find_type(type_name);
-    const bool is_refused = !type || found.follows_detections || found.follows_refusal;
-    if (!is_refused)
-        import_known(&layer, type, text);
-    else if (!type)
+    const fv_caffe_type *type = find_type_by(is_called, type_name);
+    bool is_refused = !type || found.follows_detections || found.follows_refusal;
+    if (!type) {
         stand_in(&layer, type_name);
-    else
+    } else if (is_refused) {
         stand_in(&layer, found.follows_detections ? "a layer after DetectionOutput" : NULL);
+    } else {
+        import_known(&layer, type, text);
+        is_refused = refuse_unread(&layer, type, text);
+    }
 
     fv_value **next = layer.tops;
     FV_EACH_FIELD(top, text.field, "top")

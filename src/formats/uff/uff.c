@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/log.h"
 #include "formats/format.h"
 #include "formats/uff/input.h"
 
@@ -147,14 +146,24 @@ static fv_uff_usage find_usage(const importer *im)
     return usage;
 }
 
-static void warn_of_unread(fv_uff_node *node)
+/* Fields that converters write, and on which no result depends. */
+static bool is_idle(const char *key)
 {
-    for (size_t i = 0; i < node->proto->n_fields && i < 64; i++) {
+    static const char *const parts[] = {"dtype", "_orders", "validate_indices", "scoreConverter"};
+    for (size_t i = 0; i < FV_COUNT(parts); i++)
+        if (strstr(key, parts[i]))
+            return true;
+    return false;
+}
+
+static const char *unread_key(const fv_uff_node *node)
+{
+    for (size_t i = 0; i < node->proto->n_fields; i++) {
         const char *key = node->proto->fields[i]->key;
-        if (!(node->fields_read >> i & 1) && !strstr(key, "dtype") && !strstr(key, "_orders"))
-            fv_log(FV_LOG_WARNING, "%s: the field %s is unknown and has no effect", node->proto->id,
-                   key);
+        if ((i >= 64 || !(node->fields_read >> i & 1)) && !is_idle(key))
+            return key;
     }
+    return NULL;
 }
 
 static fv_value *import_node(importer *im, const task *t)
@@ -175,9 +184,8 @@ static fv_value *import_node(importer *im, const task *t)
     if (node.input_count < operation->least_inputs || node.input_count > operation->most_inputs)
         return FV_UFF_FAIL(&node, "%s cannot have %d inputs", operation->name, node.input_count);
     fv_value *value = operation->import(&node);
-    if (value)
-        warn_of_unread(&node);
-    return value;
+    const char *key = value ? unread_key(&node) : NULL;
+    return key ? fv_uff_refuse(&node, key) : value;
 }
 
 /* A plugin's second output, or NULL. */
