@@ -96,6 +96,19 @@ def test_run_matches_inputs_by_name_then_by_order(fovea, device, difference, tmp
         np.testing.assert_array_equal(np.load(tmp_path / "new/out/output_1.npy"), a.clip(0))
 
 
+def test_shape_flags_must_agree_with_the_arrays(fovea, difference, tmp_path):
+    np.save(tmp_path / "x.npy", noise(2, 3))
+    for command in (
+        ["run", "-o", "out", "-i", "x.npy", "-i", "x.npy"],
+        ["verify", "x.npy", "x.npy"],
+    ):
+        arguments = [command[0], difference, *command[1:]]
+        fovea(*arguments, "--shape=b=2x3", "--batch=2", cwd=tmp_path)
+        for flag, asked in (("--shape=b=2x4", "2x4"), ("--batch=5", "5x3")):
+            message = fovea(*arguments, flag, cwd=tmp_path, status=1).stderr
+            assert f"is 2x3, but the flags ask for {asked}" in message
+
+
 def test_run_takes_a_batch_on_a_model_exported_for_one(fovea, model):
     images = noise(3, 3, 16, 16)
     singly = [oracle.expected_outputs(model, {"input_0": image[None]})[0] for image in images]

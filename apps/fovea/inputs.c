@@ -89,9 +89,8 @@ static fv_status assign(const fv_model *model, const text_list *arguments, name_
     return FV_OK;
 }
 
-static fv_shape choose_shape(const fv_port *port, const char *argument)
+static fv_shape choose_shape(fv_shape shape, const char *argument)
 {
-    fv_shape shape = port->shape;
     if (argument)
         parse_shape(argument, &shape);
     if (shape.rank > 0 && (batch || shape.dims[0] == FV_FREE_DIM))
@@ -103,7 +102,7 @@ bool shapes_are_known(const fv_model *model)
 {
     bool is_fixed = true;
     for (size_t i = 0; i < fv_model_input_count(model); i++) {
-        fv_shape shape = choose_shape(fv_model_input(model, i), NULL);
+        fv_shape shape = choose_shape(fv_model_input(model, i)->shape, NULL);
         is_fixed &= first_free_axis(&shape) < 0;
     }
     return is_fixed || shape_arguments.count || batch;
@@ -115,7 +114,7 @@ static fv_status choose_shapes(const fv_model *model, const char **arguments, fv
     TRY(assign(model, &shape_arguments, shape_name_end, arguments, err));
     for (size_t i = 0; i < fv_model_input_count(model); i++) {
         const fv_port *port = fv_model_input(model, i);
-        shapes[i] = choose_shape(port, arguments[i]);
+        shapes[i] = choose_shape(port->shape, arguments[i]);
         if (first_free_axis(&shapes[i]) >= 0)
             return FAIL(err, FV_ERR_SHAPE,
                         "input '%s' has a free shape (%s); choose one with --shape", port->name,
@@ -153,14 +152,33 @@ static fv_status load_files(const fv_model *model, const text_list *arguments, c
     return FV_OK;
 }
 
+/* Arrays bring their own shapes, so `shape_flags` can only agree with them. */
+static fv_status check_shapes(const fv_model *model, const char **arguments,
+                              const tensor_list *tensors, fv_error *err)
+{
+    TRY(assign(model, &shape_arguments, shape_name_end, arguments, err));
+    for (size_t i = 0; i < tensors->count; i++) {
+        const fv_shape *held = &tensors->items[i].shape, asked = choose_shape(*held, arguments[i]);
+        if (strcmp(format_shape(held).text, format_shape(&asked).text) != 0)
+            return FAIL(
+                err, FV_ERR_SHAPE, "the array for input '%s' is %s, but the flags ask for %s",
+                fv_model_input(model, i)->name, format_shape(held).text, format_shape(&asked).text);
+    }
+    return FV_OK;
+}
+
 fv_status load_inputs(const fv_model *model, const text_list *arguments, tensor_list *out,
                       fv_error *err)
 {
     size_t count = fv_model_input_count(model);
     *out = (tensor_list){.items = calloc(count + 1, sizeof *out->items)};
     const char **paths = calloc(count + 1, sizeof *paths);
-    fv_status status =
-        paths && out->items ? load_files(model, arguments, paths, out, err) : OUT_OF_MEMORY(err);
+    const char **shapes = calloc(count + 1, sizeof *shapes);
+    fv_status status = paths && shapes && out->items ? load_files(model, arguments, paths, out, err)
+                                                     : OUT_OF_MEMORY(err);
+    if (status == FV_OK)
+        status = check_shapes(model, shapes, out, err);
+    free(shapes);
     free(paths);
     return status;
 }

@@ -67,6 +67,6 @@ const command run_command = {
     .example = "fovea run model.onnx --input x.npy --output-dir out",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = {&run_flags, &model_flags, &engine_flags},
+    .groups = {&run_flags, &shape_flags, &model_flags, &engine_flags},
     .run = run,
 };
