@@ -152,6 +152,17 @@ def test_inspect_shows_the_model_and_its_plan(fovea, model):
     assert "digraph plan {" in fovea("inspect", model, "--dot").stdout
 
 
+def test_inspect_calls_operators_as_the_model_does(fovea, tmp_path):
+    plain = ["Relu", "HardSigmoid", "ReduceMean", "Softmax"]
+    nodes = [make_node(name, ["x"], [name]) for name in plain]
+    nodes.append(make_node("Add", ["x", "x"], ["Add"]))
+    nodes.append(make_node("MaxPool", ["x"], ["MaxPool"], kernel_shape=[2, 2]))
+    names = [node.op_type for node in nodes]
+    path = save_graph(tmp_path / "m.onnx", nodes, {"x": [1, 3, 4, 4]}, names)
+    report = json.loads(fovea("inspect", path, "--json").stdout)
+    assert report["operators"] == dict.fromkeys(names, 1)
+
+
 def test_verify_takes_random_or_given_input(fovea, device, model, tmp_path):
     np.save(tmp_path / "x.npy", noise(1, 3, 16, 16))
     Image.effect_noise((20, 20), 60).save(tmp_path / "x.png")

@@ -1,10 +1,14 @@
 /* Describing models and plans. */
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/report.h"
 #include "fovea/report.h"
 #include "graph/model.h"
+#include "ops/elementwise.h"
+#include "ops/pool.h"
 
 static json_t *describe_tensor(const char *name, fv_dtype dtype, const fv_shape *shape)
 {
@@ -26,13 +30,50 @@ static json_t *describe_bindings(const fv_binding *bindings, int count, bool as_
     return list;
 }
 
+typedef struct title {
+    char text[64];
+} title;
+
+/* "hard_swish" becomes "HardSwish". */
+static title camel_case(const char *first, const char *second)
+{
+    title words, joined = {""};
+    snprintf(words.text, sizeof words.text, "_%s_%s", first, second);
+    char *next = joined.text;
+    for (const char *c = words.text + 1; *c; c++)
+        if (*c != '_')
+            *next++ = (char)(c[-1] == '_' && *c >= 'a' ? *c - 'a' + 'A' : *c);
+    return joined;
+}
+
+/* An operator of several kinds goes by the kind, as it does in the user's model. */
+static title title_of(const fv_node *node)
+{
+    const fv_op_def *op = node->op;
+    const fv_attr_def *field = fv_op_field(op, "kind");
+    if (!field) {
+        title plain;
+        snprintf(plain.text, sizeof plain.text, "%s", op->name);
+        return plain;
+    }
+    const char *kind = field->choices[*(const int *)((const char *)node->attrs + field->offset)];
+    if (op == &fv_op_unary) {
+        const fv_unary *unary = node->attrs;
+        const bool is_relu = unary->kind == FV_CLIP && unary->alpha == 0 && unary->beta == INFINITY;
+        return camel_case(is_relu ? "relu" : kind, "");
+    }
+    if (op == &fv_op_pool)
+        return camel_case(kind, op->name);
+    return camel_case(op == &fv_op_binary ? "" : op->name, kind);
+}
+
 static json_t *count_operators(const fv_graph *graph)
 {
     json_t *counts = json_object();
     FV_EACH_NODE(node, graph) {
-        const char *name = node->op->name;
-        fv_json_merge(&counts, json_pack("{sI}", name,
-                                         json_integer_value(json_object_get(counts, name)) + 1));
+        const title name = title_of(node);
+        const json_int_t seen = json_integer_value(json_object_get(counts, name.text));
+        fv_json_merge(&counts, json_pack("{sI}", name.text, seen + 1));
     }
     return counts;
 }
