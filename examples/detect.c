@@ -17,6 +17,11 @@ static void print_findings(const fv_result *result)
     }
 }
 
+static fv_status run_photo(fv_task *task, const fv_image *photo, fv_result **result, fv_error *err)
+{
+    return fv_task_run(task, &photo, NULL, 1, result, err);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3) {
@@ -32,7 +37,7 @@ int main(int argc, char **argv)
     bool ok = fv_model_load(argv[1], NULL, &model, &err) == FV_OK &&
               fv_task_create(model, NULL, &task, &err) == FV_OK &&
               fv_image_load(argv[2], &photo, &err) == FV_OK &&
-              fv_task_run(task, (const fv_image *[]){photo}, NULL, 1, &result, &err) == FV_OK;
+              run_photo(task, photo, &result, &err) == FV_OK;
     if (ok)
         print_findings(result);
     else

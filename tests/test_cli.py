@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -194,6 +195,14 @@ def test_the_suite_checks_a_model_and_rates_it(fovea, model, tmp_path):
     assert row["fovea"]["error"] <= summary["tolerance"]
     ratio = row["onnxruntime"]["ms"] / row["fovea"]["ms"]
     assert summary["geometric_means"]["best"]["ratio"] == pytest.approx(ratio)
+
+
+@pytest.mark.parametrize(("compiler", "language"), [("cc", "c99"), ("c++", "c++11")])
+def test_the_c_example_and_the_headers_are_portable(compiler, language):
+    if not shutil.which(compiler) or not (ROOT / "examples").is_dir():
+        pytest.skip(f"needs {compiler} and the sources")
+    flags = [f"-std={language}", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+    subprocess.run([compiler, *flags, "-Iinclude", "examples/detect.c"], cwd=ROOT, check=True)
 
 
 def test_the_c_example_finds_faces(data):
