@@ -1,6 +1,5 @@
 #include "cpu/team.h"
 
-#include <fenv.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -10,6 +9,8 @@
 #ifdef FV_HAVE_PTHREADPOOL
 #include <pthreadpool.h>
 #endif
+
+#include "base/float_state.h"
 
 /* A waiting thread spins this often, some microseconds, before it starts to offer its core. */
 enum {
@@ -55,11 +56,9 @@ static void wait_a_little(int *spins)
 #endif
 }
 
-/* Rounds to nearest, traps nothing, and treats denormals as zero, which would be 100 times slower.
- */
-static void enter_kernel_arithmetic(void)
+/* Arithmetic on them would be 100 times slower. */
+static void treat_denormals_as_zero(void)
 {
-    fesetenv(FE_DFL_ENV);
 #if defined(__x86_64__)
     enum {
         DENORMALS_ARE_ZERO = 1 << 6,
@@ -107,16 +106,15 @@ static void help(fv_team *team, int worker)
 static void attend(void *context, size_t worker)
 {
     fv_team *team = context;
-    fenv_t callers;
-    fegetenv(&callers);
-    enter_kernel_arithmetic();
+    const fenv_t callers = fv_float_enter();
+    treat_denormals_as_zero();
     if (worker == 0) {
         team->lead(team->user);
         team->in_session = false;
     } else {
         help(team, (int)worker);
     }
-    fesetenv(&callers);
+    fv_float_leave(&callers);
 }
 
 void fv_team_session(fv_team *team, void (*lead)(void *user), void *user)

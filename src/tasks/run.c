@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/float_state.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "engine/context.h"
@@ -214,9 +215,11 @@ fv_status fv_task_run(fv_task *task, const fv_image *const *images, fv_history *
     for (size_t i = 0; i < count; i++)
         results[i] = NULL;
     fv_status status = check_arguments(task, images, histories, count, err);
+    const fenv_t callers = fv_float_enter();
     for (size_t done = 0; done < count && status == FV_OK;)
         status = run_some(task, images + done, histories ? histories + done : NULL, count - done,
                           results + done, &done, err);
+    fv_float_leave(&callers);
 
     for (size_t i = 0; i < count && status != FV_OK; i++) {
         fv_result_destroy(results[i]);

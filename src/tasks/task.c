@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/float_state.h"
 #include "base/options.h"
 #include "engine/context.h"
 #include "tasks/graph_ends.h"
@@ -72,7 +73,9 @@ fv_status fv_task_create(const fv_model *model, const fv_task_options *given, fv
     fv_task_options options;
     FV_TRY(fv_options_read(given, &options, sizeof options, err));
     fv_recipe *recipe = NULL;
+    const fenv_t callers = fv_float_enter();
     const fv_status status = create(model, &options, &recipe, out, err);
+    fv_float_leave(&callers);
     fv_recipe_release(recipe);
     return status;
 }

@@ -1,4 +1,5 @@
 /* The parts of the task API that the program does not reach. */
+#include <fenv.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -87,6 +88,25 @@ TEST(packed_formats_give_the_same_colours)
         assert_sees(task, &frame, (float[]){0x10, 0x20, 0x30}, 1e-4f);
     }
     fv_task_destroy(task);
+}
+
+TEST(the_callers_floating_point_state_is_neither_used_nor_changed)
+{
+    fv_image *image = NULL;
+    assert_ok(fv_image_create(7, 11, FV_PIXEL_RGB, &image, &err));
+    feclearexcept(FE_ALL_EXCEPT);
+    fesetround(FE_UPWARD);
+    feenableexcept(FE_ALL_EXCEPT);
+    fv_task *task = create_mirror();
+    fv_result *result = run(task, image);
+    const int raised = fetestexcept(FE_ALL_EXCEPT), rounding = fegetround();
+    fesetenv(FE_DFL_ENV);
+
+    assert_int_equal(raised, 0);
+    assert_int_equal(rounding, FE_UPWARD);
+    fv_result_destroy(result);
+    fv_task_destroy(task);
+    fv_image_destroy(image);
 }
 
 TEST(yuv_follows_its_standard_at_odd_sizes)
@@ -243,6 +263,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(packed_formats_give_the_same_colours),
+        cmocka_unit_test(the_callers_floating_point_state_is_neither_used_nor_changed),
         cmocka_unit_test(yuv_follows_its_standard_at_odd_sizes),
         cmocka_unit_test(wrong_frames_are_refused),
         cmocka_unit_test(results_images_and_histories_outlive_their_task),
