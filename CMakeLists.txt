@@ -33,7 +33,7 @@ find_package(Threads REQUIRED)
 include(cmake/helpers.cmake)
 
 add_subdirectory(src)
-fovea_add_subdirectories(apps examples)
+fovea_add_subdirectories(apps examples python)
 if(FOVEA_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,10 @@ ROOT = Path(__file__).resolve().parent.parent
 DEFAULT_BUILD = ROOT if (ROOT / "fovea").exists() else ROOT / "build"
 BUILD = Path(os.environ.get("FOVEA_BUILD") or DEFAULT_BUILD).resolve()
 DATA = Path(os.environ.get("FOVEA_TEST_DATA") or ROOT.parent / "shared").resolve()
+
+# The build's Python packages, for the tests and for the interpreters that they start.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 
 
 class Program:

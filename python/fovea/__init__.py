@@ -1,0 +1,1 @@
+"""Fovea runs trained vision models on the CPU or an NVIDIA GPU."""
