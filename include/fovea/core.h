@@ -26,7 +26,9 @@ typedef enum fv_status {
     FV_ERR_LIMIT = 7,       /**< the input is past a stated limit */
     FV_ERR_MEMORY = 8,      /**< host or device memory ran out */
     FV_ERR_DEVICE = 9,      /**< the device is missing or failed */
-    FV_ERR_OVERFLOW = 10    /**< a value left the range of the chosen precision */
+    FV_ERR_OVERFLOW = 10,   /**< a value left the range of the chosen precision */
+    FV_ERR_TIMEOUT = 11,    /**< nothing came in time; the call may be made again */
+    FV_ERR_END = 12         /**< the stream has ended */
 } fv_status;
 
 /** Why a call failed. Every `err` parameter may be NULL, and is written only on failure. */

@@ -5,6 +5,7 @@
 #include "fovea/core.h"
 #include "fovea/engine.h"
 #include "fovea/image.h"
+#include "fovea/media.h"
 #include "fovea/model.h"
 #include "fovea/operators.h"
 #include "fovea/report.h"
