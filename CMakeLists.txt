@@ -30,10 +30,13 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+include(GNUInstallDirs)
 include(cmake/helpers.cmake)
 
+# What `make` builds and `make install` installs.
+add_custom_target(programs)
 add_subdirectory(src)
-fovea_add_subdirectories(apps examples python)
+fovea_add_subdirectories(apps examples python packaging)
 if(FOVEA_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,6 +3,7 @@
 BUILD ?= build
 BUNDLE ?= build-bundle
 CMAKE_ARGS ?=
+PREFIX ?= /usr/local
 # Set it to an interpreter that has requirements/*.txt, and no .venv is made.
 PYTHON ?= .venv/bin/python
 
@@ -10,14 +11,27 @@ PYTHON ?= .venv/bin/python
 configure = mkdir -p "$1" && cd "$1" && \
 	cmake -G Ninja -Wno-dev $2 $(CMAKE_ARGS) "$(CURDIR)" >/dev/null
 python_needs = $(if $(filter .venv/bin/python,$(PYTHON)),scripts/install-python requirements/$1)
+refresh_loader = [ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || ldconfig
 
-.PHONY: all demo test configure-tests test-programs bench bundle lint format clean
+.PHONY: all install uninstall deb demo test configure-tests test-programs bench bundle lint format clean
 .NOTPARALLEL:
 
 all:
 	@scripts/install-packages build
 	@$(call configure,$(BUILD))
 	@ninja -C "$(BUILD)" programs
+
+install: all
+	@DESTDIR="$(DESTDIR)" cmake -DCMAKE_INSTALL_PREFIX="$(PREFIX)" -P "$(BUILD)/cmake_install.cmake"
+	@$(refresh_loader)
+
+uninstall:
+	@packaging/uninstall "$(BUILD)/install_manifest.txt" "$(DESTDIR)"
+	@$(refresh_loader)
+
+deb: all
+	@scripts/install-packages deb
+	@packaging/deb "$(BUILD)" "$(BUILD)"
 
 demo:
 	@scripts/demo

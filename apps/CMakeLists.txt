@@ -1,10 +1,8 @@
-# The programs find the library beside them, so the build folder can be moved.
+# The programs find the library by a relative path, so a build or an installation can be moved.
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
-set(CMAKE_INSTALL_RPATH $ORIGIN)
+set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${to_libraries})
 
 pkg_check_modules(jansson REQUIRED QUIET jansson)
 
 fovea_add_subdirectories(common fovea compat)
-
-add_custom_target(programs)
-add_dependencies(programs fovea_cli trtexec)

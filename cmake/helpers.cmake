@@ -46,3 +46,41 @@ function(fovea_add_subdirectories)
     endif()
   endforeach()
 endfunction()
+
+# fovea_program(TARGET [ALIASES NAME...]): `make` builds it and `make install` installs it, with a
+# symbolic link for each alias, and a man page made from its --help.
+function(fovea_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "" ALIASES)
+  get_target_property(name ${target} OUTPUT_NAME)
+  if(NOT name)
+    set(name ${target})
+  endif()
+  add_dependencies(programs ${target})
+  set_property(GLOBAL APPEND PROPERTY FOVEA_PROGRAMS ${name})
+  install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT runtime)
+  foreach(alias ${_ALIASES})
+    execute_process(COMMAND ln -sfn ${name} ${PROJECT_BINARY_DIR}/${alias})
+    install(FILES ${PROJECT_BINARY_DIR}/${alias} DESTINATION ${CMAKE_INSTALL_BINDIR}
+      COMPONENT runtime)
+  endforeach()
+endfunction()
+
+# fovea_module(NAME SOURCES FILE... PACKAGES PACKAGE...): the target fovea_NAME, for code whose
+# libraries (pkg-config's PACKAGES) most users never need. fv_module_symbol() loads it from beside
+# the library. The release is part of the file's name, so its interface may change freely.
+function(fovea_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "" "SOURCES;PACKAGES")
+  pkg_check_modules(${name} QUIET ${_PACKAGES})
+  if(NOT ${name}_FOUND)
+    message(STATUS "Building without the ${name} module, which needs ${_PACKAGES}")
+    return()
+  endif()
+  set(target fovea_${name})
+  add_library(${target} MODULE ${_SOURCES})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${target} SYSTEM PRIVATE ${${name}_INCLUDE_DIRS})
+  target_link_libraries(${target} PRIVATE ${${name}_LDFLAGS} Threads::Threads m)
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME fovea-${name}-${PROJECT_VERSION})
+  add_dependencies(programs ${target})
+  install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+endfunction()

@@ -9,3 +9,4 @@ set(zoo ${CMAKE_CURRENT_SOURCE_DIR}/zoo.json)
 set_source_files_properties(catalogue.c PROPERTIES
   COMPILE_DEFINITIONS ZOO_PATH="${zoo}" OBJECT_DEPENDS ${zoo})
 set_target_properties(fovea_cli PROPERTIES OUTPUT_NAME fovea)
+fovea_program(fovea_cli)
