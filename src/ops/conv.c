@@ -105,8 +105,8 @@ fv_window fv_conv_transpose_window(const fv_node *node)
 
 static fv_status resolve(const fv_node *node, fv_window *window, fv_error *err)
 {
-    return node->op == &fv_op_conv ? fv_conv_resolve(node, window, err)
-                                   : resolve_transposed(node, window, err);
+    return node->op == &fv_op_conv_transpose ? resolve_transposed(node, window, err)
+                                             : fv_conv_resolve(node, window, err);
 }
 
 static fv_status conv_shape(const fv_node *node, fv_error *err)
@@ -187,9 +187,8 @@ static void sum_channel(const convolution *conv, int64_t channel)
 {
     const fv_window *w = &conv->window;
     const int64_t inputs = w->in_channels / w->groups, outputs = w->out_channels / w->groups;
-    const double bias = fv_get_or(fv_node_input(conv->node, FV_CONV_BIAS), channel, 0);
     for (int64_t i = 0; i < conv->out_plane; i++)
-        conv->sums[i] = bias;
+        conv->sums[i] = 0;
 
     for (int64_t i = 0; i < inputs; i++) {
         const int64_t source = channel / outputs * inputs + i;
@@ -202,24 +201,7 @@ static void sum_channel(const convolution *conv, int64_t channel)
     }
 }
 
-static void store_channel(const convolution *conv, int64_t channel, int64_t first)
-{
-    static const fv_conv_attrs plain = {0};
-    const fv_conv_attrs *attrs = conv->transposed ? &plain : conv->node->attrs;
-    const fv_value *residual = fv_node_input(conv->node, FV_CONV_RESIDUAL);
-    fv_unary activation = attrs->activation;
-    activation.alpha =
-        (float)fv_get_or(fv_node_input(conv->node, FV_CONV_SLOPES), channel, activation.alpha);
-
-    for (int64_t i = 0; i < conv->out_plane; i++) {
-        const double extra = fv_get_or(residual, first + i, 0);
-        fv_set(conv->node->outputs[0], first + i,
-               attrs->residual_last ? fv_unary_apply(&activation, conv->sums[i]) + extra
-                                    : fv_unary_apply(&activation, conv->sums[i] + extra));
-    }
-}
-
-static fv_status conv_reference(const fv_node *node, fv_error *err)
+fv_status fv_conv_sum(const fv_node *node, double origin, fv_conv_store_fn *store, fv_error *err)
 {
     convolution conv = {.node = node, .transposed = node->op == &fv_op_conv_transpose};
     FV_TRY(resolve(node, &conv.window, err));
@@ -235,10 +217,11 @@ static fv_status conv_reference(const fv_node *node, fv_error *err)
     const bool ready = conv.runs && conv.image && conv.sums;
     for (int64_t n = 0; ready && n < w->batch; n++) {
         for (int64_t i = 0; i < image_size; i++)
-            conv.image[i] = fv_get(node->inputs[FV_CONV_INPUT], n * image_size + i);
+            conv.image[i] = fv_get(node->inputs[FV_CONV_INPUT], n * image_size + i) - origin;
         for (int64_t channel = 0; channel < w->out_channels; channel++) {
             sum_channel(&conv, channel);
-            store_channel(&conv, channel, (n * w->out_channels + channel) * conv.out_plane);
+            store(node, channel, (n * w->out_channels + channel) * conv.out_plane, conv.sums,
+                  conv.out_plane);
         }
     }
     free(conv.runs);
@@ -247,10 +230,38 @@ static fv_status conv_reference(const fv_node *node, fv_error *err)
     return ready ? FV_OK : fv_out_of_memory(err);
 }
 
-/* Each element on the coarse side meets one slice of the weights. */
-static double conv_flops(const fv_node *node)
+double fv_conv_activate(const fv_node *node, int64_t channel, double sum, double residual)
 {
-    const fv_value *coarse = node->op == &fv_op_conv ? node->outputs[0] : node->inputs[0];
+    const fv_conv_attrs *attrs = node->attrs;
+    fv_unary activation = attrs->activation;
+    activation.alpha =
+        (float)fv_get_or(fv_node_input(node, FV_CONV_SLOPES), channel, activation.alpha);
+    return attrs->residual_last ? fv_unary_apply(&activation, sum) + residual
+                                : fv_unary_apply(&activation, sum + residual);
+}
+
+static void store_reals(const fv_node *node, int64_t channel, int64_t first, const double *sums,
+                        int64_t count)
+{
+    const double bias = fv_get_or(fv_node_input(node, FV_CONV_BIAS), channel, 0);
+    const fv_value *residual = fv_node_input(node, FV_CONV_RESIDUAL);
+    for (int64_t i = 0; i < count; i++) {
+        double y = sums[i] + bias;
+        if (node->op == &fv_op_conv)
+            y = fv_conv_activate(node, channel, y, fv_get_or(residual, first + i, 0));
+        fv_set(node->outputs[0], first + i, y);
+    }
+}
+
+static fv_status conv_reference(const fv_node *node, fv_error *err)
+{
+    return fv_conv_sum(node, 0, store_reals, err);
+}
+
+/* Each element on the coarse side meets one slice of the weights. */
+double fv_conv_flops(const fv_node *node)
+{
+    const fv_value *coarse = node->op == &fv_op_conv_transpose ? node->inputs[0] : node->outputs[0];
     const fv_shape *w = &node->inputs[FV_CONV_WEIGHTS]->shape;
     return 2.0 * (double)fv_count(coarse) * (double)fv_shape_span(w, 1, w->rank);
 }
@@ -264,7 +275,7 @@ const fv_op_def fv_op_conv = {
     .layout = FV_LAYOUT_CHANNELS_LAST,
     .shape = conv_shape,
     .reference = conv_reference,
-    .flops = conv_flops,
+    .flops = fv_conv_flops,
 };
 
 const fv_op_def fv_op_conv_transpose = {
@@ -278,5 +289,5 @@ const fv_op_def fv_op_conv_transpose = {
     .defaults = &(const fv_conv_transpose_attrs){.group = 1},
     .shape = conv_shape,
     .reference = conv_reference,
-    .flops = conv_flops,
+    .flops = fv_conv_flops,
 };

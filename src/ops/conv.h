@@ -28,4 +28,18 @@ fv_window fv_conv_window(const fv_node *conv);
 /* The same with checks, for any node whose attributes and first two inputs start as a Conv's. */
 fv_status fv_conv_resolve(const fv_node *node, fv_window *window, fv_error *err);
 
+/* The parts of the reference that IntegerConv shares. */
+
+/* Takes the sums of one channel of one image, which start at element `first` of the output. */
+typedef void fv_conv_store_fn(const fv_node *node, int64_t channel, int64_t first,
+                              const double *sums, int64_t count);
+
+/* Sums the products of the weights and the input less `origin`; padding adds nothing. */
+fv_status fv_conv_sum(const fv_node *node, double origin, fv_conv_store_fn *store, fv_error *err);
+
+/* The epilogue, from a sum with its bias in it. */
+double fv_conv_activate(const fv_node *node, int64_t channel, double sum, double residual);
+
+double fv_conv_flops(const fv_node *node);
+
 #endif
