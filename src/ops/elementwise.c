@@ -210,9 +210,13 @@ static fv_status map_shape(const fv_node *node, fv_error *err)
         if (has_operand && step->operand != FV_MAP_SAVED)
             FV_TRY(fv_check_range(step->operand, 0, node->input_count - 1, "an operand", err));
     }
-    FV_TRY(fv_check_float(node->inputs[0], "each input", err));
-    FV_TRY(fv_check_same_type(node, 0, node->input_count, err));
-    return yield_broadcast(node, node->inputs[0]->dtype, err);
+    for (int i = 0; i < node->input_count; i++) {
+        const fv_value *x = node->inputs[i];
+        if (x && x->dtype != FV_F32 && x->dtype != FV_U8)
+            return fv_misfit(err, "input %d is %s, not float32 or uint8", i,
+                             fv_dtype_name(x->dtype));
+    }
+    return yield_broadcast(node, program->gives_bytes ? FV_U8 : FV_F32, err);
 }
 
 /* Each step rounds to float, as the nodes that it stands for do. */
@@ -249,7 +253,7 @@ static fv_status map_reference(const fv_node *node, fv_error *err)
         float operands[FV_MAP_SAVED + 1] = {0};
         for (int i = 0; i < node->input_count; i++)
             operands[i] = (float)fv_get(node->inputs[i], walk.at[i]);
-        fv_set(node->outputs[0], walk.element, run_program(node->attrs, operands));
+        fv_set_nearest(node->outputs[0], walk.element, run_program(node->attrs, operands));
     }
     return FV_OK;
 }

@@ -33,7 +33,10 @@ extern const fv_op_def fv_op_cast_like;
  */
 extern const fv_op_def fv_op_copy;
 
-/* A chain of float32 Unary and Binary nodes as one pass. Attributes: fv_map_program. */
+/*
+ * A chain of float32 Unary and Binary nodes as one pass, which may start or end with 8-bit levels.
+ * Attributes: fv_map_program.
+ */
 extern const fv_op_def fv_op_map;
 
 double fv_unary_apply(const fv_unary *unary, double x);

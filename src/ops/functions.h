@@ -2,6 +2,7 @@
 #ifndef FV_OPS_FUNCTIONS_H
 #define FV_OPS_FUNCTIONS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum fv_unary_kind {
@@ -116,10 +117,12 @@ typedef struct fv_map_step {
 /*
  * An accumulator machine: x starts as input 0, the steps run in order, and x is the result.
  * Having just one accumulator and one saved value lets a kernel keep both in registers.
+ * Any input may be uint8, and is then read as the numbers 0 to 255.
  */
 typedef struct fv_map_program {
     int step_count;
     fv_map_step steps[FV_MAP_MAX_STEPS];
+    bool gives_bytes; /* the result is the nearest uint8: ties to even, saturated, 0 for NaN */
 } fv_map_program;
 
 #endif

@@ -92,6 +92,31 @@ static void map(problem *p)
     fv_graph_add_node(p->graph, &fv_op_map, &program, inputs, count, 1);
 }
 
+/*
+ * Quantising, dequantising and sums of levels. The factors are powers of two, so that every kernel
+ * meets the same ties, and must break them alike.
+ */
+static void map_levels(problem *p)
+{
+    static const float extremes[] = {NAN, 0.5f, 1.5f, -2.5f, 6e4f, -6e4f};
+    const contents bytes = {0, 256 - 0x1p-3f}, reals = {-100, 100, extremes, FV_COUNT(extremes)};
+    dice *d = p->dice;
+    const fv_shape shape = draw_tensor(p);
+    const bool takes_bytes = !one_in(d, 3);
+    fv_value *inputs[] = {takes_bytes ? problem_input(p, FV_U8, shape, bytes)
+                                      : problem_input(p, FV_F32, shape, reals),
+                          NULL};
+    fv_map_program program = {.gives_bytes = !takes_bytes || !one_in(d, 3)};
+    const fv_unary scale = {FV_AFFINE, ldexpf(1, between(d, -2, 1)), between(d, -64, 64)};
+    add_step(p, &program, (fv_map_step){FV_MAP_UNARY, .unary = scale});
+    if (one_in(d, 2)) {
+        inputs[1] = problem_input(p, FV_U8, one_in(d, 2) ? shape : draw_broadcast(d, shape), bytes);
+        add_step(p, &program, (fv_map_step){FV_MAP_BINARY, 1, ONE_OF(d, FV_ADD, FV_SUB)});
+    }
+    p->tolerance = program.gives_bytes ? 0 : p->tolerance;
+    fv_graph_add_node(p->graph, &fv_op_map, &program, inputs, inputs[1] ? 2 : 1, 1);
+}
+
 static void where(problem *p)
 {
     dice *d = p->dice;
@@ -105,4 +130,5 @@ static void where(problem *p)
     FV_EMIT(p->graph, &fv_op_where, NULL, condition, yes, no);
 }
 
-const family elementwise_families[] = {{"where", where}, {"unary", unary}, {"map", map}, {0}};
+const family elementwise_families[] = {
+    {"where", where}, {"unary", unary}, {"map", map}, {"map_levels", map_levels}, {0}};
