@@ -108,7 +108,7 @@ FV_API fv_status fvc_detect(fvc_net *net, const fvc_picture *images, size_t imag
                             const fvc_detection **out, size_t *counts, fv_error *err);
 
 /** What to draw, joined with |. */
-typedef enum fvc_overlay {
+typedef enum fvc_overlay_flags {
     FVC_OVERLAY_BOX = 1 << 0,
     FVC_OVERLAY_LABEL = 1 << 1,
     FVC_OVERLAY_CONFIDENCE = 1 << 2,
@@ -116,7 +116,7 @@ typedef enum fvc_overlay {
     FVC_OVERLAY_LINES = 1 << 4,
     FVC_OVERLAY_LINKS = 1 << 5,
     FVC_OVERLAY_KEYPOINTS = 1 << 6
-} fvc_overlay;
+} fvc_overlay_flags;
 
 /** Reads a list such as "box,labels,conf". NULL is "default", and unknown words are dropped. */
 FV_API unsigned fvc_overlay_named(const char *words);
