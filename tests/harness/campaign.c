@@ -146,6 +146,7 @@ static fv_status try_problem(campaign *c, const family *f, fv_stream *stream, fv
     p.graph->is_specialised = true;
     p.budget = USUAL_BUDGET * c->options.scale * (one_in(&d, 5) ? 8 : 1);
     p.is_half = !one_in(&d, 4) && stream->device->has_fp16;
+    p.has_levels = f->has_levels;
     problem_note(&p, "%s", f->name);
     f->generate(&p);
 

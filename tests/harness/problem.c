@@ -23,9 +23,14 @@ fv_value *problem_input(problem *p, fv_dtype dtype, fv_shape shape, contents wit
     return add_operand(p, fv_graph_add_input(p->graph, &port), with);
 }
 
+fv_value *problem_typed_constant(problem *p, fv_dtype dtype, fv_shape shape, contents with)
+{
+    return add_operand(p, fv_graph_constant(p->graph, dtype, &shape, NULL), with);
+}
+
 fv_value *problem_constant(problem *p, fv_shape shape, contents with)
 {
-    return add_operand(p, fv_graph_constant(p->graph, FV_F32, &shape, NULL), with);
+    return problem_typed_constant(p, FV_F32, shape, with);
 }
 
 fv_value *problem_operand(problem *p, int odds, fv_shape shape, contents with)
@@ -95,6 +100,12 @@ fv_unary draw_unary(dice *d, fv_unary_kind kind)
     }
 }
 
+fv_levels draw_levels(dice *d, float width)
+{
+    const int any = between(d, 0, 255), zero = ONE_OF(d, 0, 0, 128, any, any);
+    return (fv_levels){width * uniform(d, 0.5f, 1.5f) / 255, zero};
+}
+
 static void fill(const problem *p, fv_value *value, const contents *with)
 {
     const int64_t count = fv_shape_count(&value->shape);
@@ -106,6 +117,17 @@ static void fill(const problem *p, fv_value *value, const contents *with)
             x = fv_half_to_float(fv_half_from_float(x));
         fv_store_real(value->data, value->dtype, i, x);
     }
+}
+
+/* Rounding would hide how near a result lies to a tie. */
+static fv_status evaluate_unrounded(problem *p, fv_error *err)
+{
+    fv_levels none = {0}, *rounding = p->rounding ? p->rounding : &none;
+    const fv_levels kept = *rounding;
+    *rounding = (fv_levels){0};
+    const fv_status status = fv_graph_evaluate(p->graph, p->inputs, &p->reference, NULL, err);
+    *rounding = kept;
+    return status;
 }
 
 fv_status problem_solve(problem *p, fv_error *err)
@@ -122,7 +144,9 @@ fv_status problem_solve(problem *p, fv_error *err)
         }
         fill(p, value, &p->operands[i].contents);
     }
-    FV_TRY(fv_graph_evaluate(p->graph, p->inputs, &p->reference, NULL, err));
+    FV_TRY(evaluate_unrounded(p, err));
+    if (p->find_leeway)
+        FV_TRY(p->find_leeway(p, err));
     p->is_solved = true;
     return FV_OK;
 }
@@ -132,5 +156,6 @@ void problem_release(problem *p)
     for (int i = 0; i < MAX_OPERANDS; i++)
         fv_blob_release(p->inputs[i].blob);
     fv_blob_release(p->reference.blob);
+    fv_blob_release(p->leeway.blob);
     fv_graph_release(p->graph);
 }

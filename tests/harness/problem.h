@@ -5,6 +5,7 @@
 #include "graph/graph.h"
 #include "harness/random.h"
 #include "ops/functions.h"
+#include "ops/levels.h"
 
 enum {
     MAX_OPERANDS = 24
@@ -18,16 +19,22 @@ typedef struct contents {
 } contents;
 
 #define UNIT_RANGE ((contents){-1, 1})
+#define ALL_LEVELS ((contents){0, 255.9f})
 
 typedef struct problem {
     dice *dice;
-    double budget; /* about how many multiply-adds the reference may take */
-    bool is_half;  /* all data fits float16, so any operand may be stored as that */
+    double budget;   /* about how many multiply-adds the reference may take */
+    bool is_half;    /* all data fits float16, so any operand may be stored as that */
+    bool has_levels; /* activations are uint8, and no arithmetic is float16 */
     fv_graph *graph;
 
     /* A generator may change these. A result may be off by tolerance (|reference| + floor). */
     double tolerance, floor;
     bool is_channels_last; /* the layout that a plan would start from */
+    /* In the last node's attributes, if it rounds to levels. The reference is then not rounded. */
+    fv_levels *rounding;
+    /* Optional. Fills `leeway`, which is what each element may be off by besides. */
+    fv_status (*find_leeway)(struct problem *p, fv_error *err);
 
     struct {
         fv_value *value;
@@ -37,7 +44,7 @@ typedef struct problem {
     char text[512];
 
     /* Made by problem_solve(), which few problems get as far as. */
-    fv_value inputs[MAX_OPERANDS], reference;
+    fv_value inputs[MAX_OPERANDS], reference, leeway;
     bool is_solved;
 } problem;
 
@@ -45,10 +52,12 @@ typedef struct problem {
 typedef struct family {
     const char *name;
     void (*generate)(problem *p);
+    bool has_levels;
 } family;
 
 fv_value *problem_input(problem *p, fv_dtype dtype, fv_shape shape, contents with);
 fv_value *problem_constant(problem *p, fv_shape shape, contents with);
+fv_value *problem_typed_constant(problem *p, fv_dtype dtype, fv_shape shape, contents with);
 
 /* A float32 input, or one time in `odds` a constant. */
 fv_value *problem_operand(problem *p, int odds, fv_shape shape, contents with);
@@ -66,6 +75,9 @@ fv_shape draw_images(problem *p, int channels, int least, double pixel_cost);
 fv_shape draw_shape(dice *d, double most);
 
 fv_unary draw_unary(dice *d, fv_unary_kind kind);
+
+/* Levels that span about `width`, with any zero. */
+fv_levels draw_levels(dice *d, float width);
 
 /* Fills the operands and runs the references, once. */
 fv_status problem_solve(problem *p, fv_error *err);

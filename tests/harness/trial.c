@@ -26,8 +26,9 @@ static double tolerance_of(const trial *t, fv_dtype stored)
 {
     if (t->problem->tolerance == 0)
         return 0;
+    const bool is_half = t->placement->arithmetic == FV_F16 && !t->problem->has_levels;
     return t->problem->tolerance + (stored == FV_F16 ? HALF_STORAGE_TOLERANCE : 0) +
-           (t->placement->arithmetic == FV_F16 ? HALF_ARITHMETIC_TOLERANCE : 0);
+           (is_half ? HALF_ARITHMETIC_TOLERANCE : 0);
 }
 
 /* As a share of what is allowed. */
@@ -38,6 +39,20 @@ static double error_of(double got, double wanted, double tolerance, double floor
     if (!isfinite(got) || !isfinite(wanted))
         return INFINITY;
     return fabs(got - wanted) / (tolerance * (fabs(wanted) + floor));
+}
+
+/* Of the reals that may have given the stored element, the nearest to `wanted`. */
+static double nearest_source(const problem *p, int64_t element, double stored, double wanted)
+{
+    double low = stored, high = stored;
+    if (p->rounding && p->rounding->scale != 0) {
+        low = stored == 0 ? -INFINITY : fv_real_of(*p->rounding, stored - 0.5);
+        high = stored == 255 ? INFINITY : fv_real_of(*p->rounding, stored + 0.5);
+    }
+    const double leeway = p->find_leeway ? fv_load_real(p->leeway.data, FV_F32, element) : 0;
+    if (isnan(stored) || isnan(wanted))
+        return stored;
+    return fmin(fmax(wanted, low - leeway), high + leeway);
 }
 
 static void print_index(const int64_t *index, int rank, char *text, size_t size)
@@ -63,10 +78,11 @@ static fv_status compare(const trial *t, double *worst, fv_error *err)
     double first_got = 0, first_wanted = 0;
     do {
         const int64_t at = fv_view_locate(view, shape->rank, index);
-        const double got = fv_load_real(received, view->dtype, at);
-        double wanted = fv_load_real(reference->data, reference->dtype, count++);
+        double wanted = fv_load_real(reference->data, reference->dtype, count);
         if (view->dtype == FV_F16)
             wanted = fv_half_to_float(fv_half_from_float((float)wanted));
+        const double got =
+            nearest_source(t->problem, count++, fv_load_real(received, view->dtype, at), wanted);
         memset(received + (size_t)at * size, UNTOUCHED, size);
 
         const double error = error_of(got, wanted, tolerance, t->problem->floor);

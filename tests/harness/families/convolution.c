@@ -1,7 +1,7 @@
 /* Convolutions, pooling, and the chains that they fuse into. */
 #include <math.h>
 
-#include "harness/problem.h"
+#include "harness/families/integer_conv.h"
 #include "ops/conv.h"
 #include "ops/pool.h"
 
@@ -74,19 +74,32 @@ static void add_residual(problem *p, fv_node *conv, fv_value *shortcut)
     problem_note(p, " + %s%s", fits ? "input" : "residual", attrs->residual_last ? " last" : "");
 }
 
+static fv_value *add_real_conv(problem *p, fv_value *x, const fv_conv_attrs *attrs, fv_shape shape,
+                               fv_value *bias)
+{
+    /* Keeps the variance from layer to layer. */
+    const float range = sqrtf(3.0f / (float)fv_shape_span(&shape, 1, 4));
+    fv_value *weights = problem_constant(p, shape, (contents){-range, range});
+    return FV_EMIT(p->graph, &fv_op_conv, attrs, x, weights, bias);
+}
+
+static fv_value *add_images(problem *p, fv_shape shape, contents reals)
+{
+    p->is_channels_last = true;
+    return problem_input(p, p->has_levels ? FV_U8 : FV_F32, shape,
+                         p->has_levels ? ALL_LEVELS : reals);
+}
+
 static fv_value *add_conv(problem *p, fv_value *x, const layer *l)
 {
     dice *d = p->dice;
     const fv_shape shape = FV_SHAPE(l->out, l->in / l->groups, l->window.kernel_shape.at[0],
                                     l->window.kernel_shape.at[1]);
-    /* Keeps the variance from layer to layer. */
-    const float range = sqrtf(3.0f / (float)fv_shape_span(&shape, 1, 4));
-    fv_value *weights = problem_constant(p, shape, (contents){-range, range});
     fv_value *bias = one_in(d, 6) ? NULL : problem_constant(p, FV_SHAPE(l->out), UNIT_RANGE);
     const int kind =
         one_in(d, 2) ? ONE_OF(d, FV_CLIP, FV_CLIP, FV_IDENTITY) : between(d, 0, FV_LAST_ACTIVATION);
     const fv_conv_attrs attrs = {l->window, l->groups, draw_unary(d, kind)};
-    fv_value *y = FV_EMIT(p->graph, &fv_op_conv, &attrs, x, weights, bias);
+    fv_value *y = (p->has_levels ? add_integer_conv : add_real_conv)(p, x, &attrs, shape, bias);
 
     problem_note(p, ": %d>%d groups %d", l->in, l->out, l->groups);
     note_window(p, &l->window);
@@ -96,7 +109,9 @@ static fv_value *add_conv(problem *p, fv_value *x, const layer *l)
                           problem_constant(p, FV_SHAPE(l->out), (contents){-0.5f, 1.5f}));
         problem_note(p, " slopes");
     }
-    if (y && !l->is_inner)
+    if (y && p->has_levels)
+        add_integer_residual(p, y->producer);
+    else if (y && !l->is_inner)
         add_residual(p, y->producer, l->shortcut);
     return y;
 }
@@ -112,10 +127,9 @@ static fv_value *add_chain(problem *p, layer *layers, int count, int least, bool
         least = least_side(&l->window, least);
     }
     /* Winograd's transforms use much of the engine's bound for float32. */
-    p->tolerance = 1e-4;
-    p->is_channels_last = true;
-    fv_value *input =
-        problem_input(p, FV_F32, draw_images(p, layers[0].in, least, cost), UNIT_RANGE);
+    if (!p->has_levels)
+        p->tolerance = 1e-4;
+    fv_value *input = add_images(p, draw_images(p, layers[0].in, least, cost), UNIT_RANGE);
     fv_value *x = input;
     for (int i = 0; i < count; i++) {
         layers[i].is_inner = i < count - 1 || !ends_here;
@@ -295,8 +309,7 @@ static void tall_chain(problem *p)
     const fv_shape shape =
         FV_SHAPE(ONE_OF(d, 1, 1, 2), draw_channels(d, 24), between(d, 40, 70), between(d, 12, 30));
     p->tolerance = 1e-4;
-    p->is_channels_last = true;
-    fv_value *x = problem_input(p, FV_F32, shape, UNIT_RANGE);
+    fv_value *x = add_images(p, shape, UNIT_RANGE);
     for (const char *kind = patterns[between(d, 0, FV_COUNT(patterns) - 1)]; *kind; kind++) {
         const int side = (int)fv_min(x->shape.dims[2], x->shape.dims[3]);
         const int in = (int)x->shape.dims[1];
@@ -313,7 +326,8 @@ static void tall_chain(problem *p)
 static void pool(problem *p)
 {
     dice *d = p->dice;
-    fv_pool_attrs attrs = usual_pool(d, ONE_OF(d, FV_POOL_MAX, FV_POOL_AVERAGE));
+    fv_pool_attrs attrs =
+        usual_pool(d, p->has_levels || one_in(d, 2) ? FV_POOL_MAX : FV_POOL_AVERAGE);
     attrs.count_include_pad = one_in(d, 2);
     const int size = ONE_OF(d, 3, 3, 5, 9, 13);
     if (one_in(d, 3))
@@ -326,9 +340,8 @@ static void pool(problem *p)
     const int least = (int)fv_max(least_side(&attrs.window, 1), fv_max(dilations[0], dilations[1]));
     const int channels = draw_channels(d, 96);
     const fv_shape shape = draw_images(p, channels, least, 0);
-    p->is_channels_last = true;
     p->tolerance = attrs.kind == FV_POOL_MAX ? 0 : p->tolerance;
-    add_pool(p, problem_input(p, FV_F32, shape, (contents){-2, 1}), &attrs);
+    add_pool(p, add_images(p, shape, (contents){-2, 1}), &attrs);
 }
 
 const family convolution_families[] = {
@@ -346,5 +359,14 @@ const family convolution_families[] = {
     {"conv-pool", conv_then_pool},
     {"tall-chain", tall_chain},
     {"pool", pool},
+    {"int-conv", conv_any, .has_levels = true},
+    {"int-1x1", conv_1x1, .has_levels = true},
+    {"int-3x3", conv_3x3, .has_levels = true},
+    {"int-deep", conv_deep, .has_levels = true},
+    {"int-narrow", conv_narrow, .has_levels = true},
+    {"int-stem", conv_stem, .has_levels = true},
+    {"int-depthwise", conv_depthwise, .has_levels = true},
+    {"int-grouped", conv_grouped, .has_levels = true},
+    {"int-pool", pool, .has_levels = true},
     {0},
 };

@@ -26,12 +26,13 @@ static fv_value *add_data(problem *p, fv_dtype dtype)
     }
     const int extreme_count = dtype == FV_F32 ? FV_COUNT(extremes) : 0;
     return problem_input(p, dtype, shape,
-                         (contents){dtype == FV_U8 ? 0 : -120, 120, extremes, extreme_count});
+                         dtype == FV_U8 ? ALL_LEVELS
+                                        : (contents){-120, 120, extremes, extreme_count});
 }
 
 static void copy(problem *p)
 {
-    FV_EMIT(p->graph, &fv_op_copy, NULL, add_data(p, draw_dtype(p->dice)));
+    FV_EMIT(p->graph, &fv_op_copy, NULL, add_data(p, p->has_levels ? FV_U8 : draw_dtype(p->dice)));
 }
 
 /* A pixel shuffle, as passes lower it: [image, channel, row, row's phase, column, column's phase].
@@ -99,5 +100,12 @@ static void pad(problem *p)
     FV_EMIT(p->graph, &fv_op_pad, &attrs, x, fv_graph_ints(p->graph, amounts, 2 * rank), value);
 }
 
-const family movement_families[] = {{"copy", copy},     {"shuffle", shuffle}, {"cast", cast},
-                                    {"gather", gather}, {"pad", pad},         {0}};
+const family movement_families[] = {
+    {"copy", copy},
+    {"shuffle", shuffle},
+    {"cast", cast},
+    {"gather", gather},
+    {"pad", pad},
+    {"int-copy", copy, .has_levels = true},
+    {0},
+};
