@@ -163,7 +163,7 @@ static void print_flag(const flag *row, const char *separator)
     width += printf("%s", row->name);
     if (row->value)
         width += printf("%s%s", separator, row->value);
-    if (width >= help_column) {
+    if (width > help_column - 2) { /* the man page finds the help by two spaces before it */
         putchar('\n');
         width = 0;
     }
