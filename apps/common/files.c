@@ -26,21 +26,21 @@ fv_status make_folders(const char *path, fv_error *err)
     return FV_OK;
 }
 
-static bool write_text(const char *path, const char *text)
+static bool write_bytes(const char *path, const void *bytes, size_t size)
 {
     FILE *stream = fopen(path, "w");
     if (!stream)
         return false;
-    bool written = fputs(text, stream) >= 0;
+    bool written = fwrite(bytes, 1, size, stream) == size;
     return fclose(stream) == 0 && written;
 }
 
-static bool replace_file(const char *path, const char *text)
+static bool replace_file(const char *path, const void *bytes, size_t size)
 {
     char *temporary;
     if (asprintf(&temporary, "%s.%d.tmp", path, getpid()) < 0)
         return false;
-    bool replaced = write_text(temporary, text) && rename(temporary, path) == 0;
+    bool replaced = write_bytes(temporary, bytes, size) && rename(temporary, path) == 0;
     int cause = errno;
     unlink(temporary);
     free(temporary);
@@ -48,11 +48,16 @@ static bool replace_file(const char *path, const char *text)
     return replaced;
 }
 
-fv_status save_text(const char *path, const char *text, fv_error *err)
+fv_status save_bytes(const char *path, const void *bytes, size_t size, fv_error *err)
 {
     struct stat info;
     bool in_place = lstat(path, &info) == 0 && !S_ISREG(info.st_mode);
-    if (!(in_place ? write_text(path, text) : replace_file(path, text)))
+    if (!(in_place ? write_bytes(path, bytes, size) : replace_file(path, bytes, size)))
         return FAIL(err, FV_ERR_IO, "cannot write %s: %s", path, strerror(errno));
     return FV_OK;
+}
+
+fv_status save_text(const char *path, const char *text, fv_error *err)
+{
+    return save_bytes(path, text, strlen(text), err);
 }

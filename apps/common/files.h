@@ -10,6 +10,7 @@ bool is_same_file(const char *path, const char *other);
 fv_status make_folders(const char *path, fv_error *err);
 
 /* The file appears whole or not at all. Pipes, devices and links are written in place. */
+fv_status save_bytes(const char *path, const void *bytes, size_t size, fv_error *err);
 fv_status save_text(const char *path, const char *text, fv_error *err);
 
 #endif

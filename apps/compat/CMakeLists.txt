@@ -1,3 +1,5 @@
+fovea_add_subdirectories(picture)
+
 file(GLOB sources CONFIGURE_DEPENDS trtexec/*.c)
 add_executable(trtexec ${sources})
 target_link_libraries(trtexec PRIVATE fovea_apps Threads::Threads)

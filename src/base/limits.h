@@ -12,6 +12,7 @@
 #define FV_LIMIT_IMAGE_BYTES ((int64_t)1 << 30)
 #define FV_LIMIT_IMAGE_PIXELS 250000000
 #define FV_LIMIT_JPEG_SCANS 500
+#define FV_LIMIT_FONT_PIXELS 4096
 #define FV_LIMIT_INPUT_SIDE 16384 /* of the image that a task feeds to its network */
 #define FV_LIMIT_KEYPOINTS 1024
 #define FV_LIMIT_BATCH 256                      /* a task splits longer lists of images */

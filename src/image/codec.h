@@ -14,9 +14,9 @@ typedef struct fv_decoded {
 fv_status fv_jpeg_decode(const uint8_t *bytes, size_t size, fv_decoded *out, fv_error *err);
 fv_status fv_png_decode(const uint8_t *bytes, size_t size, fv_decoded *out, fv_error *err);
 
-/* Both take RGB and grey; PNG takes RGBA too. */
-fv_status fv_jpeg_encode(const fv_image *image, FILE *stream, fv_error *err);
-fv_status fv_png_encode(const fv_image *image, FILE *stream, fv_error *err);
+/* Both take RGB and grey; PNG takes RGBA too, and has no use for a quality. */
+fv_status fv_jpeg_encode(const fv_image *image, int quality, FILE *stream, fv_error *err);
+fv_status fv_png_encode(const fv_image *image, int quality, FILE *stream, fv_error *err);
 
 /* What comes before the TIFF structure in a JPEG's APP1 segment. */
 #define FV_EXIF_HEADER "Exif\0"
@@ -24,7 +24,7 @@ fv_status fv_png_encode(const fv_image *image, FILE *stream, fv_error *err);
 /* The orientation in EXIF data that starts at its TIFF header, or 0. */
 int fv_exif_orientation(const uint8_t *tiff, size_t size);
 
-/* An upright copy of an RGB image. */
+/* An upright copy of an RGB or RGBA image. */
 fv_status fv_image_orient(const fv_image *image, int orientation, fv_image **out, fv_error *err);
 
 #endif

@@ -23,11 +23,8 @@ void fv_draw_rectangle(fv_image *image, fv_point corner, fv_point opposite, fv_c
 /* With round ends, so a line from a point to itself is a disc. */
 void fv_draw_line(fv_image *image, fv_point from, fv_point to, float width, fv_colour colour);
 
-/* The built-in font at one size. One thread at a time may use it. */
-typedef struct fv_font fv_font;
-
+/* The built-in font, with an em of `pixels`. */
 fv_status fv_font_open(int pixels, fv_font **out, fv_error *err);
-void fv_font_close(fv_font *font);
 
 /* `text` is valid UTF-8. */
 float fv_text_width(fv_font *font, const char *text);

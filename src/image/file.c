@@ -8,7 +8,11 @@
 #include "base/limits.h"
 #include "image/codec.h"
 
-typedef fv_status encoder(const fv_image *image, FILE *stream, fv_error *err);
+enum {
+    USUAL_QUALITY = 92
+};
+
+typedef fv_status encoder(const fv_image *image, int quality, FILE *stream, fv_error *err);
 
 static bool has_mark(const uint8_t *bytes, size_t size, size_t offset, const char *mark)
 {
@@ -39,7 +43,8 @@ static fv_status refuse(const uint8_t *bytes, size_t size, fv_error *err)
     return fv_fail(err, FV_ERR_FORMAT, "this is not a JPEG or PNG");
 }
 
-static fv_status decode(const uint8_t *bytes, size_t size, fv_decoded *decoded, fv_error *err)
+static fv_status decode(const uint8_t *bytes, size_t size, bool keeps_alpha, fv_decoded *decoded,
+                        fv_error *err)
 {
     if (has_mark(bytes, size, 0, "\xff\xd8"))
         FV_TRY(fv_jpeg_decode(bytes, size, decoded, err));
@@ -49,7 +54,7 @@ static fv_status decode(const uint8_t *bytes, size_t size, fv_decoded *decoded, 
         return refuse(bytes, size, err);
 
     fv_image *better = NULL;
-    if (decoded->image->frame.format == FV_PIXEL_RGBA) {
+    if (decoded->image->frame.format == FV_PIXEL_RGBA && !keeps_alpha) {
         FV_TRY(fv_image_flatten(decoded->image, &better, err));
         fv_image_destroy(decoded->image);
         decoded->image = better;
@@ -62,26 +67,42 @@ static fv_status decode(const uint8_t *bytes, size_t size, fv_decoded *decoded, 
     return FV_OK;
 }
 
-fv_status fv_image_load_memory(const void *bytes, size_t size, fv_image **out, fv_error *err)
+static fv_status load_bytes(const void *bytes, size_t size, bool keeps_alpha, fv_image **out,
+                            fv_error *err)
 {
     fv_decoded decoded = {0};
-    const fv_status status = decode(bytes, size, &decoded, err);
+    const fv_status status = decode(bytes, size, keeps_alpha, &decoded, err);
     if (status != FV_OK)
         fv_image_destroy(decoded.image);
     *out = status == FV_OK ? decoded.image : NULL;
     return status;
 }
 
-fv_status fv_image_load(const char *path, fv_image **out, fv_error *err)
+static fv_status load_file(const char *path, bool keeps_alpha, fv_image **out, fv_error *err)
 {
     *out = NULL;
     fv_bytes file;
     FV_TRY(fv_file_read(path, FV_LIMIT_IMAGE_BYTES, &file, err));
-    const fv_status status = fv_image_load_memory(file.data, file.size, out, err);
+    const fv_status status = load_bytes(file.data, file.size, keeps_alpha, out, err);
     free(file.data);
     if (status != FV_OK)
         fv_error_prefix(err, "%s", path);
     return status;
+}
+
+fv_status fv_image_load_memory(const void *bytes, size_t size, fv_image **out, fv_error *err)
+{
+    return load_bytes(bytes, size, false, out, err);
+}
+
+fv_status fv_image_load(const char *path, fv_image **out, fv_error *err)
+{
+    return load_file(path, false, out, err);
+}
+
+fv_status fv_image_load_with_alpha(const char *path, fv_image **out, fv_error *err)
+{
+    return load_file(path, true, out, err);
 }
 
 static encoder *find_encoder(const char *type)
@@ -92,7 +113,8 @@ static encoder *find_encoder(const char *type)
 }
 
 /* Converts the image to a format that the encoder takes, if it is not in one. */
-static fv_status write_image(const fv_image *image, encoder *encode, FILE *stream, fv_error *err)
+static fv_status write_image(const fv_image *image, encoder *encode, int quality, FILE *stream,
+                             fv_error *err)
 {
     const fv_pixel_format format = image->frame.format;
     const bool has_alpha = format == FV_PIXEL_RGBA || format == FV_PIXEL_BGRA;
@@ -103,13 +125,21 @@ static fv_status write_image(const fv_image *image, encoder *encode, FILE *strea
         FV_TRY(fv_image_flatten(image, &copy, err));
     else if (format != FV_PIXEL_RGB && format != FV_PIXEL_RGBA && format != FV_PIXEL_GREY)
         FV_TRY(fv_image_convert(image, has_alpha ? FV_PIXEL_RGBA : FV_PIXEL_RGB, &copy, err));
-    const fv_status status = encode(copy ? copy : image, stream, err);
+    const fv_status status = encode(copy ? copy : image, quality, stream, err);
     fv_image_destroy(copy);
     return status;
 }
 
 fv_status fv_image_save(const fv_image *image, const char *path, fv_error *err)
 {
+    return fv_image_save_with_quality(image, path, USUAL_QUALITY, err);
+}
+
+fv_status fv_image_save_with_quality(const fv_image *image, const char *path, int quality,
+                                     fv_error *err)
+{
+    if (quality < 1 || quality > 100)
+        return fv_fail(err, FV_ERR_ARGUMENT, "the quality must be 1 to 100, got %d", quality);
     const char *dot = strrchr(path, '.');
     encoder *encode = find_encoder(dot ? dot + 1 : "");
     if (!encode)
@@ -117,7 +147,7 @@ fv_status fv_image_save(const fv_image *image, const char *path, fv_error *err)
 
     fv_file_writer writer;
     FV_TRY(fv_file_begin(path, &writer, err));
-    const fv_status status = write_image(image, encode, writer.stream, err);
+    const fv_status status = write_image(image, encode, quality, writer.stream, err);
     /* If the stream failed, committing gives the system's own reason. */
     if (status == FV_OK || ferror(writer.stream))
         return fv_file_commit(&writer, err);
@@ -138,7 +168,7 @@ fv_status fv_image_encode(const fv_image *image, const char *type, void **bytes,
     FILE *stream = open_memstream(&buffer, size);
     if (!stream)
         return fv_out_of_memory(err);
-    fv_status status = write_image(image, encode, stream, err);
+    fv_status status = write_image(image, encode, USUAL_QUALITY, stream, err);
     if (fclose(stream) != 0 && status == FV_OK)
         status = fv_out_of_memory(err);
     if (status == FV_OK)

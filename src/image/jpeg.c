@@ -9,10 +9,6 @@
 #include "base/limits.h"
 #include "image/codec.h"
 
-enum {
-    QUALITY = 92
-};
-
 /* libjpeg reports a failure by a call that must not return. */
 typedef struct guard {
     struct jpeg_error_mgr manager;
@@ -116,8 +112,8 @@ fv_status fv_jpeg_decode(const uint8_t *bytes, size_t size, fv_decoded *out, fv_
     return status;
 }
 
-static fv_status encode(struct jpeg_compress_struct *codec, const fv_image *image, FILE *stream,
-                        fv_error *err)
+static fv_status encode(struct jpeg_compress_struct *codec, const fv_image *image, int quality,
+                        FILE *stream, fv_error *err)
 {
     guard *self = (guard *)codec->err;
     if (setjmp(self->escape))
@@ -131,7 +127,7 @@ static fv_status encode(struct jpeg_compress_struct *codec, const fv_image *imag
     codec->input_components = is_grey ? 1 : 3;
     codec->in_color_space = is_grey ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_set_defaults(codec);
-    jpeg_set_quality(codec, QUALITY, TRUE);
+    jpeg_set_quality(codec, quality, TRUE);
     /* Halved chroma would smear thin coloured lines. */
     codec->comp_info[0].h_samp_factor = codec->comp_info[0].v_samp_factor = 1;
 
@@ -144,11 +140,11 @@ static fv_status encode(struct jpeg_compress_struct *codec, const fv_image *imag
     return FV_OK;
 }
 
-fv_status fv_jpeg_encode(const fv_image *image, FILE *stream, fv_error *err)
+fv_status fv_jpeg_encode(const fv_image *image, int quality, FILE *stream, fv_error *err)
 {
     guard errors;
     struct jpeg_compress_struct codec = {.err = arm(&errors)};
-    const fv_status status = encode(&codec, image, stream, err);
+    const fv_status status = encode(&codec, image, quality, stream, err);
     jpeg_destroy_compress(&codec);
     return status;
 }

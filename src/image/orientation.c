@@ -34,16 +34,17 @@ fv_status fv_image_orient(const fv_image *image, int orientation, fv_image **out
         [6] = {false, true}, [7] = {true, true}, [8] = {true, false},
     };
     const int width = image->frame.width, height = image->frame.height;
+    const size_t step = image->frame.format == FV_PIXEL_RGBA ? 4 : 3;
     const bool transposed = orientation >= 5;
-    FV_TRY(fv_image_create(transposed ? height : width, transposed ? width : height, FV_PIXEL_RGB,
-                           out, err));
+    FV_TRY(fv_image_create(transposed ? height : width, transposed ? width : height,
+                           image->frame.format, out, err));
 
     for (int y = 0; y < height; y++) {
         const int v = backwards[orientation][1] ? height - 1 - y : y;
         for (int x = 0; x < width; x++) {
             const int u = backwards[orientation][0] ? width - 1 - x : x;
-            uint8_t *to = fv_image_row(*out, transposed ? u : v) + 3 * (transposed ? v : u);
-            memcpy(to, fv_image_row(image, y) + 3 * x, 3);
+            uint8_t *to = fv_image_row(*out, transposed ? u : v) + step * (transposed ? v : u);
+            memcpy(to, fv_image_row(image, y) + step * x, step);
         }
     }
     return FV_OK;

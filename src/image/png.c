@@ -105,8 +105,9 @@ static fv_status encode(png_structp png, png_infop info, const fv_image *image)
     return FV_OK;
 }
 
-fv_status fv_png_encode(const fv_image *image, FILE *stream, fv_error *err)
+fv_status fv_png_encode(const fv_image *image, int quality, FILE *stream, fv_error *err)
 {
+    (void)quality;
     png_structp png =
         png_create_write_struct(PNG_LIBPNG_VER_STRING, err, fail_to_write, ignore_warning);
     png_infop info = png_create_info_struct(png);

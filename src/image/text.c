@@ -2,6 +2,7 @@
 #include FT_FREETYPE_H
 #include <stdlib.h>
 
+#include "base/limits.h"
 #include "image/draw.h"
 
 __asm__(".pushsection .rodata\n"
@@ -17,16 +18,36 @@ struct fv_font {
     FT_Face face;
 };
 
-fv_status fv_font_open(int pixels, fv_font **out, fv_error *err)
+static fv_status open_font(const char *path, FT_Size_Request_Type measure, float pixels,
+                           fv_font **out, fv_error *err)
 {
+    FT_Size_RequestRec size = {measure, .height = lroundf(64 * pixels)};
     fv_font *font = *out = calloc(1, sizeof *font);
     if (font && !FT_Init_FreeType(&font->library) &&
-        !FT_New_Memory_Face(font->library, font_start, font_end - font_start, 0, &font->face) &&
-        !FT_Set_Pixel_Sizes(font->face, 0, (FT_UInt)pixels))
+        !(path ? FT_New_Face(font->library, path, 0, &font->face)
+               : FT_New_Memory_Face(font->library, font_start, font_end - font_start, 0,
+                                    &font->face)) &&
+        FT_IS_SCALABLE(font->face) && !FT_Request_Size(font->face, &size))
         return FV_OK;
     fv_font_close(font);
     *out = NULL;
-    return fv_fail(err, FV_ERR_MEMORY, "cannot open the built-in font at %d pixels", pixels);
+    if (path)
+        return fv_fail(err, FV_ERR_IO, "cannot read %s as a TrueType or OpenType font", path);
+    return fv_fail(err, FV_ERR_MEMORY, "cannot open the built-in font at %g pixels", pixels);
+}
+
+fv_status fv_font_open(int pixels, fv_font **out, fv_error *err)
+{
+    return open_font(NULL, FT_SIZE_REQUEST_TYPE_NOMINAL, (float)pixels, out, err);
+}
+
+fv_status fv_font_load(const char *path, float height, fv_font **out, fv_error *err)
+{
+    *out = NULL;
+    if (!(height >= 2 && height <= FV_LIMIT_FONT_PIXELS))
+        return fv_fail(err, FV_ERR_ARGUMENT, "a font is 2 to %d pixels high, not %g",
+                       FV_LIMIT_FONT_PIXELS, height);
+    return open_font(path, FT_SIZE_REQUEST_TYPE_REAL_DIM, height, out, err);
 }
 
 void fv_font_close(fv_font *font)
@@ -36,14 +57,15 @@ void fv_font_close(fv_font *font)
     free(font);
 }
 
-/* Loads the glyph of the character at `*text` and steps over it. NULL if it cannot be loaded. */
+/* Loads the glyph of the character at `*text` and steps over it. NULL if it has none. */
 static FT_GlyphSlot next_glyph(fv_font *font, const char **text, FT_Int32 flags)
 {
     const unsigned lead = (unsigned char)*(*text)++;
     FT_ULong code = lead < 0x80 ? lead : lead & (lead < 0xe0 ? 0x1f : lead < 0xf0 ? 0x0f : 0x07);
     while ((**text & 0xc0) == 0x80)
         code = code << 6 | (*(*text)++ & 0x3f);
-    return FT_Load_Char(font->face, code, flags | FT_LOAD_TARGET_LIGHT) ? NULL : font->face->glyph;
+    flags |= FT_LOAD_TARGET_LIGHT | FT_LOAD_NO_BITMAP;
+    return code < ' ' || FT_Load_Char(font->face, code, flags) ? NULL : font->face->glyph;
 }
 
 float fv_text_width(fv_font *font, const char *text)
@@ -62,9 +84,13 @@ static void draw_glyph(fv_image *image, const FT_Bitmap *bitmap, int left, int t
     for (int v = 0; v < (int)bitmap->rows; v++) {
         for (int u = 0; u < (int)bitmap->width; u++) {
             const int x = left + u, y = top + v;
-            if (x >= 0 && x < image->frame.width && y >= 0 && y < image->frame.height)
-                fv_draw_pixel(image, x, y, colour,
-                              (float)bitmap->buffer[v * bitmap->pitch + u] / 255);
+            const uint8_t coverage = bitmap->buffer[v * bitmap->pitch + u];
+            if (x < 0 || x >= image->frame.width || y < 0 || y >= image->frame.height)
+                continue;
+            if (image->frame.format == FV_PIXEL_GREY)
+                fv_image_row(image, y)[x] = fv_blend(fv_image_row(image, y)[x], 255, coverage);
+            else
+                fv_draw_pixel(image, x, y, colour, (float)coverage / 255);
         }
     }
 }
@@ -80,4 +106,15 @@ void fv_draw_text(fv_image *image, fv_font *font, fv_point baseline, const char 
                    (int)lroundf(baseline.y) - glyph->bitmap_top, colour);
         baseline.x += (float)glyph->advance.x / 64;
     }
+}
+
+fv_status fv_font_render(fv_font *font, const char *text, fv_image **out, fv_error *err)
+{
+    FT_Face face = font->face;
+    const float scale = (float)face->size->metrics.y_scale / (1 << 16) / 64;
+    const float width = fminf(ceilf(fv_text_width(font, text)), FV_LIMIT_IMAGE_PIXELS);
+    const int height = (int)lroundf(scale * (float)(face->ascender - face->descender));
+    FV_TRY(fv_image_create((int)fmaxf(width, 1), height, FV_PIXEL_GREY, out, err));
+    fv_draw_text(*out, font, (fv_point){0, scale * (float)face->ascender}, text, (fv_colour){0});
+    return FV_OK;
 }

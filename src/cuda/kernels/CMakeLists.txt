@@ -41,6 +41,9 @@ function(kernel_targets stem out)
   set(${out} ${flags} PARENT_SCOPE)
 endfunction()
 
+kernel_targets(plain targets)
+set_property(GLOBAL PROPERTY FOVEA_NVCC_TARGETS ${targets})
+
 if(POLICY CMP0116)
   cmake_policy(SET CMP0116 NEW)
 endif()

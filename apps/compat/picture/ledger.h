@@ -1,0 +1,24 @@
+/* What this process has handed out, so that a stale or made-up handle is refused, not followed. */
+#ifndef COMPAT_PICTURE_LEDGER_H
+#define COMPAT_PICTURE_LEDGER_H
+
+#include <stdbool.h>
+
+typedef enum holding {
+    HOLDING_NONE,
+    HOLDING_HOST,
+    HOLDING_MAPPED,
+    HOLDING_DEVICE,
+    HOLDING_STREAM,
+    HOLDING_EVENT
+} holding;
+
+/* False if memory ran out. */
+bool ledger_add(const void *handle, holding kind);
+
+holding ledger_find(const void *handle);
+
+/* False if it was not there. */
+bool ledger_remove(const void *handle, holding kind);
+
+#endif
