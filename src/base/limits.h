@@ -25,6 +25,10 @@
 #define FV_LIMIT_TUNING_BYTES ((size_t)512 << 20)
 #define FV_LIMIT_CACHE_RECORDS 8192 /* in each file */
 #define FV_LIMIT_CACHE_FILES 16
+#define FV_LIMIT_PAGE_STREAMS 256
+#define FV_LIMIT_PAGE_CONNECTIONS 128 /* half of them from one address */
+#define FV_LIMIT_PAGE_FEEDS 32        /* clients of events or MJPEG, which keep their connection */
+#define FV_LIMIT_PAGE_EVENTS 1024     /* that a client may fall behind before it misses any */
 #define FV_LIMIT_BENCH_RUNS 10000000
 
 #endif

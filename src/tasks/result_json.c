@@ -1,8 +1,6 @@
 /* Jansson's constructors take NULL for a part that failed, so only the whole needs a check. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "tasks/result.h"
+#include "tasks/text.h"
 
 static json_t *rounded(float value, double steps)
 {
@@ -17,20 +15,6 @@ static json_t *position(float value)
 static json_t *score(float value)
 {
     return rounded(value, 1e6);
-}
-
-/* A file's name need not be UTF-8, but JSON must be. */
-static json_t *lenient_string(const char *text)
-{
-    json_t *string = json_string(text);
-    char *copy = string ? NULL : strdup(text);
-    for (char *c = copy; c && *c; c++)
-        if (*c & 0x80)
-            *c = '?';
-    if (copy)
-        string = json_string(copy);
-    free(copy);
-    return string;
 }
 
 /* Appends `item`, or frees both and yields NULL. */
@@ -112,9 +96,8 @@ static json_t *with_answer(json_t *object, const fv_result *result)
 fv_status fv_result_json(const fv_result *result, const char *source, int64_t frame, char **json,
                          fv_error *err)
 {
-    json_t *object =
-        json_pack("{sosIsisi}", "source", lenient_string(source ? source : ""), "frame",
-                  (json_int_t)frame, "width", result->width, "height", result->height);
+    json_t *object = json_pack("{sosIsisi}", "source", fv_json_text(source ? source : ""), "frame",
+                               (json_int_t)frame, "width", result->width, "height", result->height);
     object = with_answer(object, result);
     *json = object ? json_dumps(object, JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(10)) : NULL;
     json_decref(object);
