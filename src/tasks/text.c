@@ -213,16 +213,3 @@ fv_status fv_colours_read(const char *path, json_t **out, fv_error *err)
         json_decref(colours);
     return status;
 }
-
-json_t *fv_json_text(const char *text)
-{
-    json_t *string = json_string(text);
-    char *copy = string ? NULL : strdup(text);
-    for (char *c = copy; c && *c; c++)
-        if (*c & 0x80)
-            *c = '?';
-    if (copy)
-        string = json_string(copy);
-    free(copy);
-    return string;
-}

@@ -9,9 +9,6 @@
 /* A UTF-8 file, without its byte order mark. The caller frees `*out`. */
 fv_status fv_text_read(const char *path, char **out, fv_error *err);
 
-/* A file's name need not be UTF-8, but JSON must be: in such a text, all but ASCII becomes "?". */
-json_t *fv_json_text(const char *text);
-
 /*
  * An array of the numbers in `text`, whatever the locale, with any of `separators` between them.
  * A number may be a fraction, as in 1/255. NULL if the text holds anything else.
