@@ -72,7 +72,7 @@ FV_API const fv_engine *fv_task_engine(const fv_task *task);
 /** The name of a class, which lives as long as `task`. NULL past the last class. */
 FV_API const char *fv_task_label(const fv_task *task, int class_id);
 
-/** Changes "threshold", "nms_iou" or "top" for later runs. */
+/** Changes "threshold", "nms_iou", "top" or "ignore" for later runs. */
 FV_API fv_status fv_task_set(fv_task *task, const char *key, const char *value, fv_error *err);
 
 /**

@@ -90,8 +90,8 @@ static void preprocess_pixel(const fv_preprocess_job *job, int x, int y)
     float p[3] = {0};
     for (int i = 0; inside && i < 3; i++)
         p[i] = sample_component(&source->components[i],
-                                find_taps(job->x, column, source->width, false),
-                                find_taps(job->y, row, source->height, false));
+                                find_taps(job->x, column, source->width, job->nearest),
+                                find_taps(job->y, row, source->height, job->nearest));
 
     for (int c = 0; c < job->out.channels; c++) {
         const float colour = inside ? mix_colour(source->mix[c], p) : job->pad;

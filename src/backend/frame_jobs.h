@@ -48,6 +48,7 @@ typedef struct fv_preprocess_job {
     fv_grid out;                  /* FV_F32, FV_F16 or FV_U8; 1 or 3 channels */
     int left, top, width, height; /* the window, which lies within `out` */
     fv_sampling x, y;
+    bool nearest; /* reads pixel floor(u + 0.5) alone */
     float pad, gain[3], bias[3];
 } fv_preprocess_job;
 

@@ -1,4 +1,5 @@
 /* What detectors share: rows become candidates, and only those that survive NMS come down. */
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,10 +7,12 @@
 #include "tasks/batch.h"
 #include "tasks/track.h"
 
-/* ByteTrack also wants the weak boxes. */
+/* What a score must exceed. ByteTrack also wants the weak boxes. */
 static float least_score(const fv_batch *batch)
 {
     const float threshold = (float)batch->description->threshold;
+    if (batch->description->raw)
+        return threshold > FLT_MIN ? nextafterf(threshold, 0) : -FLT_MIN;
     const bool wants_weak = batch->histories && batch->description->track == FV_TRACK_BYTETRACK;
     return wants_weak ? fminf(threshold, FV_WEAK_SCORE) : threshold;
 }
@@ -121,6 +124,55 @@ static fv_status add_candidate(fv_batch *batch, const fv_detector *detector, fv_
     return FV_OK;
 }
 
+static char *list_of(const fv_candidate_lists *lists, int image)
+{
+    return (char *)lists->records +
+           (size_t)image * (size_t)lists->capacity * fv_candidate_size(lists->extra_count);
+}
+
+/* `lists` are on the host. */
+static fv_status add_lists(fv_batch *batch, const fv_detector *detector,
+                           const fv_candidate_lists *lists, fv_error *err)
+{
+    const size_t size = fv_candidate_size(lists->extra_count);
+    for (int image = 0; image < batch->count; image++) {
+        const char *record = list_of(lists, image);
+        for (int i = 0; i < lists->counts[image]; i++, record += size)
+            FV_TRY(add_candidate(batch, detector, batch->results[image],
+                                 (const fv_candidate *)record, err));
+    }
+    return FV_OK;
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    return ((const fv_candidate *)a)->row - ((const fv_candidate *)b)->row;
+}
+
+/* Lists have room for every row but hold few, so their counts come down first. */
+static fv_status keep_all(fv_batch *batch, const fv_detector *detector,
+                          const fv_candidate_lists *lists, fv_block **block, fv_error *err)
+{
+    fv_stream *stream = batch->stream;
+    const size_t size = fv_candidate_size(lists->extra_count);
+    FV_TRY(fv_block_take(batch->recipe, lists_size(lists), block, err));
+    fv_candidate_lists kept = *lists;
+    place_lists(&kept, (*block)->data);
+    FV_TRY(stream->ops->copy(stream, FV_TO_HOST, kept.counts, lists->counts,
+                             (size_t)kept.images * sizeof *kept.counts, err));
+    FV_TRY(stream->ops->wait(stream, err));
+    for (int image = 0; image < kept.images; image++)
+        if (kept.counts[image])
+            FV_TRY(stream->ops->copy(stream, FV_TO_HOST, list_of(&kept, image),
+                                     list_of(lists, image), (size_t)kept.counts[image] * size,
+                                     err));
+    FV_TRY(stream->ops->wait(stream, err));
+
+    for (int image = 0; image < kept.images; image++)
+        qsort(list_of(&kept, image), (size_t)kept.counts[image], size, compare_rows);
+    return add_lists(batch, detector, &kept, err);
+}
+
 static fv_status suppress(fv_batch *batch, const fv_detector *detector, fv_suppress_job *job,
                           fv_block **block, fv_error *err)
 {
@@ -134,14 +186,7 @@ static fv_status suppress(fv_batch *batch, const fv_detector *detector, fv_suppr
 
     fv_candidate_lists kept = job->out;
     place_lists(&kept, (*block)->data);
-    const size_t size = fv_candidate_size(kept.extra_count);
-    for (int image = 0; image < batch->count; image++) {
-        const char *record = (char *)kept.records + (size_t)image * (size_t)kept.capacity * size;
-        for (int i = 0; i < kept.counts[image]; i++, record += size)
-            FV_TRY(add_candidate(batch, detector, batch->results[image],
-                                 (const fv_candidate *)record, err));
-    }
-    return FV_OK;
+    return add_lists(batch, detector, &kept, err);
 }
 
 fv_status fv_batch_detect(fv_batch *batch, const fv_detector *detector, fv_error *err)
@@ -154,7 +199,8 @@ fv_status fv_batch_detect(fv_batch *batch, const fv_detector *detector, fv_error
         job.out.capacity = (int)fv_min(job.in.capacity, description->top);
 
     fv_block *block = NULL;
-    const fv_status status = suppress(batch, detector, &job, &block, err);
+    const fv_status status = description->raw ? keep_all(batch, detector, &job.in, &block, err)
+                                              : suppress(batch, detector, &job, &block, err);
     fv_block_return(block);
     return status;
 }

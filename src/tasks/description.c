@@ -43,12 +43,21 @@ int fv_label_count(const fv_description *self)
     return count;
 }
 
+static bool is_json_list(const char *text)
+{
+    json_t *list = json_loads(text, 0, NULL);
+    const bool is_list = json_is_array(list);
+    json_decref(list);
+    return is_list;
+}
+
 static bool names_file(const fv_key *key, const json_t *value)
 {
     if (!json_string_length(value))
         return false;
     if (key->offset != offsetof(fv_description, background))
-        return key->type == FV_KEY_NAMES || key->type == FV_KEY_COLOURS;
+        return (key->type == FV_KEY_NAMES || key->type == FV_KEY_COLOURS) &&
+               !is_json_list(json_string_value(value));
     json_t *colour = fv_parse_colour(json_string_value(value));
     const bool is_colour = fv_is_colour(colour);
     json_decref(colour);

@@ -39,10 +39,15 @@ typedef enum fv_activation {
     FV_ACTIVATION_SOFTMAX,
 } fv_activation;
 
-typedef enum fv_upsampling {
-    FV_UPSAMPLE_LINEAR,
-    FV_UPSAMPLE_NEAREST,
-} fv_upsampling;
+typedef enum fv_filtering {
+    FV_FILTER_LINEAR,
+    FV_FILTER_NEAREST,
+} fv_filtering;
+
+typedef enum fv_clip_start {
+    FV_CLIP_REPEAT,
+    FV_CLIP_ZEROS,
+} fv_clip_start;
 
 typedef enum fv_tracking {
     FV_TRACK_NONE,
@@ -73,6 +78,7 @@ typedef struct fv_description {
     fv_numbers shape, size, crop_origin, mean, std;
     fv_axis_order layout, output_layout;
     fv_fit resize;
+    fv_filtering sampling;
     fv_channel_order channel_order;
     double scale, pad_value;
     int multiple, short_side, frames;
@@ -82,12 +88,15 @@ typedef struct fv_description {
     double threshold, peak_threshold, nms_iou;
     bool any_class;
     int top;
-    fv_upsampling upsample;
+    fv_filtering upsample;
     const char *ignore;
+    int ignored_class; /* the class that it names, or -1 */
+    bool raw;
 
     fv_tracking track;
     double smoothing;
     int skip_frames;
+    fv_clip_start clip_start;
 
     double opacity;
     fv_colormap colormap;

@@ -178,10 +178,20 @@ fv_alignment fv_alignment_after_trim(const fv_graph *graph, const fv_value *outp
                                            : FV_ALIGN_EDGES;
 }
 
+fv_status fv_make_maps_real(fv_graph *graph, fv_error *err)
+{
+    FV_TRY(fv_dequantise_outputs(graph, err));
+    for (int i = 0; i < graph->output_count; i++) {
+        fv_value *output = graph->outputs[i].value;
+        if (fv_value_has_shape(output) && !fv_dtype_is_float(output->dtype))
+            replace_output(graph, output,
+                           FV_EMIT(graph, &fv_op_cast, &(fv_cast_attrs){FV_F32}, output));
+    }
+    return fv_graph_status(graph, err);
+}
+
 static fv_value *trimmed(fv_graph *graph, fv_value *output)
 {
-    if (!fv_dtype_is_float(output->dtype))
-        return FV_EMIT(graph, &fv_op_cast, &(fv_cast_attrs){FV_F32}, output);
     const fv_node *resize = final_resize(graph, output), *last = output->producer;
     if (!resize)
         return NULL;
@@ -191,7 +201,7 @@ static fv_value *trimmed(fv_graph *graph, fv_value *output)
 
 fv_status fv_trim_maps(fv_graph *graph, fv_error *err)
 {
-    FV_TRY(fv_dequantise_outputs(graph, err));
+    FV_TRY(fv_make_maps_real(graph, err));
     for (int i = 0; i < graph->output_count; i++) {
         fv_value *output = graph->outputs[i].value;
         if (fv_value_has_shape(output))

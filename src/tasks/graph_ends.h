@@ -12,9 +12,12 @@ fv_origin fv_origin_of(const fv_value *value);
 /* A rewrite that makes quantised outputs real. */
 fv_status fv_dequantise_outputs(fv_graph *graph, fv_error *err);
 
+/* A rewrite for segmentation. Beyond the above, it makes class ids float32. */
+fv_status fv_make_maps_real(fv_graph *graph, fv_error *err);
+
 /*
- * A rewrite for segmentation. Beyond the above, it makes class ids float32, and cuts off a last
- * Resize to the input's size: the kernel that picks classes enlarges scores as it goes.
+ * Beyond that, it cuts off a last Resize to the input's size: the kernel that picks classes
+ * enlarges scores as it goes.
  */
 fv_status fv_trim_maps(fv_graph *graph, fv_error *err);
 

@@ -75,10 +75,14 @@ fv_status fv_history_feed_clip(fv_history *history, fv_stream *stream, const fv_
     /* A frame that is skipped stands as the newest only until the next one comes. */
     const int period = history->recipe->description.skip_frames + 1;
     const int newest = (int)((history->clip_frames + period - 1) / period % input->frames);
-    fv_preprocess_job into_ring = *job;
     for (int frame = 0; frame < input->frames; frame++) {
         if (frame != newest && history->clip_frames > 0)
             continue;
+        fv_preprocess_job into_ring = *job;
+        if (frame != newest && history->recipe->description.clip_start == FV_CLIP_ZEROS) {
+            memset(into_ring.gain, 0, sizeof into_ring.gain);
+            memset(into_ring.bias, 0, sizeof into_ring.bias);
+        }
         into_ring.out = fv_input_grid(input, shape, history->clip.data, 0, frame);
         FV_TRY(stream->device->frame->preprocess(stream, &into_ring, err));
     }

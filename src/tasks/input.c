@@ -261,6 +261,7 @@ fv_status fv_input_place(const fv_description *description, fv_preprocess_job *j
     const int photo[2] = {job->source.width, job->source.height};
     const int room[2] = {job->out.width, job->out.height};
     const double scale = common_scale(description, photo, room);
+    job->nearest = description->sampling == FV_FILTER_NEAREST;
     for (int axis = 0; axis < 2; axis++) {
         const int64_t scaled = description->resize == FV_FIT_STRETCH
                                    ? room[axis]
@@ -274,10 +275,11 @@ fv_status fv_input_place(const fv_description *description, fv_preprocess_job *j
         const double step = (double)photo[axis] / (double)scaled;
         *(axis ? &job->top : &job->left) = (int)start;
         *(axis ? &job->height : &job->width) = (int)(end - start);
-        *(axis ? &job->y : &job->x) =
-            (fv_sampling){(float)step, (float)(((double)(start - offset) + 0.5) * step - 0.5)};
-        placement->scale[axis] = (float)(1 / step);
-        placement->shift[axis] = (float)offset;
+        /* The nearest pixel is the one under an input pixel's corner, not under its centre. */
+        const double first = (double)(start - offset) + (job->nearest ? 0 : 0.5);
+        *(axis ? &job->y : &job->x) = (fv_sampling){(float)step, (float)(first * step - 0.5)};
+        placement->scale[axis] = 1 / step;
+        placement->shift[axis] = (double)offset;
     }
     set_colours(description, job);
     return FV_OK;

@@ -45,7 +45,7 @@ fv_grid fv_input_grid(const fv_input *input, const fv_shape *shape, void *data, 
 
 /* Along x and y: a position in the input is its position in the photo * scale + shift. */
 typedef struct fv_placement {
-    float scale[2], shift[2];
+    double scale[2], shift[2];
 } fv_placement;
 
 /* Completes a job whose `source` and `out` are set, and says where that puts the photo. */

@@ -31,6 +31,7 @@ const fv_key fv_keys[] = {
     {KEY(resize, CHOICE),
      CHOICES("stretch", "letterbox", "centered-letterbox", "pad", "crop", "short-side"),
      .is_shown = true},
+    {KEY(sampling, CHOICE), CHOICES("linear", "nearest"), .is_shown = true},
     {KEY(pad_value, REAL), "a number from 0 to 255", 0, 255, .is_shown = true},
     {KEY(multiple, WHOLE), "a whole number from 1 to 1024", 1, 1024},
     {KEY(short_side, WHOLE), "a size in pixels", 1, SIDE},
@@ -55,10 +56,12 @@ const fv_key fv_keys[] = {
     {KEY(top, WHOLE), "a whole number", 0, INT32_MAX, .is_adjustable = true},
     {KEY(upsample, CHOICE), CHOICES("linear", "nearest")},
     {KEY(ignore, TEXT), "a label"},
+    {KEY(raw, SWITCH), "true or false"},
 
     {KEY(track, CHOICE), CHOICES("none", "bytetrack", "iou")},
     {KEY(smoothing, REAL), "a number from 0 to 0.999", 0, 0.999},
     {KEY(skip_frames, WHOLE), "a whole number up to 1000", 0, 1000},
+    {KEY(clip_start, CHOICE), CHOICES("repeat", "zeros")},
 
     {KEY(opacity, REAL), FRACTION},
     {KEY(colormap, CHOICE), CHOICES("inferno", "magma", "plasma", "viridis", "turbo", "grey")},

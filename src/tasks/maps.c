@@ -15,10 +15,38 @@ static fv_sampling map_axis(const fv_placement *placement, int axis, fv_alignmen
     return (fv_sampling){(float)(scale * density), (float)origin};
 }
 
+/* How many of a map's own cells lie over the image, and from which one on. */
+static int raw_axis(const fv_placement *placement, int axis, int pixels, int cells, int side,
+                    fv_sampling *out)
+{
+    const double density = (double)cells / side;
+    *out = (fv_sampling){1, (float)round(placement->shift[axis] * density)};
+    return (int)fmax(round(pixels * placement->scale[axis] * density), 1);
+}
+
+static void aim(const fv_batch *batch, int image, fv_resample_job *job)
+{
+    const fv_outputs *outputs = &batch->outputs;
+    const fv_output *output = batch->match.roles[0];
+    const fv_placement *placement = &batch->placements[image];
+    const fv_result *result = batch->results[image];
+    const fv_grid map = job->source = fv_output_grid(outputs, output, image);
+    if (batch->description->raw) {
+        job->nearest = true;
+        job->width = raw_axis(placement, 0, result->width, map.width, outputs->width, &job->x);
+        job->height = raw_axis(placement, 1, result->height, map.height, outputs->height, &job->y);
+    } else {
+        job->x = map_axis(placement, 0, output->alignment, map.width, outputs->width);
+        job->y = map_axis(placement, 1, output->alignment, map.height, outputs->height);
+        job->width = result->width;
+        job->height = result->height;
+    }
+}
+
 static bool wants_paint(const fv_recipe *recipe)
 {
     const fv_task_kind kind = recipe->decoder->kind;
-    return recipe->will_draw &&
+    return recipe->will_draw && !recipe->description.raw &&
            (kind == FV_TASK_SEGMENT || (kind == FV_TASK_MATTE && recipe->background_colour.a));
 }
 
@@ -38,17 +66,9 @@ static fv_status paint(fv_batch *batch, int image, const uint8_t *mask, fv_error
 
 static fv_status resample_image(fv_batch *batch, int image, fv_resample_job *job, fv_error *err)
 {
-    const fv_outputs *outputs = &batch->outputs;
-    const fv_output *output = batch->match.roles[0];
-    const fv_placement *placement = &batch->placements[image];
     fv_result *result = batch->results[image];
-    job->source = fv_output_grid(outputs, output, image);
-    job->x = map_axis(placement, 0, output->alignment, job->source.width, outputs->width);
-    job->y = map_axis(placement, 1, output->alignment, job->source.height, outputs->height);
-    job->width = result->width;
-    job->height = result->height;
-
-    const fv_shape shape = FV_SHAPE(result->height, result->width);
+    aim(batch, image, job);
+    const fv_shape shape = FV_SHAPE(job->height, job->width);
     FV_TRY(fv_batch_target(batch, &batch->workspace->answers, fv_shape_bytes(&shape, job->dtype),
                            &result->map_block, &job->out, err));
     result->map = (fv_tensor){job->dtype, FV_MEMORY_HOST, shape, result->map_block->data};
@@ -59,7 +79,7 @@ static fv_status resample_image(fv_batch *batch, int image, fv_resample_job *job
 
 fv_status fv_batch_resample(fv_batch *batch, fv_resample_job job, fv_error *err)
 {
-    job.nearest |= batch->description->upsample == FV_UPSAMPLE_NEAREST;
+    job.nearest |= batch->description->upsample == FV_FILTER_NEAREST;
     for (int image = 0; image < batch->count; image++)
         FV_TRY(resample_image(batch, image, &job, err));
     return batch->stream->ops->wait(batch->stream, err);

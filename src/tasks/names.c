@@ -1,4 +1,5 @@
 /* The names of classes and keypoints, and the links between keypoints. */
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -50,7 +51,8 @@ static fv_status fit_names(fv_description *description, const char *key, const c
     const bool is_labels = strcmp(key, "labels") == 0;
     const json_t *lines = is_labels ? description->labels : description->keypoints;
     *out = NULL;
-    if (!lines)
+    const char *file = is_labels ? description->labels_file : NULL;
+    if (!lines || (!file && !json_array_size(lines)))
         return FV_OK;
     json_t *names = fv_labels_tidy(lines, count);
     if (!names)
@@ -65,7 +67,6 @@ static fv_status fit_names(fv_description *description, const char *key, const c
     json_decref(names);
 
     fv_error problem;
-    const char *file = is_labels ? description->labels_file : NULL;
     fv_error_set(&problem, FV_ERR_SHAPE, "%s has %d %s, but the model has %d %s; %s",
                  file ? file : "the description", given, given == 1 ? "label" : "labels", count,
                  things, likely_cause(given, count));
@@ -145,22 +146,45 @@ static fv_status link_keypoints(fv_recipe *recipe, fv_error *err)
     return FV_OK;
 }
 
-static fv_status find_ignored_class(fv_recipe *recipe, fv_error *err)
+/* Whoever takes raw poses needs the usual names and links too, so the description shows them. */
+static fv_status state_usual_body(fv_recipe *recipe, fv_error *err)
 {
-    const char *label = recipe->description.ignore;
-    recipe->ignored_class = -1;
-    for (int i = 0; label && i < recipe->class_count; i++) {
-        if (strcasecmp(recipe->labels[i], label) == 0) {
-            recipe->ignored_class = i;
+    fv_description *description = &recipe->description;
+    json_t *names = json_array(), *links = json_array();
+    for (int i = 0; i < recipe->keypoint_count; i++)
+        json_array_append_new(names, json_string(recipe->keypoint_names[i]));
+    for (int i = 0; i < recipe->link_count; i++)
+        json_array_append_new(links,
+                              json_pack("[ii]", recipe->links[i][0] + 1, recipe->links[i][1] + 1));
+    int failed = 0;
+    if (!description->keypoints && !(recipe->decoder->labels_keypoints && description->labels))
+        failed |= json_object_set(description->guessed, "keypoints", names);
+    if (!description->skeleton)
+        failed |= json_object_set(description->guessed, "skeleton", links);
+    json_decref(names);
+    json_decref(links);
+    return failed ? fv_out_of_memory(err) : FV_OK;
+}
+
+fv_status fv_recipe_find_ignored(const fv_recipe *recipe, const char *text, int *out, fv_error *err)
+{
+    for (int i = 0; text && i < recipe->class_count; i++) {
+        if (strcasecmp(recipe->labels[i], text) == 0) {
+            *out = i;
             return FV_OK;
         }
     }
-    return label ? fv_fail(err, FV_ERR_ARGUMENT, "ignore needs a label, and none is '%s'", label)
-                 : FV_OK;
+    char *end = NULL;
+    const long number = text ? strtol(text, &end, 10) : -1;
+    if (text && (end == text || *end || number < -1 || number >= recipe->class_count))
+        return fv_fail(err, FV_ERR_ARGUMENT, "ignore needs a label, and none is '%s'", text);
+    *out = (int)number;
+    return FV_OK;
 }
 
 fv_status fv_recipe_name(fv_recipe *recipe, const fv_match *match, fv_error *err)
 {
+    fv_description *description = &recipe->description;
     const fv_task_kind kind = recipe->decoder->kind;
     if (kind != FV_TASK_DEPTH && kind != FV_TASK_MATTE)
         FV_TRY(name_classes(recipe, match->classes, err));
@@ -168,5 +192,7 @@ fv_status fv_recipe_name(fv_recipe *recipe, const fv_match *match, fv_error *err
         FV_TRY(name_keypoints(recipe, match->keypoints, err));
         FV_TRY(link_keypoints(recipe, err));
     }
-    return find_ignored_class(recipe, err);
+    if (kind == FV_TASK_POSE && description->raw)
+        FV_TRY(state_usual_body(recipe, err));
+    return fv_recipe_find_ignored(recipe, description->ignore, &description->ignored_class, err);
 }

@@ -80,6 +80,9 @@ static fv_status paint(const fv_result *result, const fv_image *image, fv_image 
     const fv_task_kind kind = recipe->decoder->kind;
     if (!result->map_block)
         return fv_image_convert(image, FV_PIXEL_RGB, out, err);
+    if (recipe->description.raw)
+        return fv_fail(err, FV_ERR_UNSUPPORTED,
+                       "a raw map is not of the image's size, so it has no picture");
     if (kind == FV_TASK_MATTE && !recipe->background_image && !recipe->background_colour.a)
         return cut_out(result, image, out, err);
 

@@ -127,7 +127,8 @@ static fv_status recognise(fv_recipe *recipe, fv_task_kind kind, const fv_graph 
     if (match.doubt && !json_object_get(description->stated, "decoder"))
         fv_log(FV_LOG_WARNING, "%s", match.doubt);
 
-    for (int i = 0; recipe->decoder->kind == FV_TASK_SEGMENT && i < graph->output_count; i++)
+    const bool is_trimmed = recipe->decoder->kind == FV_TASK_SEGMENT && !description->raw;
+    for (int i = 0; is_trimmed && i < graph->output_count; i++)
         recipe->outputs.at[i].alignment = fv_alignment_after_trim(graph, graph->outputs[i].value);
     const fv_value *image = graph->inputs[recipe->input.index].value;
     FV_TRY(fv_recipe_guess(recipe, &match, fv_normalises_itself(image), err));

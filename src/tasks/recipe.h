@@ -20,7 +20,6 @@ typedef struct fv_recipe {
 
     int class_count; /* 0 if neither the outputs nor labels tell */
     const char **labels;
-    int ignored_class; /* or -1 */
     int keypoint_count;
     const char **keypoint_names;
     int link_count;
@@ -54,6 +53,10 @@ fv_status fv_recipe_guess(fv_recipe *recipe, const fv_match *match, bool normali
 
 /* Names the classes and the keypoints, and holds the description's lists to their counts. */
 fv_status fv_recipe_name(fv_recipe *recipe, const fv_match *match, fv_error *err);
+
+/* The class that a value of the key `ignore` means, or -1 for none. */
+fv_status fv_recipe_find_ignored(const fv_recipe *recipe, const char *text, int *out,
+                                 fv_error *err);
 
 /* The links of the described skeleton, or of the usual one for this many keypoints. */
 int fv_link_count(const fv_description *description, int keypoints);

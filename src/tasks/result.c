@@ -108,15 +108,21 @@ void fv_result_rank(fv_result *result, int top)
 
 static float unplace(const fv_placement *placement, int axis, float position)
 {
-    return (position - placement->shift[axis]) / placement->scale[axis];
+    return (float)((position - placement->shift[axis]) / placement->scale[axis]);
 }
 
-static void unplace_finding(const fv_result *result, const fv_placement *placement,
-                            fv_finding *finding)
+/* Returns whether any of the box is left. */
+static bool clip_box(const fv_result *result, float box[4])
 {
     for (int i = 0; i < 4; i++)
-        finding->box[i] = fminf(fmaxf(unplace(placement, i % 2, finding->box[i]), 0),
-                                (float)(i % 2 ? result->height : result->width));
+        box[i] = fminf(fmaxf(box[i], 0), (float)(i % 2 ? result->height : result->width));
+    return box[0] < box[2] && box[1] < box[3];
+}
+
+static void unplace_finding(const fv_placement *placement, fv_finding *finding)
+{
+    for (int i = 0; i < 4; i++)
+        finding->box[i] = unplace(placement, i % 2, finding->box[i]);
     for (size_t i = 0; i < finding->keypoint_count; i++) {
         fv_keypoint *point = (fv_keypoint *)&finding->keypoints[i];
         const float x = unplace(placement, 0, point->x), y = unplace(placement, 1, point->y);
@@ -131,10 +137,9 @@ void fv_result_unplace(fv_result *result, const fv_placement *placement)
     size_t kept = 0;
     for (size_t i = 0; i < result->count; i++) {
         fv_finding *finding = &result->entries[i].finding;
-        unplace_finding(result, placement, finding);
-        const bool has_area =
-            finding->box[0] < finding->box[2] && finding->box[1] < finding->box[3];
-        if (has_area || result->recipe->decoder->kind == FV_TASK_POSE)
+        unplace_finding(placement, finding);
+        if (result->recipe->description.raw || clip_box(result, finding->box) ||
+            result->recipe->decoder->kind == FV_TASK_POSE)
             result->entries[kept++] = result->entries[i];
     }
     result->count = kept;
@@ -148,7 +153,7 @@ bool fv_result_expect_shares(fv_result *result)
 static void count_shares(fv_result *result)
 {
     const uint8_t *mask = result->map.data;
-    const size_t pixels = (size_t)result->width * (size_t)result->height;
+    const size_t pixels = (size_t)fv_shape_count(&result->map.shape);
     /* Neighbours are mostly alike, and would all wait for one counter. */
     uint32_t counts[4][MASK_CLASSES] = {{0}};
     for (size_t i = 0; i < pixels; i++)

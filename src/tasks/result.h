@@ -43,7 +43,10 @@ fv_finding *fv_result_add_pose(fv_result *result, float score, const fv_keypoint
 /* Best first, and no more than `top` unless that is 0. */
 void fv_result_rank(fv_result *result, int top);
 
-/* Moves boxes and keypoints from the network's input to the image. Boxes outside it go. */
+/*
+ * Moves boxes and keypoints from the network's input to the image. Unless they are to stay
+ * raw, boxes are clipped, and those outside it go.
+ */
 void fv_result_unplace(fv_result *result, const fv_placement *placement);
 
 /* Makes room to list the classes of a mask. */

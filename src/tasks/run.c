@@ -96,6 +96,8 @@ static fv_status finish(fv_batch *batch, int image, fv_error *err)
     fv_result *result = batch->results[image];
     if (has_boxes)
         fv_result_unplace(result, &batch->placements[image]);
+    if (description->raw)
+        return FV_OK;
     fv_result_rank(result, description->top);
     if (!has_boxes || !description->track || !batch->histories)
         return FV_OK;

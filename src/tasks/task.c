@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/float_state.h"
 #include "base/options.h"
@@ -28,8 +29,9 @@ static fv_status open_engine(fv_recipe *recipe, const fv_engine_options *options
 {
     fv_engine *whole = NULL;
     FV_TRY(fv_engine_create(recipe->model, options, &whole, err));
-    fv_rewrite_fn *rewrite =
-        recipe->decoder->kind == FV_TASK_SEGMENT ? fv_trim_maps : fv_dequantise_outputs;
+    fv_rewrite_fn *rewrite = recipe->decoder->kind != FV_TASK_SEGMENT ? fv_dequantise_outputs
+                             : recipe->description.raw                ? fv_make_maps_real
+                                                                      : fv_trim_maps;
     const fv_status status = fv_engine_derive(whole, rewrite, &recipe->engine, err);
     fv_engine_destroy(whole);
     return status;
@@ -114,6 +116,8 @@ const char *fv_task_label(const fv_task *task, int class_id)
 
 fv_status fv_task_set(fv_task *task, const char *key, const char *value, fv_error *err)
 {
+    if (key && value && strcasecmp(key, "ignore") == 0)
+        return fv_recipe_find_ignored(task->recipe, value, &task->description.ignored_class, err);
     return fv_description_adjust(&task->description, key, value, err);
 }
 

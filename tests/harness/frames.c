@@ -195,6 +195,7 @@ static fv_status check_preprocess(scene *s, fv_error *err)
     job.x.origin = draw_origin(d, job.x.step);
     job.y.step = draw_step(d);
     job.y.origin = draw_origin(d, job.y.step);
+    job.nearest = one_in(d, 4);
     job.width = draw_width(s);
     job.height = draw_height(s);
     job.left = ONE_OF(d, 0, 0, 3);

@@ -247,8 +247,8 @@ static void preprocess_rows(const void *context, int64_t first, int64_t end, int
 {
     (void)worker;
     const fv_preprocess_job job = *(const fv_preprocess_job *)context;
-    const ruler across = {job.x.step, job.x.origin, job.source.width};
-    const ruler down = {job.y.step, job.y.origin, job.source.height};
+    const ruler across = {job.x.step, job.x.origin, job.source.width, job.nearest};
+    const ruler down = {job.y.step, job.y.origin, job.source.height, job.nearest};
     pad_rows(&job, first, end);
 
     strip s;

@@ -72,8 +72,8 @@ KERNEL(preprocess, fv_preprocess_job, THREADS)
         return;
     const int column = at.x - p.left, row = at.y - p.top;
     const bool inside = column >= 0 && column < p.width && row >= 0 && row < p.height;
-    const Taps x = find_taps(p.x, column, p.source.width, false);
-    const Taps y = find_taps(p.y, row, p.source.height, false);
+    const Taps x = find_taps(p.x, column, p.source.width, p.nearest);
+    const Taps y = find_taps(p.y, row, p.source.height, p.nearest);
     await_inputs();
 
     float parts[3] = {};

@@ -112,7 +112,8 @@ static fv_status decode_image(fv_batch *batch, int image, float *scores, fv_erro
     if (description->top && description->top <= (int)(sizeof best / sizeof *best))
         least = fmaxf(least, cut_off(scores, count, description->top, best));
     for (int i = 0; i < count; i++)
-        if (scores[i] >= least && !fv_result_add(batch->results[image], i, scores[i]))
+        if ((scores[i] >= least || description->raw) &&
+            !fv_result_add(batch->results[image], i, scores[i]))
             return fv_out_of_memory(err);
     return FV_OK;
 }

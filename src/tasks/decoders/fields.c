@@ -19,9 +19,10 @@ static fv_status decode_depth(fv_batch *batch, fv_error *err)
     FV_TRY(fv_batch_resample(batch, job, err));
     /* An overflow spreads over many rows, and reading them all would slow a frame. */
     for (int image = 0; image < batch->count; image++) {
-        const fv_result *result = batch->results[image];
-        for (int64_t y = 0; y < result->height; y += SCREENED_ROW_STEP)
-            fv_batch_screen(batch, (float *)result->map.data + y * result->width, result->width);
+        const fv_tensor *map = &batch->results[image]->map;
+        const int64_t height = map->shape.dims[0], width = map->shape.dims[1];
+        for (int64_t y = 0; y < height; y += SCREENED_ROW_STEP)
+            fv_batch_screen(batch, (float *)map->data + y * width, width);
     }
     return FV_OK;
 }
@@ -48,8 +49,8 @@ static fv_status decode_matte(fv_batch *batch, fv_error *err)
     const fv_resample_job job = {
         .mode = FV_RESAMPLE_VALUE,
         .sigmoid = batch->description->activation == FV_ACTIVATION_SIGMOID,
-        .gain = 255,
-        .dtype = FV_U8,
+        .gain = batch->description->raw ? 1 : 255,
+        .dtype = batch->description->raw ? FV_F32 : FV_U8,
     };
     return fv_batch_resample(batch, job, err);
 }

@@ -30,7 +30,7 @@ static fv_status decode_scores(fv_batch *batch, fv_error *err)
 {
     const fv_description *description = batch->description;
     if (fv_output_grid(&batch->outputs, batch->match.roles[0], 0).channels > 1)
-        return resample(batch, (fv_resample_job){.ignore = batch->recipe->ignored_class}, err);
+        return resample(batch, (fv_resample_job){.ignore = description->ignored_class}, err);
 
     /* One map is a probability or its logit. Squashed, either rounds to 0 or 1 at the threshold. */
     const float threshold = (float)description->threshold;

@@ -167,6 +167,7 @@ static fv_status decode_image(scene *self, const fv_outputs *outputs, fv_result 
                               fv_error *err)
 {
     const int point_count = self->recipe->keypoint_count;
+    const int fewest = self->recipe->description.raw ? 1 : 2;
     for (int point = 0; point < point_count; point++)
         find_peaks(self, point);
     for (int link = 0; link < self->recipe->link_count; link++)
@@ -181,7 +182,8 @@ static fv_status decode_image(scene *self, const fv_outputs *outputs, fv_result 
                 found += self->points[i].score > 0;
                 score += self->points[i].score / (float)point_count;
             }
-            if (found >= 2 && isfinite(score) && !fv_result_add_pose(result, score, self->points))
+            if (found >= fewest && isfinite(score) &&
+                !fv_result_add_pose(result, score, self->points))
                 return fv_out_of_memory(err);
         }
     }
