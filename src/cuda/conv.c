@@ -25,9 +25,10 @@ static bool describe_operand(const fv_value *value, fv_conv_operand *out)
                              strides[2],
                              strides[3],
                              .is_half = view->dtype == FV_F16,
+                             .is_levels = view->dtype == FV_U8,
                              .has_octets = strides[1] == 1 && misalignment == 0,
                              .pitch = (int)fv_view_pitch(view, shape)};
-    return (view->dtype == FV_F16 || view->dtype == FV_F32) && extent < INT32_MAX;
+    return (value->dtype == FV_F32 || value->dtype == FV_U8) && extent < INT32_MAX;
 }
 
 static fv_conv_axis describe_axis(fv_window_axis axis)
@@ -56,8 +57,10 @@ static bool describe(const fv_step *step, fv_conv_plan *plan)
     const fv_node *conv = last->op == &fv_op_conv ? last : first;
     const fv_value *in = first->inputs[FV_CONV_INPUT];
     const fv_value *residual = fv_node_input(conv, FV_CONV_RESIDUAL);
-    if (in->shape.rank != 4 || in->dtype != FV_F32 || fv_shape_count(&in->shape) == 0 ||
-        fv_shape_count(&conv->outputs[0]->shape) == 0 || !fv_conv_has_constant_parameters(conv))
+    const bool is_integer = conv->op == &fv_op_integer_conv;
+    if (in->shape.rank != 4 || (!is_integer && in->dtype != FV_F32) ||
+        fv_shape_count(&in->shape) == 0 || fv_shape_count(&conv->outputs[0]->shape) == 0 ||
+        !fv_conv_has_constant_parameters(conv))
         return false;
 
     const fv_window window = fv_conv_window(conv), reach = fv_conv_window(first);
@@ -65,6 +68,8 @@ static bool describe(const fv_step *step, fv_conv_plan *plan)
         .step = step,
         .conv = conv,
         .gpu = fv_cuda_traits_of(step->device),
+        .is_integer = is_integer,
+        .element_size = is_integer ? 1 : 2,
         .groups = window.groups,
         .packing.bundle = 1,
         .params = {.y = describe_axis(reach.y),
@@ -111,32 +116,50 @@ static fv_conv_ending choose_ending(fv_conv_params *p)
     }
 }
 
-/* Comes after the layout, which may have changed the groups. */
+/* A group that starts between two of a kernel's accesses has no octets. */
+static void check_groups(fv_conv_plan *plan)
+{
+    fv_conv_params *p = &plan->params;
+    if (plan->groups > 1 && p->in_channels % (plan->is_integer ? 16 : 4))
+        p->in.has_octets = false;
+    if (plan->groups > 1 && p->out_channels % (plan->is_integer ? 16 : 8))
+        p->out.has_octets = p->residual.has_octets = false;
+}
+
+/* Whether an operand is what the short endings take. */
+static bool is_usual(const fv_conv_plan *plan, const fv_conv_operand *operand)
+{
+    return operand->has_octets && (plan->is_integer ? operand->is_levels : operand->is_half);
+}
+
+static bool saturation_is_enough(const fv_conv_params *p)
+{
+    const fv_conv_levels out = p->integer.output;
+    return p->low * out.inverse + out.zero < 0.5f && p->high * out.inverse + out.zero > 254.5f;
+}
+
 static void describe_epilogue(fv_conv_plan *plan)
 {
     const fv_node *conv = plan->conv;
     const fv_conv_attrs *attrs = conv->attrs;
     fv_conv_params *p = &plan->params;
-    if (plan->groups > 1 && p->in_channels % 4)
-        p->in.has_octets = false;
-    if (plan->groups > 1 && p->out_channels % 8)
-        p->out.has_octets = p->residual.has_octets = false;
-
     p->activation = attrs->activation;
     const bool is_linear = p->activation.kind == FV_IDENTITY;
     if (!fv_node_input(conv, FV_CONV_RESIDUAL))
         p->residual_use = FV_NO_RESIDUAL;
     else if (attrs->residual_last && !is_linear)
         p->residual_use = FV_RESIDUAL_AFTER_ACTIVATION;
-    else if (p->residual.is_half && p->residual.has_octets)
+    else if (is_usual(plan, &p->residual))
         p->residual_use = FV_RESIDUAL_SEEDS;
     else
         p->residual_use = FV_RESIDUAL_BEFORE_ACTIVATION;
 
     const bool is_short = p->residual_use <= FV_RESIDUAL_SEEDS &&
-                          !fv_node_input(conv, FV_CONV_SLOPES) && p->out.is_half &&
-                          p->out.has_octets && p->out_channels % 8 == 0;
+                          !fv_node_input(conv, FV_CONV_SLOPES) && is_usual(plan, &p->out) &&
+                          p->out_channels % fv_max(plan->packing.lane_run, 8) == 0;
     p->ending = is_short ? choose_ending(p) : FV_ENDS_IN_GENERAL;
+    if (plan->is_integer && p->ending == FV_ENDS_IN_CLIP && saturation_is_enough(p))
+        p->ending = FV_ENDS_IN_SATURATION;
 }
 
 /* Scattered stores cost a little, so that the planner weighs them against a copy. */
@@ -156,8 +179,11 @@ static double make_plan(const fv_step *step, fv_conv_plan *plan)
     plan->launch = (fv_cuda_launch){.module = kernel->module, .kernel = kernel->name};
     const double seconds = kernel->lay_out(kernel, plan);
     if (seconds == FV_UNFIT || (int)plan->launch.shared_bytes > plan->gpu->shared_per_block ||
-        plan->launch.grid[1] > UINT16_MAX || plan->launch.grid[2] > UINT16_MAX)
+        plan->launch.grid[1] > UINT16_MAX || plan->launch.grid[2] > UINT16_MAX ||
+        (plan->is_integer && !fv_conv_describe_levels(plan)))
         return FV_UNFIT;
+    /* These come after the layout, which may have changed the groups. */
+    check_groups(plan);
     describe_epilogue(plan);
     return plan->gpu->launch_seconds + seconds + scatter_seconds(plan);
 }
@@ -202,12 +228,13 @@ fv_status fv_conv_run(const fv_step *step, fv_stream *stream, void *const *buffe
 bool fv_conv_suits_tensor_cores(fv_conv_plan *plan)
 {
     fv_conv_params *p = &plan->params;
-    if (plan->step->arithmetic != FV_F16 || !p->in.is_half || !p->in.has_octets)
+    if ((!plan->is_integer && plan->step->arithmetic != FV_F16) || !is_usual(plan, &p->in))
         return false;
-    /* The fewest groups that together start on an octet and fill a block of 32 outputs. */
+    /* The fewest groups that together start on 16 bytes and fill a block of 32 outputs. */
     int bundle = 1;
     while (bundle < plan->groups &&
-           (plan->groups % bundle || bundle * p->in_channels % 8 || bundle * p->out_channels < 32))
+           (plan->groups % bundle || bundle * p->in_channels * plan->element_size % 16 ||
+            bundle * p->out_channels < 32))
         bundle++;
     plan->packing.bundle = bundle;
     plan->groups /= bundle;
@@ -221,10 +248,19 @@ void fv_conv_pack_as(fv_conv_plan *plan, int chunk, int slice, fv_dtype dtype, b
     fv_conv_params *p = &plan->params;
     p->chunks = fv_divisor_of(fv_div_up(p->in_channels, chunk));
     const int tap = p->chunks.value * chunk;
-    plan->packing = (fv_conv_packing){tap,       tap * p->taps_across.value, slice, dtype,
-                                      by_output, plan->packing.bundle};
+    plan->packing = (fv_conv_packing){tap,       tap * p->taps_across.value,    slice, dtype,
+                                      by_output, .bundle = plan->packing.bundle};
     p->slices = (int)fv_div_up((int64_t)p->taps * tap, slice);
-    p->rows = (int)fv_round_up(p->out_channels, by_output ? 32 : 8);
+    p->rows = (int)fv_round_up(p->out_channels, 8);
+}
+
+void fv_conv_pack_for_warps(fv_conv_plan *plan, int chunk_bytes, int slice_bytes, int warp_channels)
+{
+    const int size = plan->element_size;
+    fv_conv_pack_as(plan, chunk_bytes / size, slice_bytes / size, plan->is_integer ? FV_I8 : FV_F16,
+                    true);
+    plan->packing.lane_run = plan->is_integer && warp_channels % 64 == 0 ? 16 : 8;
+    plan->params.rows = (int)fv_round_up(plan->params.out_channels, 4L * plan->packing.lane_run);
 }
 
 void fv_conv_pack_depthwise(fv_conv_plan *plan)

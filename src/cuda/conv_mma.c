@@ -1,7 +1,7 @@
 /* Launches and costs for the two general mma.sync kernels, direct and staged. */
 #include "cuda/conv.h"
 
-/* What one m16n8k16 takes of a multiprocessor, in cycles. */
+/* What one mma() takes of a multiprocessor, in cycles. */
 #define MMA_CYCLES 1.7
 
 enum {
@@ -19,7 +19,7 @@ static double lay_out_direct(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     const int parts = 1 << parts_shift, warps = (int)fv_max(parts, FEWEST_WARPS);
     if (!fv_conv_suits_tensor_cores(plan))
         return FV_UNFIT;
-    fv_conv_pack_as(plan, 8, 32, FV_F16, true);
+    fv_conv_pack_for_warps(plan, 16, 64, bn);
     if (warps > most_warps || parts > p->slices || (ahead - 1) * parts >= p->slices)
         return FV_UNFIT;
     p->parts_shift = parts_shift;
@@ -53,7 +53,8 @@ static double lay_out_staged(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     const int bm = kernel->pixels, bn = kernel->channels, warps = kernel->settings[0];
     if (!fv_conv_suits_tensor_cores(plan))
         return FV_UNFIT;
-    fv_conv_pack_as(plan, 8, 64, FV_F16, true);
+    fv_conv_pack_for_warps(plan, 16, 128, kernel->settings[1]);
+    plan->packing.is_swizzled = true;
     p->stages = 2 + plan->step->variant;
     if (p->stages > p->slices + 1)
         return FV_UNFIT;
@@ -81,10 +82,25 @@ static double lay_out_staged(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     FV_CONV_TACTIC("conv_direct_mma", "direct_" #depth "_" #bm "x" #bn "x" #ahead, NULL, \
                    PARTINGS_##depth, lay_out_direct, bm, bn, {ahead, most_warps})
 
+#define INTEGER_DIRECT(depth, bm, bn, ahead, most_warps, blocks)                           \
+    FV_INTEGER_CONV_TACTIC("conv_direct_mma", "direct_" #depth "_" #bm "x" #bn "x" #ahead, \
+                           PARTINGS_##depth, lay_out_direct, bm, bn, {ahead, most_warps})
+
 #define STAGED(bm, bn, warps_m, warps_n)                                                      \
     FV_CONV_TACTIC("conv_staged_mma", "staged_" #bm "x" #bn, NULL, 3, lay_out_staged, bm, bn, \
-                   {(warps_m) * (warps_n)})
+                   {(warps_m) * (warps_n), (bn) / (warps_n)})
 
-static const fv_tactic rows[] = {FV_DIRECT_TILES(DIRECT) FV_STAGED_TILES(STAGED)};
+#define INTEGER_STAGED(bm, bn, warps_m, warps_n)                                                \
+    FV_INTEGER_CONV_TACTIC("conv_staged_mma", "staged_" #bm "x" #bn, 3, lay_out_staged, bm, bn, \
+                           {(warps_m) * (warps_n), (bn) / (warps_n)})
+
+/* clang-format off */
+static const fv_tactic rows[] = {
+    FV_DIRECT_TILES(DIRECT)
+    FV_STAGED_TILES(STAGED)
+    FV_INTEGER_DIRECT_TILES(INTEGER_DIRECT)
+    FV_INTEGER_STAGED_TILES(INTEGER_STAGED)
+};
+/* clang-format on */
 
 FV_CUDA_FAMILY(conv_mma, FV_CUDA_MMA, rows);

@@ -1,19 +1,15 @@
-/* A convolution's weights, bias and slopes in the order that its kernel reads them. */
+/* A convolution's weights, bias, slopes and scales in the order that its kernel reads them. */
 #include <stdio.h>
 #include <string.h>
 
 #include "base/half.h"
 #include "cuda/conv.h"
 
-/* A tile may reach past the last output. It reads this padding, and stores none of it. */
-enum {
-    SPARE_ROWS = 256
-};
-
 /* The row whose sums reach a lane as channel `channel`; see kernels/conv_sums.cuh. */
-static int row_of(int channel)
+static int row_of(int channel, int run)
 {
-    return channel / 32 * 32 + channel % 8 / 2 * 8 + channel % 32 / 8 * 2 + channel % 2;
+    const int within = channel % (4 * run), own = within % run;
+    return channel - within + own / 2 * 8 + within / run * 2 + own % 2;
 }
 
 /* Where place `k` of the depth lies for one output, from the start of its group. */
@@ -28,11 +24,13 @@ static placer placer_of(const fv_conv_plan *plan, int channel)
     const size_t rows = (size_t)plan->params.rows, slice = (size_t)packing->slice;
     placer made = {(size_t)channel, rows * slice, rows, __builtin_ctzl(slice), 0};
     if (packing->by_output) {
-        const int row = row_of(channel);
+        const int row = packing->lane_run ? row_of(channel, packing->lane_run) : channel;
         made.first = (size_t)row * slice;
         made.step = 1;
-        /* Rows of 128 bytes are kept as shared memory wants them, with their octets swizzled. */
-        made.swizzle = slice == 64 ? row % 8 * 8 : 0;
+        /* Each 128 bytes have their 16-byte pieces in another order. */
+        const int row_bytes = packing->slice * plan->element_size;
+        if (packing->is_swizzled)
+            made.swizzle = row * row_bytes / 128 * 16 % row_bytes / plan->element_size;
     }
     return made;
 }
@@ -57,10 +55,10 @@ static void pack_weights(const fv_node *conv, const void *how, void *packed)
     const int outputs = (int)weights->shape.dims[0], inputs = (int)weights->shape.dims[1];
     const int across = p->taps_across.value;
     const int outputs_a_member = p->out_channels / plan->packing.bundle;
-    const bool as_halves = plan->packing.dtype == FV_F16;
+    const fv_dtype dtype = plan->packing.dtype;
 
     for (int output = 0; output < outputs; output++) {
-        const float *from = (const float *)weights->data + (size_t)output * inputs * p->taps;
+        const size_t from = (size_t)output * inputs * p->taps;
         const int channel = output % p->out_channels;
         placer at = placer_of(plan, channel);
         at.first += (size_t)(output / p->out_channels) * group_elements(plan);
@@ -69,8 +67,12 @@ static void pack_weights(const fv_node *conv, const void *how, void *packed)
                               tap % across * plan->packing.tap_depth +
                               channel / outputs_a_member * inputs;
             for (int c = 0; c < inputs; c++) {
-                const float weight = from[c * p->taps + tap];
-                if (as_halves)
+                const size_t i = from + (size_t)(c * p->taps + tap);
+                const float weight = plan->is_integer ? ((const int8_t *)weights->data)[i]
+                                                      : ((const float *)weights->data)[i];
+                if (dtype == FV_I8)
+                    ((int8_t *)packed)[place(&at, first + c)] = (int8_t)weight;
+                else if (dtype == FV_F16)
                     ((fv_half *)packed)[place(&at, first + c)] = fv_half_from_float(weight);
                 else
                     ((float *)packed)[place(&at, first + c)] = weight;
@@ -81,7 +83,7 @@ static void pack_weights(const fv_node *conv, const void *how, void *packed)
 
 static size_t vector_length(const fv_conv_plan *plan)
 {
-    return (size_t)plan->groups * (size_t)plan->params.rows + SPARE_ROWS;
+    return (size_t)plan->groups * (size_t)plan->params.rows + FV_CONV_SPARE_ROWS;
 }
 
 static void pack_vector(const fv_conv_plan *plan, const fv_value *vector, float *packed)
@@ -92,10 +94,12 @@ static void pack_vector(const fv_conv_plan *plan, const fv_value *vector, float 
                count * sizeof(float));
 }
 
-static void pack_bias_and_slopes(const fv_node *conv, const void *how, void *packed)
+/* The bias, the slopes and the scales, one after another. */
+static void pack_vectors(const fv_node *conv, const void *how, void *packed)
 {
-    pack_vector(how, fv_node_input(conv, FV_CONV_BIAS), packed);
-    pack_vector(how, fv_node_input(conv, FV_CONV_SLOPES), (float *)packed + vector_length(how));
+    static const int inputs[] = {FV_CONV_BIAS, FV_CONV_SLOPES, FV_CONV_SCALES};
+    for (size_t i = 0; i < FV_COUNT(inputs); i++)
+        pack_vector(how, fv_node_input(conv, inputs[i]), (float *)packed + i * vector_length(how));
 }
 
 fv_status fv_conv_pack(fv_step *step, fv_conv_plan *plan, fv_error *err)
@@ -105,22 +109,29 @@ fv_status fv_conv_pack(fv_step *step, fv_conv_plan *plan, fv_error *err)
     fv_conv_params *p = &plan->params;
     char format[96];
 
-    snprintf(format, sizeof format, "%s weights %d %d %d %d %d %d", fv_dtype_name(packing->dtype),
-             plan->groups, p->rows, packing->tap_depth, packing->row_depth, packing->slice,
-             packing->by_output);
+    snprintf(format, sizeof format, "%s weights %d %d %d %d %d %d %d %d",
+             fv_dtype_name(packing->dtype), plan->groups, p->rows, packing->tap_depth,
+             packing->row_depth, packing->slice, packing->by_output, packing->lane_run,
+             packing->is_swizzled);
     const size_t count =
-        (size_t)plan->groups * group_elements(plan) + (size_t)packing->slice * SPARE_ROWS;
+        (size_t)plan->groups * group_elements(plan) + (size_t)packing->slice * FV_CONV_SPARE_ROWS;
     FV_TRY(fv_step_pack(step, conv, format, count * fv_dtype_size(packing->dtype), pack_weights,
                         plan, &p->weights, err));
 
     snprintf(format, sizeof format, "vectors %d %d", plan->groups, p->rows);
     const void *vectors;
-    FV_TRY(fv_step_pack(step, conv, format, 2 * vector_length(plan) * sizeof(float),
-                        pack_bias_and_slopes, plan, &vectors, err));
+    FV_TRY(fv_step_pack(step, conv, format,
+                        (2 + plan->is_integer) * vector_length(plan) * sizeof(float), pack_vectors,
+                        plan, &vectors, err));
     p->bias = vectors;
     const bool has_slopes =
         fv_node_input(conv, FV_CONV_SLOPES) && p->activation.kind == FV_LEAKY_RELU;
     p->slopes = has_slopes ? p->bias + vector_length(plan) : NULL;
+
+    if (plan->is_integer) {
+        p->integer.scales = p->bias + 2 * vector_length(plan);
+        FV_TRY(fv_conv_pack_origins(step, plan, err));
+    }
 
     /* A constant may also stand where activations usually do. */
     FV_TRY(fv_step_upload(step, conv->inputs[FV_CONV_INPUT], err));

@@ -1,4 +1,4 @@
-/* Launches and costs for the convolutions that need no tensor cores: tiled and depthwise. */
+/* Launches and costs for the convolutions that need no tensor cores: tiled, dot and depthwise. */
 #include "cuda/conv.h"
 
 static double lay_out_tiled(const fv_conv_kernel *kernel, fv_conv_plan *plan)
@@ -34,14 +34,39 @@ static double lay_out_tiled(const fv_conv_kernel *kernel, fv_conv_plan *plan)
         });
 }
 
+static double lay_out_dot(const fv_conv_kernel *kernel, fv_conv_plan *plan)
+{
+    fv_conv_params *p = &plan->params;
+    const int run = kernel->pixels;
+    fv_conv_pack_as(plan, FV_DOT_DEPTH, FV_DOT_DEPTH, FV_I8, true);
+
+    fv_cuda_launch *launch = &plan->launch;
+    launch->threads = FV_DOT_THREADS;
+    launch->grid[0] = (unsigned)fv_div_up(p->pixels, (int64_t)FV_DOT_THREADS * run);
+    launch->grid[1] = (unsigned)fv_div_up(p->out_channels, 8);
+    launch->grid[2] = (unsigned)plan->groups;
+
+    const double slice =
+        60 + run * (p->in.has_octets ? 128 : 64 + 40.0 * fmin(p->in_channels, FV_DOT_DEPTH));
+    return fv_conv_seconds(
+        plan, (fv_conv_load){
+                  .blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2],
+                  .resident = 4,
+                  .busy = p->slices * slice + 200 * run,
+                  .latency = 500 + 300 * p->slices,
+              });
+}
+
 static double lay_out_depthwise(const fv_conv_kernel *kernel, fv_conv_plan *plan)
 {
     fv_conv_params *p = &plan->params;
     const int run = kernel->pixels, size = kernel->settings[0], stride = kernel->settings[1];
-    if (p->in_channels != 1 || plan->groups == 1)
+    /* Its sums are floats, in which those of levels are exact only up to 2^24. */
+    if (p->in_channels != 1 || plan->groups == 1 || (plan->is_integer && p->taps > 512))
         return FV_UNFIT;
-    if (size && (p->x.size != size || p->y.size != size || p->out_channels != 1 || !p->in.is_half ||
-                 !p->in.has_octets || (run > 1 && (p->x.stride != stride || p->x.dilation != 1))))
+    if (size && (p->x.size != size || p->y.size != size || p->out_channels != 1 ||
+                 !(p->in.is_half || p->in.is_levels) || !p->in.has_octets ||
+                 (run > 1 && (p->x.stride != stride || p->x.dilation != 1))))
         return FV_UNFIT;
 
     fv_conv_pack_depthwise(plan);
@@ -75,7 +100,21 @@ static double lay_out_depthwise(const fv_conv_kernel *kernel, fv_conv_plan *plan
     FV_CONV_TACTIC("conv_depthwise", "depthwise_" #size "_" #run "_" #stride, NULL, 1, \
                    lay_out_depthwise, run, 8, {size, stride})
 
-static const fv_tactic rows[] = {FV_PLAIN_TILES(TILED) FV_DEPTHWISE_TILES(DEPTHWISE) FV_CONV_TACTIC(
-    "conv_depthwise", "depthwise_any", NULL, 1, lay_out_depthwise, 1, 8)};
+#define DOT(run) FV_INTEGER_CONV_TACTIC("conv_dot", "dot_" #run, 1, lay_out_dot, run, 8)
+
+#define INTEGER_DEPTHWISE(size, run, stride)                                             \
+    FV_INTEGER_CONV_TACTIC("conv_depthwise", "depthwise_" #size "_" #run "_" #stride, 1, \
+                           lay_out_depthwise, run, 8, {size, stride})
+
+/* clang-format off */
+static const fv_tactic rows[] = {
+    FV_PLAIN_TILES(TILED)
+    FV_DEPTHWISE_TILES(DEPTHWISE)
+    FV_CONV_TACTIC("conv_depthwise", "depthwise_any", NULL, 1, lay_out_depthwise, 1, 8)
+    FV_DOT_TILES(DOT)
+    FV_INTEGER_DEPTHWISE_TILES(INTEGER_DEPTHWISE)
+    FV_INTEGER_CONV_TACTIC("conv_depthwise", "depthwise_any", 1, lay_out_depthwise, 1, 8)
+};
+/* clang-format on */
 
 FV_CUDA_FAMILY(conv_plain, FV_CUDA_PLAIN, rows);

@@ -24,7 +24,7 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     if (!fv_conv_is_pointwise(&mixing) || plan->groups > 1 || !is_depthwise_3x3(depthwise) ||
         !fv_conv_suits_tensor_cores(plan) || quads > FV_SEPARABLE_THREADS)
         return FV_UNFIT;
-    fv_conv_pack_as(plan, 8, 32, FV_F16, true);
+    fv_conv_pack_for_warps(plan, 16, 64, 32);
 
     const int rounds = 1 << plan->step->variant % ROUNDS;
     const int most_blocks = 1 << plan->step->variant / ROUNDS;

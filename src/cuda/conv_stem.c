@@ -43,7 +43,7 @@ static void pack_by_rows(fv_conv_plan *plan)
     fv_conv_params *p = &plan->params;
     const int pixel = p->in_channels + p->in_channels * p->x.stride % 2;
     const int row = (int)fv_round_up((int64_t)span(&p->x, 1) * pixel, 2);
-    fv_conv_pack_as(plan, pixel, 32, FV_F16, true);
+    fv_conv_pack_for_warps(plan, 2 * pixel, 64, 32);
     plan->packing.tap_depth = pixel * p->x.dilation;
     plan->packing.row_depth = row;
     p->chunks = fv_divisor_of(row / 2);

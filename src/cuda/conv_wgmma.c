@@ -2,7 +2,7 @@
 #include "cuda/conv.h"
 
 enum {
-    ROW_BYTES = 128,
+
     MAX_BOX = 256, /* TMA's limit on each side */
     SPLITS = 4,    /* 1, 2, 4 or 8 blocks */
     RESIDENCIES = 3,
@@ -12,7 +12,8 @@ enum {
 /* The settings of a row. */
 enum {
     GROUPS,
-    MOST_RESIDENT
+    MOST_RESIDENT,
+    ROW_BYTES
 };
 
 static bool continues(int outer_stride, int inner_stride, int inner_count, int outer_count)
@@ -101,7 +102,7 @@ static box find_box(const fv_conv_params *p, int rows, int halo_x, int halo_y)
     return search.best;
 }
 
-static bool set_tiles(fv_conv_plan *plan, int rows, bool with_halo)
+static bool set_tiles(fv_conv_plan *plan, int rows, int row_bytes, bool with_halo)
 {
     fv_conv_params *p = &plan->params;
     const int halo_x = with_halo ? (p->x.size - 1) * p->x.dilation : 0;
@@ -124,24 +125,26 @@ static bool set_tiles(fv_conv_plan *plan, int rows, bool with_halo)
     s->taps_per_patch = with_halo ? p->taps : 1;
     s->patch_taps_x = with_halo ? p->x.size : 1;
     s->patch_taps_y = with_halo ? p->y.size : 1;
-    s->step_x = p->x.dilation * ROW_BYTES / 16;
-    s->step_y = p->y.dilation * patch_width * ROW_BYTES / 16 - s->patch_taps_x * s->step_x;
+    s->step_x = p->x.dilation * row_bytes / 16;
+    s->step_y = p->y.dilation * patch_width * row_bytes / 16 - s->patch_taps_x * s->step_x;
     s->patches = p->slices / s->taps_per_patch;
-    s->patch_bytes = patch_width * patch_height * b.images * ROW_BYTES;
+    s->patch_bytes = patch_width * patch_height * b.images * row_bytes;
     s->pixels.slot_bytes = (int)fv_round_up(s->patch_bytes, 1024);
 
     /* An axis of size 1 has no stride of its own, and TMA still wants a valid one. */
-    const uint64_t any = (uint64_t)fv_round_up(p->in_channels, 8);
+    const uint64_t any = (uint64_t)fv_round_up(p->in_channels, 16),
+                   size = (uint64_t)plan->element_size;
     plan->input_tiling = (fv_cuda_tiling){
-        .dtype = FV_F16,
+        .dtype = plan->packing.dtype,
         .rank = 4,
         .dims = {p->in_channels, p->x.in, p->y.in, p->batch},
-        .strides = {0, 2 * (p->x.in > 1 ? (uint64_t)p->in.x : any),
-                    2 * (p->y.in > 1 ? (uint64_t)p->in.y : any),
-                    2 * (p->batch > 1 ? (uint64_t)p->in.n : any)},
-        .box = {64, patch_width * p->x.stride, patch_height * p->y.stride, b.images},
+        .strides = {0, size * (p->x.in > 1 ? (uint64_t)p->in.x : any),
+                    size * (p->y.in > 1 ? (uint64_t)p->in.y : any),
+                    size * (p->batch > 1 ? (uint64_t)p->in.n : any)},
+        .box = {plan->packing.slice, patch_width * p->x.stride, patch_height * p->y.stride,
+                b.images},
         .steps = {1, p->x.stride, p->y.stride, 1},
-        .swizzle_bytes = ROW_BYTES,
+        .swizzle_bytes = row_bytes,
     };
     return true;
 }
@@ -178,14 +181,14 @@ static bool set_rings(fv_conv_plan *plan, int budget, int smaller_budget, int ti
 }
 
 /* Rows that hold no output are still read, and may lie past the rings. */
-static unsigned reach_of_reads(const fv_conv_params *p, int rows)
+static unsigned reach_of_reads(const fv_conv_params *p, int rows, int row_bytes)
 {
     const fv_wgmma_setup *s = &p->wgmma;
     const int last_tap =
         (s->tiles.patch_height.value - s->tiles.height) * s->tiles.patch_width.value +
         s->tiles.patch_width.value - s->tiles.width;
     return (unsigned)((s->pixels.slots - 1) * s->pixels.slot_bytes +
-                      (rows / 8 * s->group_rows + last_tap) * ROW_BYTES);
+                      (rows / 8 * s->group_rows + last_tap) * row_bytes);
 }
 
 static double estimate(const fv_conv_kernel *kernel, const fv_conv_plan *plan, int resident)
@@ -196,7 +199,8 @@ static double estimate(const fv_conv_kernel *kernel, const fv_conv_plan *plan, i
     const double tiles_each = ceil((double)s->tiles.count / plan->launch.grid[1]);
 
     /* Narrow tiles are bound by reading their operands from shared memory. */
-    const double products = slices * bm / 64 * fmax(2 * bn, 72 + bn);
+    const double products =
+        slices * bm / 64 * fmax(2 * bn, 72 + bn) * kernel->settings[ROW_BYTES] / 128;
     const double weight_bytes = s->keeps_weights ? 0 : slices * s->weights.slot_bytes;
     const double loads = (patches * s->patch_bytes + weight_bytes) / 44;
     const double stores = (double)bm * bn / split / 20;
@@ -218,6 +222,7 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
 {
     fv_conv_params *p = &plan->params;
     const int variant = plan->step->variant, bm = kernel->pixels, bn = kernel->channels;
+    const int row_bytes = kernel->settings[ROW_BYTES];
     const bool with_halo = variant % 2;
     const int split_shift = variant / 2 % SPLITS, split = 1 << split_shift;
     const int sharers = variant / 2 / SPLITS + 1; /* blocks whose rings fit side by side */
@@ -237,12 +242,13 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     const fv_window window = fv_conv_window(plan->conv);
     if (fv_conv_is_pointwise(&window))
         join_rows(p);
-    fv_conv_pack_as(plan, 64, 64, FV_F16, true);
+    fv_conv_pack_for_warps(plan, row_bytes, row_bytes, bn);
+    plan->packing.is_swizzled = true;
     fv_wgmma_setup *s = &p->wgmma;
-    if (!set_tiles(plan, bm, with_halo) || s->patches < split)
+    if (!set_tiles(plan, bm, row_bytes, with_halo) || s->patches < split)
         return FV_UNFIT;
     s->split_shift = split_shift;
-    s->weights.slot_bytes = bn * ROW_BYTES;
+    s->weights.slot_bytes = bn * row_bytes;
 
     const int resident = (int)fv_min(sharers, kernel->settings[MOST_RESIDENT]);
     const int room =
@@ -251,8 +257,9 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     if (tiles_each > 1 && sharers > resident)
         return FV_UNFIT;
 
-    /* Barriers, room to align the rings, and the inbox of a split. */
-    const int fixed = FV_WGMMA_BARRIER_BYTES + 1024 + (split > 1 ? bm * bn * 4 : 0);
+    /* Barriers, room to align the rings, and a split's inbox or a tile of a residual's levels. */
+    const int spare = split > 1 ? bm * bn * 4 : p->residual.is_levels ? bm * bn : 0;
+    const int fixed = FV_WGMMA_BARRIER_BYTES + 1024 + spare;
     const int whole = plan->gpu->shared_per_block + 1024;
     const int smaller_budget = sharers < RESIDENCIES ? whole / (sharers + 1) - 1024 - fixed : 0;
     plan->launch.shared_bytes = (unsigned)fixed;
@@ -260,8 +267,8 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
         return FV_UNFIT;
 
     fv_cuda_launch *launch = &plan->launch;
-    launch->shared_bytes = (unsigned)fv_max(launch->shared_bytes,
-                                            FV_WGMMA_BARRIER_BYTES + 1024 + reach_of_reads(p, bm));
+    launch->shared_bytes = (unsigned)fv_max(
+        launch->shared_bytes, FV_WGMMA_BARRIER_BYTES + 1024 + reach_of_reads(p, bm, row_bytes));
     launch->threads = (unsigned)kernel->settings[GROUPS] * 128 + 64;
     launch->grid[0] = (unsigned)columns;
     launch->grid[1] = (unsigned)fv_min(s->tiles.count, room);
@@ -271,8 +278,12 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
 
 #define ROW(bm, bn, groups, blocks)                                                     \
     FV_CONV_TACTIC("conv_wgmma", "wgmma_" #bm "x" #bn, NULL, VARIANTS, lay_out, bm, bn, \
-                   {groups, blocks})
+                   {groups, blocks, 128})
 
-static const fv_tactic rows[] = {FV_WGMMA_TILES(ROW)};
+#define INTEGER_ROW(bm, bn, groups, blocks, depth)                                               \
+    FV_INTEGER_CONV_TACTIC("conv_wgmma", "wgmma_" #bm "x" #bn "x" #depth, VARIANTS, lay_out, bm, \
+                           bn, {groups, blocks, depth})
+
+static const fv_tactic rows[] = {FV_WGMMA_TILES(ROW) FV_INTEGER_WGMMA_TILES(INTEGER_ROW)};
 
 FV_CUDA_FAMILY(conv_wgmma, FV_CUDA_WGMMA, rows);

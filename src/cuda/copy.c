@@ -9,15 +9,22 @@ static bool is_real_copy(const fv_node *node)
     return fv_cuda_is_real(node->inputs[0]) && fv_cuda_is_real(node->outputs[0]);
 }
 
+/* Whether whole runs can move. A cast to bytes truncates, and so has its own kernel. */
+static bool moves_runs(const fv_node *node)
+{
+    return is_real_copy(node) ||
+           (node->inputs[0]->dtype == FV_U8 && node->outputs[0]->dtype == FV_U8);
+}
+
 static double copy_cost(const fv_step *step)
 {
     const fv_node *node = step->nodes[0];
-    const bool is_real = is_real_copy(node);
+    const bool has_runs = moves_runs(node);
     fv_loop loop = fv_loop_over(node);
     if (!fv_cuda_is_addressable(node->inputs[0]) || !fv_cuda_is_addressable(node->outputs[0]) ||
-        (!is_real && fv_loop_run_of(step) > 1) || !fv_loop_plan(&loop, fv_loop_run_of(step)))
+        (!has_runs && fv_loop_run_of(step) > 1) || !fv_loop_plan(&loop, fv_loop_run_of(step)))
         return FV_UNFIT;
-    return fv_loop_seconds(&loop, step, is_real ? 0 : 20, 1);
+    return fv_loop_seconds(&loop, step, has_runs ? 0 : 20, 1);
 }
 
 static fv_status copy_run(const fv_step *step, fv_stream *stream, void *const *buffers,
@@ -32,7 +39,7 @@ static fv_status copy_run(const fv_step *step, fv_stream *stream, void *const *b
         .in_type = loop.views[1].dtype,
         .walk = loop.walk,
     };
-    const char *kernel = is_real_copy(step->nodes[0]) ? "copy" : "cast";
+    const char *kernel = moves_runs(step->nodes[0]) ? "copy" : "cast";
     return fv_loop_launch(&loop, stream, (fv_cuda_launch){FV_KERNEL("copy", kernel, params)}, err);
 }
 

@@ -66,6 +66,16 @@ bool fv_loop_is_real(const fv_loop *loop)
     return true;
 }
 
+bool fv_loop_is_real_or_bytes(const fv_loop *loop)
+{
+    for (int track = 0; track < loop->track_count; track++) {
+        const fv_value *value = loop->values[track];
+        if (!fv_cuda_is_real(value) && !(value->dtype == FV_U8 && fv_cuda_is_addressable(value)))
+            return false;
+    }
+    return true;
+}
+
 void fv_loop_add_coordinate(fv_loop *loop, int axis)
 {
     fv_view unit = {0};
@@ -189,6 +199,7 @@ bool fv_loop_plan(fv_loop *loop, int run)
             .step = (int)loop->views[track].strides[along],
             .is_half = loop->views[track].dtype == FV_F16,
             .is_wide = run > 1 && is_wide_along(loop, track, along),
+            .is_byte = loop->views[track].dtype == FV_U8,
         };
         loop->bytes += bytes_of(loop, track) * scatter_charge(loop, track);
     }

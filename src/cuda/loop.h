@@ -46,6 +46,9 @@ fv_loop fv_loop_over(const fv_node *node);
 /* fv_cuda_is_real() of every operand. */
 bool fv_loop_is_real(const fv_loop *loop);
 
+/* The same, with uint8 allowed too. */
+bool fv_loop_is_real_or_bytes(const fv_loop *loop);
+
 /* Makes the tracks so far go along `axis` in groups of `size`, for kernels that take patches. */
 void fv_loop_group(fv_loop *loop, int axis, int size);
 

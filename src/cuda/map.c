@@ -6,7 +6,7 @@ static double map_cost(const fv_step *step)
 {
     const fv_node *node = step->nodes[0];
     fv_loop loop = fv_loop_over(node);
-    if (!fv_loop_is_real(&loop) || !fv_loop_plan(&loop, fv_loop_run_of(step)))
+    if (!fv_loop_is_real_or_bytes(&loop) || !fv_loop_plan(&loop, fv_loop_run_of(step)))
         return FV_UNFIT;
     const int steps = ((const fv_map_program *)node->attrs)->step_count;
     return fv_loop_seconds(&loop, step, steps * (4 + 16.0 / loop.run), 1);

@@ -18,7 +18,9 @@ static bool plan_pool(const fv_step *step, int rows, fv_loop *loop)
     fv_loop_group(loop, in->shape.rank - 2, rows);
     for (int axis = in->shape.rank - 1; loop->track_count < 2 + FV_MAX_SPATIAL; axis--)
         fv_loop_add_coordinate(loop, axis >= 2 ? axis : -1);
-    return fv_loop_is_real(loop) && fv_loop_plan(loop, fv_loop_run_of(step));
+    const bool is_max = ((const fv_pool_attrs *)step->nodes[0]->attrs)->kind == FV_POOL_MAX;
+    return (is_max ? fv_loop_is_real_or_bytes(loop) : fv_loop_is_real(loop)) &&
+           fv_loop_plan(loop, fv_loop_run_of(step));
 }
 
 static double pool_cost(const fv_step *step)

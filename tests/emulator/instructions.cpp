@@ -34,49 +34,67 @@ struct MatrixLoad {
     bool transposed;
 };
 
-struct Fragments {
-    float *d;
+template <class Sum> struct Fragments {
+    Sum *d;
     const uint32_t *a;
     uint32_t b[2];
 };
 
-__m256 eight_halves(const void *from)
-{
-    return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i *>(from)));
-}
-
-/* Sixteen halves along the depth of a product. */
+/* 32 bytes along the depth of a product. */
 struct Line {
-    __m256 low, high;
+    __m128i low, high;
+
+    Line(const void *first, const void *second)
+        : low(_mm_loadu_si128(static_cast<const __m128i *>(first))),
+          high(_mm_loadu_si128(static_cast<const __m128i *>(second)))
+    {
+    }
 };
 
 /* d[0..3] += upper . left, upper . right, lower . left, lower . right */
 void add_products(float *d, const Line &upper, const Line &lower, const Line &left,
                   const Line &right)
 {
-    const auto times = [](const Line &a, const Line &b) { return a.low * b.low + a.high * b.high; };
+    const auto times = [](const Line &a, const Line &b) {
+        return _mm256_cvtph_ps(a.low) * _mm256_cvtph_ps(b.low) +
+               _mm256_cvtph_ps(a.high) * _mm256_cvtph_ps(b.high);
+    };
     const __m256 sums = _mm256_hadd_ps(_mm256_hadd_ps(times(upper, left), times(upper, right)),
                                        _mm256_hadd_ps(times(lower, left), times(lower, right)));
     _mm_storeu_ps(d,
                   _mm_loadu_ps(d) + _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1));
 }
 
-void multiply_fragments(void *const *lanes)
+void add_products(int *d, const Line &upper, const Line &lower, const Line &left, const Line &right)
 {
-    uint32_t a[16][8], b[8][8]; /* pairs of halves, by row or column and then by depth */
+    const auto pairs = [](__m128i a, __m128i b) {
+        return _mm256_madd_epi16(_mm256_cvtepu8_epi16(a), _mm256_cvtepi8_epi16(b));
+    };
+    const auto times = [&](const Line &a, const Line &b) {
+        return _mm256_add_epi32(pairs(a.low, b.low), pairs(a.high, b.high));
+    };
+    const __m256i sums =
+        _mm256_hadd_epi32(_mm256_hadd_epi32(times(upper, left), times(upper, right)),
+                          _mm256_hadd_epi32(times(lower, left), times(lower, right)));
+    const __v8si lanes = __v8si(sums);
+    for (int i = 0; i < 4; i++)
+        d[i] += lanes[i] + lanes[4 + i];
+}
+
+template <class Sum> void multiply_fragments(void *const *lanes)
+{
+    uint32_t a[16][8], b[8][8]; /* words, by row or column and then by depth */
     for (int lane = 0; lane < 32; lane++) {
-        const Fragments &own = lane_of<Fragments>(lanes, lane);
+        const auto &own = lane_of<Fragments<Sum>>(lanes, lane);
         for (int i = 0; i < 4; i++)
             a[lane / 4 + i % 2 * 8][lane % 4 + i / 2 * 4] = own.a[i];
         for (int i = 0; i < 2; i++)
             b[lane / 4][lane % 4 + i * 4] = own.b[i];
     }
-    const auto line = [](const uint32_t *at) {
-        return Line{eight_halves(at), eight_halves(at + 4)};
-    };
+    const auto line = [](const uint32_t *at) { return Line(at, at + 4); };
     for (int lane = 0; lane < 32; lane++)
-        add_products(lane_of<Fragments>(lanes, lane).d, line(a[lane / 4]), line(a[lane / 4 + 8]),
-                     line(b[lane % 4 * 2]), line(b[lane % 4 * 2 + 1]));
+        add_products(lane_of<Fragments<Sum>>(lanes, lane).d, line(a[lane / 4]),
+                     line(a[lane / 4 + 8]), line(b[lane % 4 * 2]), line(b[lane % 4 * 2 + 1]));
 }
 
 void gather_matrices(void *const *lanes)
@@ -183,18 +201,26 @@ class Operand
 
     Line operator[](int row) const
     {
-        return {eight_halves(window + swizzle(address(row), span)),
-                eight_halves(window + swizzle(address(row) + second_half, span))};
+        return {window + swizzle(address(row), span),
+                window + swizzle(address(row) + second_half, span)};
     }
 };
 
-void multiply_operands(const Product &product)
+template <class Sum> void multiply_into(Sum *sums, const Product &product)
 {
     const int lane = current->index % 32, row = current->index % 128 / 32 * 16 + lane / 4;
     const Operand a(product.a, 64), b(product.b, product.columns);
     const Line upper = a[row], lower = a[row + 8];
     for (int column = lane % 4 * 2; column < product.columns; column += 8)
-        add_products(product.sums + column / 8 * 4, upper, lower, b[column], b[column + 1]);
+        add_products(sums + column / 8 * 4, upper, lower, b[column], b[column + 1]);
+}
+
+void multiply_operands(const Product &product)
+{
+    if (product.is_integer)
+        multiply_into(static_cast<int *>(product.sums), product);
+    else
+        multiply_into(static_cast<float *>(product.sums), product);
 }
 
 } // namespace
@@ -238,8 +264,14 @@ void load_matrices(uint32_t *m, int count, uint32_t row, bool transposed)
 
 void mma(float *d, const uint32_t *a, uint32_t b0, uint32_t b1)
 {
-    Fragments own = {d, a, {b0, b1}};
-    with_warp(~0u, multiply_fragments, &own);
+    Fragments<float> own = {d, a, {b0, b1}};
+    with_warp(~0u, multiply_fragments<float>, &own);
+}
+
+void mma(int *d, const uint32_t *a, uint32_t b0, uint32_t b1)
+{
+    Fragments<int> own = {d, a, {b0, b1}};
+    with_warp(~0u, multiply_fragments<int>, &own);
 }
 
 void copy_async(uint32_t to, const void *from, int bytes)
@@ -326,7 +358,12 @@ void send_to_block(int rank, uint32_t to, uint32_t barrier, const void *sixteen_
 
 void wgmma(float *d, int columns, uint64_t a, uint64_t b)
 {
-    current->products.works.push_back({d, columns, a, b});
+    current->products.works.push_back({d, false, columns, a, b});
+}
+
+void wgmma(int *d, int columns, uint64_t a, uint64_t b)
+{
+    current->products.works.push_back({d, true, columns, a, b});
 }
 
 void wgmma_commit()

@@ -67,7 +67,8 @@ struct Copy {
 };
 
 struct Product {
-    float *sums;
+    void *sums;
+    bool is_integer;
     int columns;
     uint64_t a, b;
 };

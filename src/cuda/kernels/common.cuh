@@ -49,6 +49,12 @@ DEVICE void unpack_halves(uint4 bits, float (&v)[8])
     v[0] = a.x, v[1] = a.y, v[2] = b.x, v[3] = b.y, v[4] = c.x, v[5] = c.y, v[6] = d.x, v[7] = d.y;
 }
 
+/* Byte `which` of `bits`, less `zero`. Placing it in 2^23 is faster than a conversion. */
+DEVICE float unpack_byte(uint32_t bits, int which, float zero = 0)
+{
+    return __uint_as_float(__byte_perm(bits, 0x4b000000, 0x7540 + which)) - (8388608.0f + zero);
+}
+
 /*
  * load() and store() move 1, 4 or 8 adjacent elements between memory and float registers. The
  * address is a multiple of their size in bytes, or of 16 if that is less.

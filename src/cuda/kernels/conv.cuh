@@ -71,11 +71,11 @@ DEVICE int source_of(const fv_conv_params &p, const window &w, const chunk &c)
     return is_readable(p, w, c) ? w.offset + c.offset : -1;
 }
 
-/* For a float16 input in octets. Channels past the last read as garbage. */
-DEVICE uint4 read_octet(const fv_conv_params &p, int source)
+/* Sixteen bytes of an input of T that has octets. Channels past the last read as garbage. */
+template <typename T> DEVICE uint4 read_chunk(const fv_conv_params &p, int source)
 {
     uint32_t v[4];
-    load_or_zero((const half *)p.in.data, source, v);
+    load_or_zero((const T *)p.in.data, source, v);
     return make_uint4(v[0], v[1], v[2], v[3]);
 }
 
@@ -119,17 +119,24 @@ DEVICE void load_channels(const fv_conv_operand &image, int offset, int live, fl
         gather((const float *)image.data + offset, image.c, live, v);
 }
 
-/* Where an output pixel's group starts in the output and the residual; `out` < 0 for none. */
+/* Where an output pixel's group starts in the output, the residual and an IntegerConv's origins. */
 struct spot {
-    int out, residual;
+    int out; /* negative for none */
+    int residual, origin;
 };
+
+DEVICE int origin_along(const fv_conv_border &border, int at)
+{
+    return min(at, max(at - border.alike, border.leading)) * border.step;
+}
 
 DEVICE spot spot_at(const fv_conv_params &p, position at, int group, bool exists)
 {
     if (!exists)
-        return {-1, 0};
+        return {-1, 0, 0};
     const int channel = group * p.out_channels;
-    return {offset_of(p.out, at, channel), offset_of(p.residual, at, channel)};
+    return {offset_of(p.out, at, channel), offset_of(p.residual, at, channel),
+            origin_along(p.integer.y, at.y) + origin_along(p.integer.x, at.x) + group * p.rows};
 }
 
 DEVICE spot spot_of(const fv_conv_params &p, int pixel, int group)
@@ -138,20 +145,20 @@ DEVICE spot spot_of(const fv_conv_params &p, int pixel, int group)
         return spot_at(p, position_of(p, pixel), group, pixel < p.pixels);
     const int channel = group * p.out_channels;
     return {pixel < p.pixels ? pixel * p.out.pitch + channel * p.out.c : -1,
-            pixel * p.residual.pitch + channel * p.residual.c};
+            pixel * p.residual.pitch + channel * p.residual.c, group * p.rows};
 }
 
-template <int N> struct channels {
-    float v[N];
+template <int N, typename T = float> struct channels {
+    T v[N];
 
-    DEVICE void add(const float (&more)[N])
+    DEVICE void add(const T (&more)[N])
     {
         UNROLL
         for (int i = 0; i < N; i++)
             v[i] += more[i];
     }
 
-    DEVICE void add_products(const float (&a)[N], const float (&b)[N])
+    DEVICE void add_products(const T (&a)[N], const T (&b)[N])
     {
         UNROLL
         for (int i = 0; i < N; i++)
@@ -219,10 +226,10 @@ template <int N> DEVICE packed<N> read_seed(const fv_conv_params &p, int source)
 }
 
 /* Sums with the bias and any seed in them, and where they go. */
-template <int N = 8> struct result {
+template <int N = 8, typename T = float> struct result {
     spot at;
     int channel;
-    channels<N> sums;
+    channels<N, T> sums;
 };
 
 template <int N> DEVICE void finish_clipped(const fv_conv_params &p, const result<N> &r)
@@ -232,20 +239,46 @@ template <int N> DEVICE void finish_clipped(const fv_conv_params &p, const resul
         *reinterpret_cast<packed<N> *>((half *)p.out.data + (r.at.out + r.channel)) = bits;
 }
 
-template <int N> DEVICE void finish_gated(const fv_conv_params &p, result<N> r)
+template <int N> DEVICE void apply_gate(const fv_conv_params &p, float (&v)[N])
 {
     if (p.ending == FV_ENDS_IN_SILU) {
-        EACH_OF(r.sums.v, x *= sigmoid(x))
+        EACH_OF(v, x *= sigmoid(x))
     } else {
-        EACH_OF(r.sums.v, x *= fminf(fmaxf(p.gate_scale * x + p.gate_shift, p.low), p.high))
+        EACH_OF(v, x *= fminf(fmaxf(p.gate_scale * x + p.gate_shift, p.low), p.high))
     }
+}
+
+template <int N> DEVICE void finish_gated(const fv_conv_params &p, result<N> r)
+{
+    apply_gate(p, r.sums.v);
     if (r.at.out >= 0 && r.channel < p.out_channels)
         store((half *)p.out.data + (r.at.out + r.channel), r.sums.v);
 }
 
+template <int N> DEVICE void apply_activation(const fv_conv_params &p, int group, result<N> &r)
+{
+    if (!p.slopes)
+        return activate(p.activation, r.sums.v);
+    float slopes[N];
+    load(p.slopes + (group * p.rows + r.channel), slopes);
+    UNROLL
+    for (int i = 0; i < N; i++)
+        r.sums.v[i] *= r.sums.v[i] < 0 ? slopes[i] : 1;
+}
+
+template <int N> DEVICE void store_channels(const fv_conv_params &p, const result<N> &r, int live)
+{
+    const int offset = r.at.out + r.channel * p.out.c;
+    if (p.out.has_octets && live >= N)
+        store(p.out.data, p.out.is_half, offset, r.sums.v);
+    else if (p.out.is_half)
+        scatter((half *)p.out.data + offset, p.out.c, live, r.sums.v);
+    else
+        scatter((float *)p.out.data + offset, p.out.c, live, r.sums.v);
+}
+
 template <int N> DEVICE void finish_in_general(const fv_conv_params &p, int group, result<N> r)
 {
-    float(&v)[N] = r.sums.v;
     const int live = p.out_channels - r.channel;
     if (r.at.out < 0 || live <= 0)
         return;
@@ -254,26 +287,10 @@ template <int N> DEVICE void finish_in_general(const fv_conv_params &p, int grou
         load_channels(p.residual, r.at.residual + r.channel * p.residual.c, live, residual);
     if (p.residual_use == FV_RESIDUAL_BEFORE_ACTIVATION)
         r.sums.add(residual);
-
-    if (p.slopes) {
-        float slopes[N];
-        load(p.slopes + (group * p.rows + r.channel), slopes);
-        UNROLL
-        for (int i = 0; i < N; i++)
-            v[i] *= v[i] < 0 ? slopes[i] : 1;
-    } else {
-        activate(p.activation, v);
-    }
+    apply_activation(p, group, r);
     if (p.residual_use == FV_RESIDUAL_AFTER_ACTIVATION)
         r.sums.add(residual);
-
-    const int offset = r.at.out + r.channel * p.out.c;
-    if (p.out.has_octets && live >= N)
-        store(p.out.data, p.out.is_half, offset, v);
-    else if (p.out.is_half)
-        scatter((half *)p.out.data + offset, p.out.c, live, v);
-    else
-        scatter((float *)p.out.data + offset, p.out.c, live, v);
+    store_channels(p, r, live);
 }
 
 template <int N> DEVICE void finish(const fv_conv_params &p, int group, const result<N> &r)
@@ -287,7 +304,7 @@ template <int N> DEVICE void finish(const fv_conv_params &p, int group, const re
 }
 
 /* get(u) for a u that is known only at run time. Registers cannot be indexed, so this jumps. */
-template <int COUNT, typename Get> DEVICE result<> pick(int u, Get get)
+template <int COUNT, typename Get> DEVICE auto pick(int u, Get get) -> decltype(get(0))
 {
     static_assert(COUNT <= 16, "add cases");
 #define PICK(k)                    \

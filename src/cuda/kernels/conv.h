@@ -8,8 +8,8 @@
 typedef struct fv_conv_operand {
     void *data;
     int n, c, y, x; /* strides */
-    int is_half;
-    int has_octets; /* each eight channels of a group are adjacent, and aligned to 16 bytes */
+    int is_half, is_levels;
+    int has_octets; /* a group's channels are adjacent, and start on a multiple of 16 bytes */
     int pitch; /* if not 0, pixel i starts at i pitch; for the input, only if the kernel is 1x1 */
 } fv_conv_operand;
 
@@ -20,16 +20,17 @@ typedef struct fv_conv_axis {
 
 typedef enum fv_residual_use {
     FV_NO_RESIDUAL,
-    FV_RESIDUAL_SEEDS, /* the sums start from it, so its loads overlap the first operands' */
+    FV_RESIDUAL_SEEDS, /* before the activation, and loaded along with the first operands */
     FV_RESIDUAL_BEFORE_ACTIVATION,
     FV_RESIDUAL_AFTER_ACTIVATION,
 } fv_residual_use;
 
-/* The commonest epilogues have short code of their own. Those store whole float16 octets. */
+/* The commonest epilogues have short code of their own. Those store whole octets. */
 typedef enum fv_conv_ending {
     FV_ENDS_IN_CLIP,
     FV_ENDS_IN_SILU,
-    FV_ENDS_IN_GATE, /* x clip(gate_scale x + gate_shift): hard swish, and leaky ReLU */
+    FV_ENDS_IN_GATE,       /* x clip(gate_scale x + gate_shift): hard swish, and leaky ReLU */
+    FV_ENDS_IN_SATURATION, /* a clip that the range of the output's levels implies */
     FV_ENDS_IN_GENERAL,
 } fv_conv_ending;
 
@@ -53,6 +54,8 @@ enum {
     FV_DEPTHWISE_THREADS = 128,
     FV_PLAIN_THREADS = 128,
     FV_PLAIN_DEPTH = 16,
+    FV_DOT_THREADS = 128,
+    FV_DOT_DEPTH = 16,
 };
 
 /* The kernels that exist; each list makes both the entry points and the rows of tactics. */
@@ -93,6 +96,23 @@ enum {
     X(float, 128, 64, 1) X(float, 128, 32, 1) X(float, 128, 32, 4) X(float, 32, 32, 1) \
     X(float, 32, 32, 8) X(float, 128, 8, 1) X(half, 128, 64, 1) X(half, 128, 32, 1)
 
+/* The same lists for IntegerConv. That of wgmma also gives the bytes in a slice of the depth. */
+#define FV_INTEGER_WGMMA_TILES(X) \
+    X(64, 64, 1, 3, 128) X(128, 64, 2, 2, 128) X(128, 128, 2, 2, 128) X(128, 256, 2, 1, 128) \
+    X(256, 64, 2, 2, 128) X(256, 128, 2, 1, 128) \
+    X(128, 64, 2, 2, 64) X(128, 128, 2, 2, 64) X(256, 64, 2, 2, 64)
+
+#define FV_INTEGER_DIRECT_TILES(X) \
+    X(whole, 16, 32, 1, 4, 6) X(whole, 32, 32, 2, 4, 3) X(whole, 32, 64, 1, 4, 2) \
+    X(split, 16, 32, 1, 16, 1) X(split, 16, 32, 3, 16, 1) X(split, 32, 32, 2, 8, 1)
+
+#define FV_INTEGER_STAGED_TILES(X) X(64, 64, 4, 1) X(128, 64, 4, 1) X(128, 128, 2, 2)
+
+#define FV_INTEGER_DEPTHWISE_TILES(X) X(3, 1, 1) X(3, 2, 2) X(3, 4, 1) X(5, 1, 1)
+
+/* Without tensor cores: pixels a thread. */
+#define FV_DOT_TILES(X) X(1) X(4)
+
 /* clang-format on */
 
 typedef struct fv_wgmma_setup {
@@ -129,6 +149,31 @@ typedef struct fv_separable_setup {
     int parts_shift, jobs;
 } fv_separable_setup;
 
+/* An fv_levels, ready to use. */
+typedef struct fv_conv_levels {
+    float scale, inverse, zero;
+} fv_conv_levels;
+
+/*
+ * Outputs whose windows lose the same taps to the padding are of one kind. Along an axis, each of
+ * the first `leading` is a kind, then `alike` + 1 are one, and then each is a kind again.
+ */
+typedef struct fv_conv_border {
+    int leading, alike;
+    int step; /* in the origins, from one kind to the next */
+} fv_conv_border;
+
+typedef struct fv_integer_setup {
+    /*
+     * Kernels multiply plain levels and pad with level 0. So that this comes out right, each sum
+     * starts at minus the input's zero times its weights inside the image. NULL if that zero is 0.
+     */
+    const int *origins;
+    fv_conv_border y, x;
+    const float *scales;
+    fv_conv_levels addend, residual, output;
+} fv_integer_setup;
+
 typedef struct fv_conv_params {
     fv_conv_operand in, out, residual;
     fv_conv_axis y, x;
@@ -148,6 +193,7 @@ typedef struct fv_conv_params {
     fv_conv_ending ending;
     float low, high; /* of the clip */
     float gate_scale, gate_shift;
+    fv_integer_setup integer;
 
     union {
         fv_wgmma_setup wgmma;

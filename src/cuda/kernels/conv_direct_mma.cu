@@ -8,9 +8,10 @@
 namespace
 {
 
-/* A warp's operands for BANDS of 16 pixels by BLOCKS of 32 channels, AHEAD slices at a time. */
-template <int BANDS, int BLOCKS, int AHEAD> struct operands {
-    static constexpr int PIXELS = 2 * BANDS;
+/* A warp's operands, AHEAD slices of 64 bytes at a time. */
+template <typename Sums, int AHEAD> struct operands {
+    using element = typename Sums::element;
+    static constexpr int PIXELS = Sums::PIXELS, BLOCKS = Sums::OCTETS / PIXELS;
 
     const fv_conv_params &p;
     int first_channel, group, parts;
@@ -35,7 +36,7 @@ template <int BANDS, int BLOCKS, int AHEAD> struct operands {
     {
         UNROLL
         for (int a = 0, slice = first; a < AHEAD; a++, slice += parts) {
-            chunks[a] = chunk_of<8>(p, slice * 4 + threadIdx.x % 4);
+            chunks[a] = chunk_of<16 / sizeof(element)>(p, slice * 4 + threadIdx.x % 4);
             /* Past the depth the pixels are zero, and any weights will do. */
             const uint4 *mine = weights_of(min(slice, p.slices - 1)) + threadIdx.x % WARP;
             UNROLL
@@ -55,12 +56,13 @@ template <int BANDS, int BLOCKS, int AHEAD> struct operands {
     {
         UNROLL
         for (int i = 0; i < AHEAD * PIXELS; i++)
-            pixels[i / PIXELS][i % PIXELS] = read_octet(p, sources[i]);
+            pixels[i / PIXELS][i % PIXELS] = read_chunk<element>(p, sources[i]);
     }
 
-    DEVICE void multiply(warp_sums<BANDS, BLOCKS> &sums)
+    DEVICE void multiply(Sums &sums)
     {
-        if (p.in_channels % 8) {
+        /* Garbage meets weights of zero, which is enough unless it can be NaN. */
+        if (!IS_INTEGER<Sums> && p.in_channels % 8) {
             UNROLL
             for (int i = 0; i < AHEAD * PIXELS; i++)
                 pixels[i / PIXELS][i % PIXELS] =
@@ -84,24 +86,27 @@ template <int BANDS, int BLOCKS, int AHEAD> struct operands {
     }
 };
 
-template <template <int, int> class Tile, int BANDS, int BLOCKS, int AHEAD>
+template <template <typename> class Tile, typename Sums, int AHEAD>
 DEVICE void convolve(const fv_conv_params &p)
 {
+    constexpr int BANDS = Sums::PIXELS / 2, BLOCKS = Sums::OCTETS / Sums::PIXELS;
     DYNAMIC_SHARED(memory);
     release_dependents();
-    const int shift = Tile<BANDS, BLOCKS>::IS_SPLIT ? p.parts_shift : 0, parts = 1 << shift;
+    const int shift = Tile<Sums>::IS_SPLIT ? p.parts_shift : 0, parts = 1 << shift;
     const int warp = threadIdx.x / WARP, part = warp & (parts - 1), group = blockIdx.z;
     const int first_pixel = ((int)(blockIdx.x * (blockDim.x / WARP) + warp) >> shift) * BANDS * 16;
     const int first_channel = blockIdx.y * BLOCKS * 32;
 
-    operands<BANDS, BLOCKS, AHEAD> in = {p, first_channel, group, parts};
+    operands<Sums, AHEAD> in = {p, first_channel, group, parts};
     in.load_weights(part);
     if (blockIdx.x == 0)
         in.prefetch_weights(part + AHEAD * parts);
+    if (IS_INTEGER<Sums>)
+        prefetch_bias<true>(p, group, first_channel, BLOCKS);
     in.locate(first_pixel);
     in.aim();
-    warp_sums<BANDS, BLOCKS> sums;
-    Tile<BANDS, BLOCKS> tile = {p, group, first_pixel, p.pixels, first_channel, part, parts};
+    Sums sums;
+    Tile<Sums> tile = {p, group, first_pixel, p.pixels, first_channel, part, parts};
     tile.prepare(sums);
 
     await_inputs();
@@ -115,15 +120,18 @@ DEVICE void convolve(const fv_conv_params &p)
         in.load_pixels();
         in.multiply(sums);
     }
-    tile.store(sums, (float4 *)memory);
+    tile.store(sums, memory);
 }
 
 } // namespace
 
-#define DIRECT_KERNEL(depth, bm, bn, ahead, most_warps, blocks)                               \
-    KERNEL(direct_##depth##_##bm##x##bn##x##ahead, fv_conv_params, (most_warps)*WARP, blocks) \
+#define DIRECT_KERNEL(name, sums, depth, bm, bn, ahead, most_warps, blocks)                   \
+    KERNEL(name##_##depth##_##bm##x##bn##x##ahead, fv_conv_params, (most_warps)*WARP, blocks) \
     {                                                                                         \
-        convolve<depth##_tile, (bm) / 16, (bn) / 32, ahead>(p);                               \
+        convolve<depth##_tile, sums<(bm) / 16, (bn) / 32>, ahead>(p);                         \
     }
+#define HALF_KERNEL(...) DIRECT_KERNEL(direct, warp_sums, __VA_ARGS__)
+#define INTEGER_KERNEL(...) DIRECT_KERNEL(int8_direct, integer_sums, __VA_ARGS__)
 
-FV_DIRECT_TILES(DIRECT_KERNEL)
+FV_DIRECT_TILES(HALF_KERNEL)
+FV_INTEGER_DIRECT_TILES(INTEGER_KERNEL)

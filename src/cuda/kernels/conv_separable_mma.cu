@@ -112,8 +112,8 @@ DEVICE void clear_tails(const fv_conv_params &p, packed<4> *filtered)
 }
 
 /* A warp's job is 16 pixels by 32 channels, over every `parts`th slice. */
-template <template <int, int> class Tile> struct job {
-    Tile<1, 1> tile;
+template <template <typename> class Tile> struct job {
+    Tile<warp_sums<1, 1>> tile;
     int pixels_at, weights_at; /* this lane's first octets, from the start of shared memory */
     warp_sums<1, 1> sums;
 
@@ -152,14 +152,14 @@ template <template <int, int> class Tile> struct job {
     }
 };
 
-template <template <int, int> class Tile, int RUN> DEVICE void convolve(const fv_conv_params &p)
+template <template <typename> class Tile, int RUN> DEVICE void convolve(const fv_conv_params &p)
 {
     const fv_separable_setup &s = p.separable;
     DYNAMIC_SHARED(memory);
     release_dependents();
     uint4 *const weights = (uint4 *)memory, *const filtered =
                                                 weights + p.slices * s.slice_octets.value;
-    float4 *const parcels = (float4 *)(filtered + (s.pixels + 8) * s.pitch);
+    void *const parcels = filtered + (s.pixels + 8) * s.pitch;
 
     copy_weights(p, weights);
     clear_tails(p, (packed<4> *)filtered);

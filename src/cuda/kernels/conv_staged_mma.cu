@@ -1,6 +1,6 @@
 /*
- * Convolution as an implicit GEMM for Turing to Ada: slices of 64 along the depth are gathered
- * into a ring of shared memory with cp.async, and multiplied with ldmatrix and mma.sync.
+ * Convolution as an implicit GEMM for Turing to Ada: slices of 128 bytes along the depth are
+ * gathered into a ring of shared memory with cp.async, and multiplied with ldmatrix and mma.sync.
  */
 #include "cuda/kernels/conv_sums.cuh"
 
@@ -9,14 +9,14 @@ namespace
 
 constexpr int ROW_BYTES = 128;
 
-/* Where octet `column` of `row` lies. The XOR spreads each ldmatrix over all banks. */
+/* Where chunk `column` of `row` lies. The XOR spreads each ldmatrix over all banks. */
 DEVICE int swizzled(int row, int column)
 {
     return row * ROW_BYTES + (column ^ row % 8) * 16;
 }
 
-/* Each thread copies the same octet of the slice, for every few rows. */
-template <int BM, int BN, int THREADS> struct gatherer {
+/* Each thread copies the same 16 bytes of the slice, for every few rows. */
+template <typename T, int BM, int BN, int THREADS> struct gatherer {
     static constexpr int ROWS_APART = THREADS / 8;
 
     const fv_conv_params &p;
@@ -42,20 +42,21 @@ template <int BM, int BN, int THREADS> struct gatherer {
 
     DEVICE void copy_pixels(int slice, uint32_t stage) const
     {
-        const chunk c = chunk_of<8>(p, slice * 8 + threadIdx.x % 8);
+        const chunk c = chunk_of<16 / sizeof(T)>(p, slice * 8 + threadIdx.x % 8);
         const uint32_t to = stage + swizzled(threadIdx.x / 8, threadIdx.x % 8);
         UNROLL
         for (int i = 0; i < BM / ROWS_APART; i++) {
             const bool readable = is_readable(p, windows[i], c);
             copy_async(to + i * ROWS_APART * ROW_BYTES,
-                       (const half *)p.in.data + (readable ? windows[i].offset + c.offset : 0),
-                       readable ? 2 * c.live : 0);
+                       (const T *)p.in.data + (readable ? windows[i].offset + c.offset : 0),
+                       readable ? (c.live * sizeof(T) + 1) & ~1 : 0);
         }
     }
 };
 
-template <int BANDS, int BLOCKS>
-DEVICE void multiply(warp_sums<BANDS, BLOCKS> &sums, uint32_t pixels, uint32_t weights, int k)
+template <typename Sum, int BANDS, int BLOCKS, int RUN>
+DEVICE void multiply(sum_registers<Sum, BANDS, BLOCKS, RUN> &sums, uint32_t pixels,
+                     uint32_t weights, int k)
 {
     const int lane = threadIdx.x % WARP;
     uint32_t a[BANDS][4];
@@ -87,9 +88,11 @@ DEVICE void await_slice(int stages)
     __syncthreads();
 }
 
-template <int BM, int BN, int WARPS_M, int WARPS_N> DEVICE void convolve(const fv_conv_params &p)
+template <template <int, int> class Sums, int BM, int BN, int WARPS_M, int WARPS_N>
+DEVICE void convolve(const fv_conv_params &p)
 {
     constexpr int BANDS = BM / WARPS_M / 16, BLOCKS = BN / WARPS_N / 32;
+    using tile_sums = Sums<BANDS, BLOCKS>;
     constexpr int STAGE_BYTES = (BM + BN) * ROW_BYTES;
     DYNAMIC_SHARED(memory);
     release_dependents();
@@ -99,12 +102,12 @@ template <int BM, int BN, int WARPS_M, int WARPS_N> DEVICE void convolve(const f
     const int first_pixel = blockIdx.x * BM + row + lane_pixel();
     const int first_channel = blockIdx.y * BN + column;
 
-    gatherer<BM, BN, WARPS_M *WARPS_N *WARP> gather = {p};
+    gatherer<typename tile_sums::element, BM, BN, WARPS_M *WARPS_N *WARP> gather = {p};
     gather.start();
     ROLLED
     for (int slice = 0; slice < min(p.stages - 1, p.slices); slice++)
         gather.copy_weights(slice, ring + slice * STAGE_BYTES);
-    prefetch_bias(p, group, first_channel, BLOCKS);
+    prefetch_bias<IS_INTEGER<tile_sums>>(p, group, first_channel, BLOCKS);
 
     await_inputs();
     ROLLED
@@ -117,8 +120,14 @@ template <int BM, int BN, int WARPS_M, int WARPS_N> DEVICE void convolve(const f
     UNROLL
     for (int i = 0; i < 2 * BANDS; i++)
         spots[i] = spot_of(p, first_pixel + 8 * i, group);
-    warp_sums<BANDS, BLOCKS> sums;
-    sums.start_seeded(p, spots, group, first_channel);
+    tile_sums sums;
+    typename tile_sums::seeds seeds;
+    if constexpr (IS_INTEGER<tile_sums>) {
+        sums.start(p, spots, group, first_channel);
+        sums.load_seeds(p, spots, first_channel, seeds);
+    } else {
+        sums.start_seeded(p, spots, group, first_channel);
+    }
 
     ROLLED
     for (int slice = 0, stage = 0, spare = p.stages - 1; slice < p.slices; slice++) {
@@ -138,15 +147,21 @@ template <int BM, int BN, int WARPS_M, int WARPS_N> DEVICE void convolve(const f
         spare = stage;
         stage = stage + 1 == p.stages ? 0 : stage + 1;
     }
-    sums.store(p, spots, group, first_channel);
+    if constexpr (IS_INTEGER<tile_sums>)
+        sums.store(p, spots, group, first_channel, seeds);
+    else
+        sums.store(p, spots, group, first_channel);
 }
 
 } // namespace
 
-#define STAGED_KERNEL(bm, bn, warps_m, warps_n)                            \
-    KERNEL(staged_##bm##x##bn, fv_conv_params, (warps_m) * (warps_n)*WARP) \
+#define STAGED_KERNEL(name, sums, bm, bn, warps_m, warps_n)                \
+    KERNEL(name##_##bm##x##bn, fv_conv_params, (warps_m) * (warps_n)*WARP) \
     {                                                                      \
-        convolve<bm, bn, warps_m, warps_n>(p);                             \
+        convolve<sums, bm, bn, warps_m, warps_n>(p);                       \
     }
+#define HALF_KERNEL(...) STAGED_KERNEL(staged, warp_sums, __VA_ARGS__)
+#define INTEGER_KERNEL(...) STAGED_KERNEL(int8_staged, integer_sums, __VA_ARGS__)
 
-FV_STAGED_TILES(STAGED_KERNEL)
+FV_STAGED_TILES(HALF_KERNEL)
+FV_INTEGER_STAGED_TILES(INTEGER_KERNEL)

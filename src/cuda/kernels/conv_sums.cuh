@@ -9,48 +9,50 @@
 #ifndef FV_CUDA_KERNELS_CONV_SUMS_CUH
 #define FV_CUDA_KERNELS_CONV_SUMS_CUH
 
-#include "cuda/kernels/conv.cuh"
+#include "cuda/kernels/conv_levels.cuh"
 #include "cuda/kernels/ptx.cuh"
 
 /* Warps that share a depth exchange sums as parcels: a quad of each lane, in shared memory. */
 constexpr int PARCEL_BYTES = 16 * WARP;
+
+template <typename Sum> struct alignas(16) parcel {
+    Sum v[4];
+};
 
 DEVICE int lane_pixel()
 {
     return threadIdx.x % WARP / 4;
 }
 
-DEVICE int lane_channel()
-{
-    return threadIdx.x % 4 * 8;
-}
-
-template <int BANDS, int BLOCKS> struct warp_sums {
+/* The registers alone. A lane has RUN adjacent channels: an octet, or those of two blocks. */
+template <typename Sum, int BANDS, int BLOCKS, int RUN> struct sum_registers {
+    using sum = Sum;
     /* Octet u of a lane is of its pixel u % PIXELS and of block u / PIXELS. */
     static constexpr int PIXELS = 2 * BANDS, OCTETS = PIXELS * BLOCKS, PARCELS = 2 * OCTETS;
 
-    float bands[BANDS][16 * BLOCKS];
+    Sum bands[BANDS][16 * BLOCKS];
 
-    DEVICE float &at(int u, int i)
+    DEVICE Sum &at(int u, int i)
     {
         return bands[u % PIXELS / 2][u / PIXELS * 16 + i / 2 * 4 + u % 2 * 2 + i % 2];
     }
 
     static DEVICE int channel_of(int u, int first_channel)
     {
-        return first_channel + u / PIXELS * 32 + lane_channel();
+        const int own = u / PIXELS * 8;
+        return first_channel + own / RUN * 4 * RUN + threadIdx.x % 4 * RUN + own % RUN;
     }
 
-    DEVICE octet get(int u)
+    DEVICE channels<8, Sum> get(int u)
     {
-        octet sums;
+        channels<8, Sum> sums;
         UNROLL
         for (int i = 0; i < 8; i++)
             sums.v[i] = at(u, i);
         return sums;
     }
 
-    DEVICE void set(int u, const octet &sums)
+    DEVICE void set(int u, const channels<8, Sum> &sums)
     {
         UNROLL
         for (int i = 0; i < 8; i++)
@@ -58,10 +60,10 @@ template <int BANDS, int BLOCKS> struct warp_sums {
     }
 
     /* Parcel q is the first or second half of octet q / 2. */
-    DEVICE float4 parcel(int q)
+    DEVICE parcel<Sum> parcel_of(int q)
     {
         const int u = q / 2, i = q % 2 * 4;
-        return make_float4(at(u, i), at(u, i + 1), at(u, i + 2), at(u, i + 3));
+        return {{at(u, i), at(u, i + 1), at(u, i + 2), at(u, i + 3)}};
     }
 
     DEVICE void clear()
@@ -71,7 +73,30 @@ template <int BANDS, int BLOCKS> struct warp_sums {
             set(u, {});
     }
 
-    DEVICE void start(const fv_conv_params &p, int group, int first_channel)
+    /*
+     * Adds a slice of 64 bytes along the depth, for the `column`th eight weight rows. Each lane
+     * brings the same 16 bytes of the slice from its pixels and from its row; which 16 does not
+     * matter, since a sum has no order.
+     */
+    template <int USED_BANDS = BANDS>
+    DEVICE void multiply(int column, const uint4 (&pixels)[PIXELS], uint4 weights)
+    {
+        UNROLL
+        for (int b = 0; b < USED_BANDS; b++) {
+            const uint4 lower = pixels[2 * b], upper = pixels[2 * b + 1];
+            mma(bands[b] + 4 * column, {lower.x, upper.x, lower.y, upper.y}, weights.x, weights.y);
+            mma(bands[b] + 4 * column, {lower.z, upper.z, lower.w, upper.w}, weights.z, weights.w);
+        }
+    }
+};
+
+/* For float16 operands. Sums start from the bias, and the residual joins them as a seed. */
+template <int BANDS, int BLOCKS> struct warp_sums : sum_registers<float, BANDS, BLOCKS, 8> {
+    using element = half;
+    using base = sum_registers<float, BANDS, BLOCKS, 8>;
+    using base::PIXELS, base::OCTETS, base::channel_of, base::get, base::set;
+
+    DEVICE void start(const fv_conv_params &p, const spot (&)[PIXELS], int group, int first_channel)
     {
         UNROLL
         for (int block = 0; block < BLOCKS; block++) {
@@ -113,7 +138,7 @@ template <int BANDS, int BLOCKS> struct warp_sums {
                              int first_channel)
     {
         if (p.residual_use != FV_RESIDUAL_SEEDS)
-            return start(p, group, first_channel);
+            return start(p, spots, group, first_channel);
         seeds loaded;
         load_seeds(p, spots, first_channel, loaded);
         octet bias;
@@ -127,22 +152,6 @@ template <int BANDS, int BLOCKS> struct warp_sums {
         }
     }
 
-    /*
-     * Adds a slice of 32 along the depth, for the `column`th eight weight rows. Each lane brings
-     * the same eight places of the slice from its pixels and from its row; which eight does not
-     * matter, since a sum has no order.
-     */
-    template <int USED_BANDS = BANDS>
-    DEVICE void multiply(int column, const uint4 (&pixels)[PIXELS], uint4 weights)
-    {
-        UNROLL
-        for (int b = 0; b < USED_BANDS; b++) {
-            const uint4 lower = pixels[2 * b], upper = pixels[2 * b + 1];
-            mma(bands[b] + 4 * column, {lower.x, upper.x, lower.y, upper.y}, weights.x, weights.y);
-            mma(bands[b] + 4 * column, {lower.z, upper.z, lower.w, upper.w}, weights.z, weights.w);
-        }
-    }
-
     DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
                       int first_channel)
     {
@@ -150,26 +159,125 @@ template <int BANDS, int BLOCKS> struct warp_sums {
             return result<>{spots[u % PIXELS], channel_of(u, first_channel), get(u)};
         });
     }
+
+    DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
+                      int first_channel, const seeds &loaded)
+    {
+        add_seeds(p, loaded);
+        store(p, spots, group, first_channel);
+    }
 };
 
-/* Brings the bias as far as L2, while the previous kernel runs. */
+/* For uint8 operands. The residual can join only once the sums are scaled. */
+template <int BANDS, int BLOCKS, int RUN = BLOCKS % 2 ? 8 : 16>
+struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
+    using element = uint8_t;
+    using base = sum_registers<int, BANDS, BLOCKS, RUN>;
+    using base::PIXELS, base::OCTETS, base::channel_of, base::get, base::set;
+    static constexpr int COLUMNS = 8 * BLOCKS / RUN, COLUMN_OCTETS = OCTETS / COLUMNS;
+
+    DEVICE void start(const fv_conv_params &p, const spot (&spots)[PIXELS], int, int first_channel)
+    {
+        if (LIKELY(!p.integer.origins))
+            return this->clear();
+        UNROLL
+        for (int u = 0; u < OCTETS; u++)
+            set(u, origins_of(p, spots[u % PIXELS], channel_of(u, first_channel)));
+    }
+
+    /* A lane's runs of the residual. */
+    static constexpr int SEEDS = COLUMNS * PIXELS;
+
+    struct seeds {
+        packed_levels<RUN> of[SEEDS];
+
+        DEVICE packed_levels<RUN> operator[](int i) const
+        {
+            return of[i];
+        }
+    };
+
+    static DEVICE int source_of_seed(const fv_conv_params &p, const spot (&spots)[PIXELS],
+                                     int first_channel, int i)
+    {
+        return seed_source(p, spots[i % PIXELS],
+                           channel_of(i / PIXELS * COLUMN_OCTETS, first_channel));
+    }
+
+    static DEVICE void load_seeds(const fv_conv_params &p, const spot (&spots)[PIXELS],
+                                  int first_channel, seeds &out)
+    {
+        UNROLL
+        for (int i = 0; i < SEEDS; i++)
+            out.of[i] = read_levels<RUN>(p.residual, source_of_seed(p, spots, first_channel, i));
+    }
+
+    /* One run of each pixel as reals. Going by quads keeps few scales in registers at once. */
+    DEVICE void scale(const fv_conv_params &p, int group, int column, result<RUN> (&runs)[PIXELS])
+    {
+        UNROLL
+        for (int c = 0; c < RUN; c += 4) {
+            const scaling<4> by(p, group, runs[0].channel + c);
+            UNROLL
+            for (int i = 0; i < 4 * PIXELS; i++) {
+                const int sum =
+                    this->at(column * COLUMN_OCTETS + c / 8 * PIXELS + i / 4, c % 8 + i % 4);
+                runs[i / 4].sums.v[c + i % 4] = (float)sum * by.scales[i % 4] + by.bias[i % 4];
+            }
+        }
+    }
+
+    template <typename Seeds>
+    DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
+                      int first_channel, const Seeds &loaded)
+    {
+        if (!LIKELY(p.ending != FV_ENDS_IN_GENERAL))
+            return finish_integers_in_general<OCTETS>(p, group, [&](int u) {
+                return result<8, int>{spots[u % PIXELS], channel_of(u, first_channel), get(u)};
+            });
+        UNROLL
+        for (int column = 0; column < COLUMNS; column++) {
+            result<RUN> runs[PIXELS];
+            UNROLL
+            for (int i = 0; i < PIXELS; i++)
+                runs[i].at = spots[i],
+                runs[i].channel = channel_of(column * COLUMN_OCTETS, first_channel);
+            scale(p, group, column, runs);
+            UNROLL
+            for (int i = 0; i < PIXELS; i++)
+                finish_as_levels(p, runs[i], loaded[column * PIXELS + i]);
+        }
+    }
+};
+
+template <int BANDS, int BLOCKS> using integer_sums = integer_run_sums<BANDS, BLOCKS>;
+
+template <typename Sums> constexpr bool IS_INTEGER = sizeof(typename Sums::element) == 1;
+
+/* Brings the bias, and any scales, as far as L2 while the previous kernel runs. */
+template <bool HAS_SCALES = false>
 DEVICE void prefetch_bias(const fv_conv_params &p, int group, int first_channel, int blocks)
 {
-    if (threadIdx.x % WARP < blocks)
-        prefetch_line(p.bias + group * p.rows + first_channel + threadIdx.x % WARP * 32);
+    const int at = group * p.rows + first_channel + threadIdx.x % WARP * 32;
+    if (threadIdx.x % WARP < blocks) {
+        prefetch_line(p.bias + at);
+        if (HAS_SCALES)
+            prefetch_line(p.integer.scales + at);
+    }
 }
 
 /* Adds this lane's quad of an even `count` of parcels in a row. */
-DEVICE void add_parcels(quad &sums, const float4 *mine, int count)
+template <typename Sum>
+DEVICE void add_parcels(channels<4, Sum> &sums, const parcel<Sum> *mine, int count)
 {
-    const auto add = [&](float4 a, float4 b) {
-        sums.add({a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w});
+    const auto add = [&](parcel<Sum> a, parcel<Sum> b) {
+        sums.add({a.v[0] + b.v[0], a.v[1] + b.v[1], a.v[2] + b.v[2], a.v[3] + b.v[3]});
     };
     if (count == 2)
         return add(mine[0], mine[WARP]);
     ROLLED
     do {
-        const float4 a = mine[0], b = mine[WARP], c = mine[2 * WARP], d = mine[3 * WARP];
+        const parcel<Sum> a = mine[0], b = mine[WARP], c = mine[2 * WARP], d = mine[3 * WARP];
         add(a, b), add(c, d);
         mine += 4 * WARP;
     } while (count -= 4);
@@ -179,14 +287,14 @@ DEVICE void add_parcels(quad &sums, const float4 *mine, int count)
  * The end of a tile whose depth `parts` warps of one block share. Each warp finishes some of the
  * parcels, so the tail is short, and works out all it can of its first before the inputs exist.
  */
-template <int BANDS, int BLOCKS> struct split_tile {
-    using tile_sums = warp_sums<BANDS, BLOCKS>;
+template <typename tile_sums> struct split_tile {
+    using sum = typename tile_sums::sum;
     static constexpr bool IS_SPLIT = true;
 
     const fv_conv_params &p;
     int group, first_pixel, end_pixel, first_channel, part, parts;
     int lane_slot; /* this lane's place in the tile's first parcel */
-    result<4> next;
+    result<4, sum> next;
     int seed_at;
     packed<4> seed;
 
@@ -196,7 +304,10 @@ template <int BANDS, int BLOCKS> struct split_tile {
         next.at = spot_of(p, pixel < end_pixel ? pixel : p.pixels, group);
         next.channel = tile_sums::channel_of(q / 2, first_channel) + q % 2 * 4;
         seed_at = seed_source(p, next.at, next.channel);
-        next.sums = bias_of<4>(p, group, next.channel);
+        if constexpr (IS_INTEGER<tile_sums>)
+            next.sums = origins_of<4>(p, next.at, next.channel);
+        else
+            next.sums = bias_of<4>(p, group, next.channel);
     }
 
     DEVICE void prepare(tile_sums &sums)
@@ -209,19 +320,22 @@ template <int BANDS, int BLOCKS> struct split_tile {
 
     DEVICE void load_seeds()
     {
-        seed = read_seed<4>(p, seed_at);
+        if constexpr (!IS_INTEGER<tile_sums>)
+            seed = read_seed<4>(p, seed_at);
     }
 
-    /* For the whole block. `parcels` has room for every warp's. */
-    DEVICE void store(tile_sums &sums, float4 *parcels)
+    /* For the whole block. `room` is for every warp's parcels. */
+    DEVICE void store(tile_sums &sums, void *room)
     {
+        parcel<sum> *const parcels = (parcel<sum> *)room;
         UNROLL
         for (int q = 0; q < tile_sums::PARCELS; q++)
-            parcels[lane_slot + (q * parts + part) * WARP] = sums.parcel(q);
+            parcels[lane_slot + (q * parts + part) * WARP] = sums.parcel_of(q);
         __syncthreads();
         ROLLED
         for (int q = part; q < tile_sums::PARCELS; aim(q), load_seeds()) {
-            next.sums.add(seed.unpack().v);
+            if constexpr (!IS_INTEGER<tile_sums>)
+                next.sums.add(seed.unpack().v);
             add_parcels(next.sums, parcels + lane_slot + q * parts * WARP, parts);
             finish(p, group, next);
             if ((q += parts) >= tile_sums::PARCELS)
@@ -231,8 +345,7 @@ template <int BANDS, int BLOCKS> struct split_tile {
 };
 
 /* The same steps for a tile that one warp has to itself. */
-template <int BANDS, int BLOCKS> struct whole_tile {
-    using tile_sums = warp_sums<BANDS, BLOCKS>;
+template <typename tile_sums> struct whole_tile {
     static constexpr bool IS_SPLIT = false;
 
     const fv_conv_params &p;
@@ -248,7 +361,7 @@ template <int BANDS, int BLOCKS> struct whole_tile {
             spots[i] = spot_of(p, pixel < end_pixel ? pixel : p.pixels, group);
             pin(spots[i].out);
         }
-        sums.start(p, group, first_channel);
+        sums.start(p, spots, group, first_channel);
     }
 
     DEVICE void load_seeds()
@@ -257,10 +370,9 @@ template <int BANDS, int BLOCKS> struct whole_tile {
             tile_sums::load_seeds(p, spots, first_channel, seeds);
     }
 
-    DEVICE void store(tile_sums &sums, float4 *)
+    DEVICE void store(tile_sums &sums, void *)
     {
-        sums.add_seeds(p, seeds);
-        sums.store(p, spots, group, first_channel);
+        sums.store(p, spots, group, first_channel, seeds);
     }
 };
 

@@ -9,7 +9,6 @@
 namespace
 {
 
-constexpr int ROW_BYTES = 128; /* 64 channels of one pixel, or of one output's weights */
 constexpr int WARPGROUP = 4 * WARP;
 
 /* The compiler would read special registers anew in every loop, which takes longer than a step. */
@@ -68,6 +67,7 @@ struct share {
     int first, end;
 };
 
+template <int CHANNELS>
 DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, share mine, ring to)
 {
     const fv_wgmma_setup &s = p.wgmma;
@@ -83,8 +83,8 @@ DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, share mine,
         ROLLED
         for (int patch = mine.first; patch < mine.end; patch++) {
             to.fill(s.patch_bytes, [&](uint32_t slot, uint32_t barrier) {
-                copy_box(slot, tiling, slab * 64, left + x * p.x.dilation, top + y * p.y.dilation,
-                         corner.n, barrier);
+                copy_box(slot, tiling, slab * CHANNELS, left + x * p.x.dilation,
+                         top + y * p.y.dilation, corner.n, barrier);
             });
             if (++slab == p.chunks.value && (slab = 0, ++x == p.x.size))
                 x = 0, y++;
@@ -93,7 +93,7 @@ DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, share mine,
 }
 
 /* Calls `visit` with this block's weights, a slot's worth at a time, in the order of their use. */
-template <int BN, typename Visit>
+template <int BN, int ROW_BYTES, typename Visit>
 DEVICE void each_weight_slice(const fv_conv_params &p, share mine, Visit visit)
 {
     const char *weights = (const char *)p.weights + blockIdx.x * BN * ROW_BYTES;
@@ -106,16 +106,17 @@ DEVICE void each_weight_slice(const fv_conv_params &p, share mine, Visit visit)
     }
 }
 
-template <int BN> DEVICE void feed_weights(const fv_conv_params &p, share mine, ring to)
+template <int BN, int ROW_BYTES>
+DEVICE void feed_weights(const fv_conv_params &p, share mine, ring to)
 {
     const fv_wgmma_setup &s = p.wgmma;
     /* What the ring cannot take yet can at least come as far as L2. */
     if (blockIdx.y == 0 && !s.keeps_weights && elect())
-        each_weight_slice<BN>(p, mine,
-                              [](const char *slice) { prefetch_bulk(slice, BN * ROW_BYTES); });
+        each_weight_slice<BN, ROW_BYTES>(
+            p, mine, [](const char *slice) { prefetch_bulk(slice, BN * ROW_BYTES); });
     ROLLED
     for (int tile = blockIdx.y; tile < s.tiles.count; tile += gridDim.y) {
-        each_weight_slice<BN>(p, mine, [&](const char *slice) {
+        each_weight_slice<BN, ROW_BYTES>(p, mine, [&](const char *slice) {
             to.fill(BN * ROW_BYTES, [&](uint32_t slot, uint32_t barrier) {
                 copy_bulk(slot, slice, BN * ROW_BYTES, barrier);
             });
@@ -137,15 +138,47 @@ DEVICE spot spot_in_tile(const fv_conv_params &p, position corner, int row)
                    in_tile && at.x < p.x.out.value && at.y < p.y.out.value && at.n < p.batch);
 }
 
-template <int GROUPS, int BANDS, int BN> struct consumer {
-    using tile_sums = warp_sums<BANDS, BN / 32>;
-    static constexpr bool HAS_ROOM_FOR_SEEDS = tile_sums::OCTETS * GROUPS <= 8;
+/* A thread's runs of a residual of levels wait in shared memory, as its registers are full. */
+template <int THREADS> struct parked_seeds {
+    const packed_levels<16> *first;
+
+    DEVICE void load(const fv_conv_params &p, int i, int source) const
+    {
+        copy_async(shared_address(first + i * THREADS),
+                   (const uint8_t *)p.residual.data + max(source, 0), source < 0 ? 0 : 16);
+    }
+
+    DEVICE const packed_levels<16> &operator[](int i) const
+    {
+        return first[i * THREADS];
+    }
+};
+
+/* A row is a slice of the depth: ROW_BYTES of one pixel, or of one output's weights. */
+template <typename tile_sums, int GROUPS, int ROW_BYTES> struct consumer {
+    using sum = typename tile_sums::sum;
+    static constexpr int BANDS = tile_sums::PIXELS / 2, BN = 16 * tile_sums::OCTETS / BANDS;
+    static constexpr bool KEEPS_SEEDS = !IS_INTEGER<tile_sums> && tile_sums::OCTETS * GROUPS <= 8;
 
     const fv_conv_params &p;
     int warp, rank, first_channel, hands_back;
+    char *spare; /* shared memory past the rings: a split's inbox, or else parked seeds */
     tile_sums sums;
     spot spots[2 * BANDS];
     typename tile_sums::seeds seeds;
+
+    DEVICE parked_seeds<GROUPS * WARPGROUP> parked() const
+    {
+        return {(const packed_levels<16> *)spare + threadIdx.x};
+    }
+
+    DEVICE void park_seeds() const
+    {
+        UNROLL
+        for (int i = 0; i < tile_sums::SEEDS; i++)
+            parked().load(p, i, sums.source_of_seed(p, spots, first_channel, i));
+        commit_copies();
+    }
 
     DEVICE void start(int tile, bool is_first)
     {
@@ -160,8 +193,12 @@ template <int GROUPS, int BANDS, int BN> struct consumer {
             await_inputs();
         if (rank > 0) {
             sums.clear();
-        } else if (HAS_ROOM_FOR_SEEDS) {
-            sums.start(p, 0, first_channel);
+        } else if constexpr (IS_INTEGER<tile_sums>) {
+            if (p.residual_use == FV_RESIDUAL_SEEDS && !p.wgmma.split_shift)
+                park_seeds();
+            sums.start(p, spots, 0, first_channel);
+        } else if constexpr (KEEPS_SEEDS) {
+            sums.start(p, spots, 0, first_channel);
             if (p.residual_use == FV_RESIDUAL_SEEDS)
                 sums.load_seeds(p, spots, first_channel, seeds);
         } else {
@@ -180,7 +217,7 @@ template <int GROUPS, int BANDS, int BN> struct consumer {
     {
         wgmma_fence();
         UNROLL
-        for (int i = 0; i < 4 * BANDS; i++) {
+        for (int i = 0; i < ROW_BYTES / 32 * BANDS; i++) {
             const int band = i % BANDS * p.wgmma.group_rows * 8 * ROW_BYTES, k = i / BANDS * 32;
             wgmma(sums.bands[i % BANDS], pixels + (band + k) / 16, weights + k / 16);
         }
@@ -207,9 +244,9 @@ template <int GROUPS, int BANDS, int BN> struct consumer {
     {
         const fv_wgmma_setup &s = p.wgmma;
         const int group_bytes = s.group_rows * ROW_BYTES;
-        const uint64_t first_pixels =
-            swizzled_operand(pixels.start + warp / 4 * BANDS * 8 * group_bytes, group_bytes);
-        uint64_t w = swizzled_operand(weights.start, 8 * ROW_BYTES);
+        const uint64_t first_pixels = swizzled_operand(
+            pixels.start + warp / 4 * BANDS * 8 * group_bytes, ROW_BYTES, group_bytes);
+        uint64_t w = swizzled_operand(weights.start, ROW_BYTES, 8 * ROW_BYTES);
         uint32_t spent_pixels = 0, spent_weights = 0;
         pin_sums();
         ROLLED
@@ -245,28 +282,43 @@ template <int GROUPS, int BANDS, int BN> struct consumer {
         pin_sums();
     }
 
+    DEVICE void store()
+    {
+        if constexpr (IS_INTEGER<tile_sums>) {
+            await_copies<0>();
+            sums.store(p, spots, 0, first_channel, parked());
+        } else if constexpr (KEEPS_SEEDS) {
+            sums.store(p, spots, 0, first_channel, seeds);
+        } else {
+            sums.store(p, spots, 0, first_channel);
+        }
+    }
+
     /* Each of a warp's parcels has one owner in the cluster, to which the others send theirs. */
-    DEVICE void reduce_and_store(float4 *inbox, uint32_t arrived)
+    DEVICE void reduce_and_store(uint32_t arrived)
     {
         constexpr int PARCELS = tile_sums::PARCELS;
         const int split = 1 << p.wgmma.split_shift;
-        float4 *const mine = inbox + warp * PARCELS * WARP + threadIdx.x % WARP;
+        if constexpr (KEEPS_SEEDS)
+            if (rank == 0)
+                sums.add_seeds(p, seeds);
+        parcel<sum> *const mine = (parcel<sum> *)spare + warp * PARCELS * WARP + threadIdx.x % WARP;
         UNROLL
         for (int q = 0; q < PARCELS; q++) {
             const int owner = (warp * PARCELS + q) & (split - 1);
-            float4 *const to = mine + (q - owner + rank) * WARP;
-            const float4 v = sums.parcel(q);
+            parcel<sum> *const to = mine + (q - owner + rank) * WARP;
+            const parcel<sum> v = sums.parcel_of(q);
             if (owner == rank)
                 *to = v;
             else
-                send_to_block(owner, shared_address(to), arrived, v.x, v.y, v.z, v.w);
+                send_to_block(owner, shared_address(to), arrived, (const uint4 &)v);
         }
         barrier_wait(arrived, 0);
         ROLLED
         for (int q = (rank - warp * PARCELS) & (split - 1); q < PARCELS; q += split) {
             const spot at = {q & 2 ? spots[1].out : spots[0].out,
                              q & 2 ? spots[1].residual : spots[0].residual};
-            result<4> r = {at, sums.channel_of(q / 2, first_channel) + q % 2 * 4};
+            result<4, sum> r = {at, sums.channel_of(q / 2, first_channel) + q % 2 * 4};
             add_parcels(r.sums, mine + (q - rank) * WARP, split);
             finish(p, 0, r);
         }
@@ -289,8 +341,10 @@ DEVICE void set_up_barriers(const fv_wgmma_setup &s, uint32_t barriers, int grou
     publish_barriers();
 }
 
-template <int GROUPS, int BANDS, int BN> DEVICE void convolve(const fv_wgmma_params &params)
+template <template <int, int> class Sums, int GROUPS, int BANDS, int BN, int ROW_BYTES>
+DEVICE void convolve(const fv_wgmma_params &params)
 {
+    using tile_sums = Sums<BANDS, BN / 32>;
     constexpr bool CAN_SPLIT = BANDS == 1 && BN <= 128;
     const fv_conv_params &p = params.conv;
     const fv_wgmma_setup &s = p.wgmma;
@@ -298,7 +352,7 @@ template <int GROUPS, int BANDS, int BN> DEVICE void convolve(const fv_wgmma_par
     release_dependents();
     const uint32_t barriers = settle(shared_address(memory));
     set_up_barriers(s, barriers, GROUPS, GROUPS * BANDS * 64 * BN * sizeof(float));
-    prefetch_bias(p, 0, blockIdx.x * BN, BN / 32);
+    prefetch_bias<IS_INTEGER<tile_sums>>(p, 0, blockIdx.x * BN, BN / 32);
     if (CAN_SPLIT && s.split_shift)
         cluster_sync();
     else
@@ -312,10 +366,10 @@ template <int GROUPS, int BANDS, int BN> DEVICE void convolve(const fv_wgmma_par
     const share mine = {s.patches * rank >> s.split_shift, s.patches * (rank + 1) >> s.split_shift};
 
     if (warp < 4 * GROUPS) {
-        float4 *const inbox =
-            (float4 *)(memory + (weights.start + s.weights.slots * weights.slot_bytes - barriers));
-        consumer<GROUPS, BANDS, BN> work = {p, warp, rank, settle(blockIdx.x * BN),
-                                            threadIdx.x % WARPGROUP == 0};
+        char *const spare =
+            memory + (weights.start + s.weights.slots * weights.slot_bytes - barriers);
+        consumer<tile_sums, GROUPS, ROW_BYTES> work = {
+            p, warp, rank, settle(blockIdx.x * BN), threadIdx.x % WARPGROUP == 0, spare};
         pin(work.hands_back);
         if (s.keeps_weights) {
             ROLLED
@@ -329,26 +383,31 @@ template <int GROUPS, int BANDS, int BN> DEVICE void convolve(const fv_wgmma_par
                 work.template accumulate<true>(pixels, weights, mine.end - mine.first);
             else
                 work.template accumulate<false>(pixels, weights, mine.end - mine.first);
-            if (work.HAS_ROOM_FOR_SEEDS && rank == 0)
-                work.sums.add_seeds(p, work.seeds);
+
             if (CAN_SPLIT && s.split_shift)
-                work.reduce_and_store(inbox, barriers + 2 * 16 * FV_RING_MAX_SLOTS);
+                work.reduce_and_store(barriers + 2 * 16 * FV_RING_MAX_SLOTS);
             else
-                work.sums.store(p, work.spots, 0, work.first_channel);
+                work.store();
         }
     } else if (warp == 4 * GROUPS) {
-        feed_pixels(p, params.input_tiling, mine, pixels);
+        feed_pixels<ROW_BYTES / sizeof(typename tile_sums::element)>(p, params.input_tiling, mine,
+                                                                     pixels);
     } else {
-        feed_weights<BN>(p, mine, weights);
+        feed_weights<BN, ROW_BYTES>(p, mine, weights);
     }
 }
 
 } // namespace
 
-#define WGMMA_KERNEL(bm, bn, groups, blocks)                                          \
-    KERNEL(wgmma_##bm##x##bn, fv_wgmma_params, (groups)*WARPGROUP + 2 * WARP, blocks) \
-    {                                                                                 \
-        convolve<groups, (bm) / 64 / (groups), bn>(p);                                \
+#define WGMMA_KERNEL(name, sums, bm, bn, groups, blocks, row_bytes)      \
+    KERNEL(name, fv_wgmma_params, (groups)*WARPGROUP + 2 * WARP, blocks) \
+    {                                                                    \
+        convolve<sums, groups, (bm) / 64 / (groups), bn, row_bytes>(p);  \
     }
+#define HALF_KERNEL(bm, bn, groups, blocks) \
+    WGMMA_KERNEL(wgmma_##bm##x##bn, warp_sums, bm, bn, groups, blocks, 128)
+#define INTEGER_KERNEL(bm, bn, groups, blocks, depth) \
+    WGMMA_KERNEL(int8_wgmma_##bm##x##bn##x##depth, integer_sums, bm, bn, groups, blocks, depth)
 
-FV_WGMMA_TILES(WGMMA_KERNEL)
+FV_WGMMA_TILES(HALF_KERNEL)
+FV_INTEGER_WGMMA_TILES(INTEGER_KERNEL)

@@ -9,8 +9,8 @@ template <int N> DEVICE void copy(const fv_copy_params &p)
         return;
     await_inputs();
     float v[N];
-    read(p.in, run.at[1], run.count, v);
-    write(p.out, run.at[0], run.count, v);
+    unpack_any(p.in, fetch_any<N>(p.in, run.at[1], run.count), v);
+    write_any(p.out, run.at[0], run.count, v);
 }
 
 RUN_KERNELS(copy, fv_copy_params, copy)

@@ -95,10 +95,10 @@ template <int INPUTS, int N> DEVICE void map(const fv_map_params &p)
     UNROLL
     for (int i = 0; i < INPUTS; i++)
         if (i < p.input_count)
-            inputs[i] = fetch<N>(p.inputs[i], run.at[1 + i], run.count);
+            inputs[i] = fetch_any<N>(p.inputs[i], run.at[1 + i], run.count);
 
     float x[N], saved[N] = {};
-    unpack(p.inputs[0], inputs[0], x);
+    unpack_any(p.inputs[0], inputs[0], x);
 #pragma unroll 1
     for (int index = 0; index < p.program.step_count; index++) {
         const fv_map_step &step = p.program.steps[index];
@@ -115,7 +115,7 @@ template <int INPUTS, int N> DEVICE void map(const fv_map_params &p)
         assign(y, saved);
         UNROLL /* registers cannot be indexed */
             for (int i = 0; i < INPUTS; i++) if (step.operand == i)
-                unpack(p.inputs[i], inputs[i], y);
+                unpack_any(p.inputs[i], inputs[i], y);
         if (step.opcode != FV_MAP_BINARY) {
             float old[N];
             assign(old, x), assign(x, y), assign(y, old);
@@ -123,7 +123,7 @@ template <int INPUTS, int N> DEVICE void map(const fv_map_params &p)
         if (step.opcode != FV_MAP_LOAD)
             apply_binary(step.binary, x, y);
     }
-    write(p.out, run.at[0], run.count, x);
+    write_any(p.out, run.at[0], run.count, x);
 }
 
 template <int N> DEVICE void map_few(const fv_map_params &p)

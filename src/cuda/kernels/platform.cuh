@@ -69,6 +69,14 @@ template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32
                  : "l"(base + offset), "r"(offset));
 }
 
+template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32_t (&v)[1])
+{
+    asm volatile("{ .reg .pred real; setp.ge.s32 real, %2, 0; mov.b32 %0, 0;"
+                 " @real ld.global.b32 %0, [%1]; }"
+                 : "=&r"(v[0])
+                 : "l"(base + offset), "r"(offset));
+}
+
 /* Likewise for one element, which is left as it is unless `wanted`. */
 DEVICE void load_if(bool wanted, const float *from, float &v)
 {
@@ -116,6 +124,35 @@ DEVICE float min_nan(float a, float b)
 #else
     return a < b || a != a ? a : b;
 #endif
+}
+
+/* The nearest of 0 to 255 for each, with ties to even and 0 for NaN. The first is lowest. */
+DEVICE uint32_t pack_bytes(float a, float b, float c, float d)
+{
+    const int w = __float2int_rn(a), x = __float2int_rn(b);
+    const int y = __float2int_rn(c), z = __float2int_rn(d);
+#if __CUDA_ARCH__ >= 720
+    uint32_t bytes;
+    asm("cvt.pack.sat.u8.s32.b32 %0, %4, %3, 0; cvt.pack.sat.u8.s32.b32 %0, %2, %1, %0;"
+        : "=&r"(bytes)
+        : "r"(w), "r"(x), "r"(y), "r"(z));
+    return bytes;
+#else
+    const auto byte = [](int v) { return (uint32_t)min(max(v, 0), 255); };
+    return byte(w) | byte(x) << 8 | byte(y) << 16 | byte(z) << 24;
+#endif
+}
+
+/* Adds the products of four uint8 and four int8 to `sum`. */
+DEVICE int add_byte_products(uint32_t levels, uint32_t weights, int sum)
+{
+#if __CUDA_ARCH__ >= 610
+    asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(levels), "r"(weights));
+#else
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (int)(uint8_t)(levels >> shift) * (int8_t)(weights >> shift);
+#endif
+    return sum;
 }
 
 /* fmaxf() on two pairs of halves. */

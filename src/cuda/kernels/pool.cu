@@ -31,12 +31,12 @@ DEVICE void pool_patch(const fv_operand &in, int at, int count, Taps x, Taps y, 
     UNROLL
     for (int i = 0; i < ROWS * 3; i++)
         if (i / 3 < y.count && i % 3 < x.count)
-            got[i] = fetch<N>(in, at + i / 3 * y.step + i % 3 * x.step, count);
+            got[i] = fetch_any<N>(in, at + i / 3 * y.step + i % 3 * x.step, count);
     UNROLL
     for (int i = 0; i < ROWS * 3; i++) {
         if (i / 3 < y.count && i % 3 < x.count) {
             float v[N];
-            unpack(in, got[i], v);
+            unpack_any(in, got[i], v);
             UNROLL
             for (int j = 0; j < N; j++)
                 result[j] = IS_MAX ? fmaxf(result[j], v[j]) : result[j] + v[j];
@@ -74,7 +74,7 @@ template <bool IS_MAX, int N> DEVICE void pool(const fv_pool_params &p)
         const float share = __fdividef(1, max(x.counted * y.counted * z.counted, 1));
         EACH_OF(result, x *= share)
     }
-    write(p.out, run.at[0], run.count, result);
+    write_any(p.out, run.at[0], run.count, result);
 }
 
 template <int N> DEVICE void max_pool(const fv_pool_params &p)

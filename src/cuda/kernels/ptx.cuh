@@ -49,6 +49,23 @@ PTX void mma(float *d, const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
 #endif
 }
 
+/* The same as m16n8k32, with uint8 in a and int8 in b. */
+PTX void mma(int *d, const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32"
+        " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#else
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        asm("mma.sync.aligned.m8n8k16.row.col.s32.u8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"
+            : "+r"(d[i % 2 * 2]), "+r"(d[i % 2 * 2 + 1])
+            : "r"(a[i]), "r"(i < 2 ? b0 : b1));
+#endif
+}
+
 /*
  * Copies the first `bytes` (even, 0 to 16) of an aligned 16, and zeroes the rest. With 0 bytes
  * nothing is read. Turing has no cp.async, and copies at once.
@@ -112,12 +129,6 @@ PTX void publish_barriers()
 {
     asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::
                      : "memory");
-}
-
-/* Shows this thread's ordinary stores in shared memory to wgmma. */
-PTX void publish_shared()
-{
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 PTX void barrier_arrive(uint32_t barrier)
@@ -188,24 +199,25 @@ PTX void cluster_sync()
 }
 
 /* Stores 16 bytes in the block of this `rank`, and counts them on its `barrier`. */
-PTX void send_to_block(int rank, uint32_t to, uint32_t barrier, float a, float b, float c, float d)
+PTX void send_to_block(int rank, uint32_t to, uint32_t barrier, uint4 bits)
 {
     asm volatile("{ .reg .b32 to, barrier;"
                  " mapa.shared::cluster.u32 to, %1, %0; mapa.shared::cluster.u32 barrier, %2, %0;"
-                 " st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32"
+                 " st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32"
                  " [to], {%3,%4,%5,%6}, [barrier]; }" ::"r"(rank),
-                 "r"(to), "r"(barrier), "f"(a), "f"(b), "f"(c), "f"(d)
+                 "r"(to), "r"(barrier), "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w)
                  : "memory");
 }
 
 /*
- * A wgmma operand: rows of 64 halves under the 128-byte swizzle, in groups of eight rows
+ * A wgmma operand: rows of 64 or 128 bytes under the swizzle of that size, in groups of eight rows
  * `group_bytes` apart. The swizzle goes by address, so an operand may start on any row. Adding 1
  * to a descriptor moves its start by 16 bytes.
  */
-PTX uint64_t swizzled_operand(uint32_t start, int group_bytes)
+PTX uint64_t swizzled_operand(uint32_t start, int row_bytes, int group_bytes)
 {
-    return (start & 0x3ffff) >> 4 | 1ull << 16 | (uint64_t)(group_bytes >> 4) << 32 | 1ull << 62;
+    return (start & 0x3ffff) >> 4 | 1ull << 16 | (uint64_t)(group_bytes >> 4) << 32 |
+           (uint64_t)(128 / row_bytes) << 62;
 }
 
 PTX void wgmma_fence()
@@ -231,30 +243,46 @@ template <int COUNT> PTX void pin_registers(float (&d)[COUNT])
         asm volatile("" : "+f"(d[i])::"memory");
 }
 
+template <int COUNT> PTX void pin_registers(int (&d)[COUNT])
+{
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        asm volatile("" : "+r"(d[i])::"memory");
+}
+
 /* clang-format off */
-#define SUMS4(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3])
-#define SUMS16(i) SUMS4(i), SUMS4((i) + 4), SUMS4((i) + 8), SUMS4((i) + 12)
-#define SUMS32(i) SUMS16(i), SUMS16((i) + 16)
+#define SUMS4(as, i) as(d[i]), as(d[(i) + 1]), as(d[(i) + 2]), as(d[(i) + 3])
+#define SUMS16(as, i) SUMS4(as, i), SUMS4(as, (i) + 4), SUMS4(as, (i) + 8), SUMS4(as, (i) + 12)
+#define SUMS32(as, i) SUMS16(as, i), SUMS16(as, (i) + 16)
+#define SUMS48(as, i) SUMS32(as, i), SUMS16(as, (i) + 32)
+#define SUMS64(as, i) SUMS32(as, i), SUMS32(as, (i) + 32)
+#define SUMS96(as, i) SUMS64(as, i), SUMS32(as, (i) + 64)
+#define SUMS128(as, i) SUMS64(as, i), SUMS64(as, (i) + 64)
 #define TEN(t) ",%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9"
 #define FIRST10 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9"
 #define FIRST30 FIRST10 TEN(1) TEN(2)
 #define FIRST60 FIRST30 TEN(3) TEN(4) TEN(5)
 #define FIRST90 FIRST60 TEN(6) TEN(7) TEN(8)
 
-/* d += a b, as m64nNk16 with both operands in shared memory. */
-#define DEFINE_WGMMA(n, sums, operands, ...)                                                \
+/* d += a b over 32 bytes of depth, both in shared memory: halves, or uint8 times int8. */
+#define DEFINE_WGMMA(n, sums, operands, list)                                               \
     PTX void wgmma(float (&d)[(n) / 2], uint64_t a, uint64_t b)                             \
     {                                                                                       \
         asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" sums "},"   \
-                     operands ",1,1,1,0,0;" : __VA_ARGS__ : "l"(a), "l"(b));                \
+                     operands ",1,1,1,0,0;" : list("+f", 0) : "l"(a), "l"(b));              \
+    }                                                                                       \
+    PTX void wgmma(int (&d)[(n) / 2], uint64_t a, uint64_t b)                               \
+    {                                                                                       \
+        asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k32.s32.u8.s8 {" sums "},"     \
+                     operands ",1;" : list("+r", 0) : "l"(a), "l"(b));                      \
     }
-DEFINE_WGMMA(32, FIRST10 ",%10,%11,%12,%13,%14,%15", "%16,%17", SUMS16(0))
-DEFINE_WGMMA(64, FIRST30 ",%30,%31", "%32,%33", SUMS32(0))
-DEFINE_WGMMA(96, FIRST30 TEN(3) ",%40,%41,%42,%43,%44,%45,%46,%47", "%48,%49", SUMS32(0), SUMS16(32))
-DEFINE_WGMMA(128, FIRST60 ",%60,%61,%62,%63", "%64,%65", SUMS32(0), SUMS32(32))
-DEFINE_WGMMA(192, FIRST90 ",%90,%91,%92,%93,%94,%95", "%96,%97", SUMS32(0), SUMS32(32), SUMS32(64))
+DEFINE_WGMMA(32, FIRST10 ",%10,%11,%12,%13,%14,%15", "%16,%17", SUMS16)
+DEFINE_WGMMA(64, FIRST30 ",%30,%31", "%32,%33", SUMS32)
+DEFINE_WGMMA(96, FIRST30 TEN(3) ",%40,%41,%42,%43,%44,%45,%46,%47", "%48,%49", SUMS48)
+DEFINE_WGMMA(128, FIRST60 ",%60,%61,%62,%63", "%64,%65", SUMS64)
+DEFINE_WGMMA(192, FIRST90 ",%90,%91,%92,%93,%94,%95", "%96,%97", SUMS96)
 DEFINE_WGMMA(256, FIRST90 TEN(9) TEN(10) TEN(11) ",%120,%121,%122,%123,%124,%125,%126,%127",
-             "%128,%129", SUMS32(0), SUMS32(32), SUMS32(64), SUMS32(96))
+             "%128,%129", SUMS128)
 /* clang-format on */
 
 #endif

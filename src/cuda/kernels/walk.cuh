@@ -106,6 +106,52 @@ template <int N> DEVICE void write(const fv_operand &to, int at, int count, cons
     }
 }
 
+/* The same three steps for an operand that may also be uint8, to which reals are rounded. */
+template <int N> DEVICE Fetched<N> fetch_any(const fv_operand &from, int at, int count)
+{
+    if (!from.is_byte)
+        return fetch<N>(from, at, count);
+    const uint8_t *bytes = static_cast<const uint8_t *>(from.data) + at;
+    Fetched<N> got = {};
+    if (N > 1 && from.is_wide) {
+        const uint2 eight = *reinterpret_cast<const uint2 *>(bytes);
+        got.bits[0] = eight.x, got.bits[1 % N] = eight.y;
+    } else {
+        UNROLL
+        for (int i = 0; i < N; i++)
+            if (i == 0 || i < count)
+                got.bits[i / 4] |= uint32_t(bytes[i * from.step]) << i % 4 * 8;
+    }
+    return got;
+}
+
+template <int N>
+DEVICE void unpack_any(const fv_operand &from, const Fetched<N> &got, float (&v)[N])
+{
+    if (!from.is_byte)
+        return unpack(from, got, v);
+    UNROLL
+    for (int i = 0; i < N; i++)
+        v[i] = unpack_byte(got.bits[i / 4], i % 4);
+}
+
+template <int N> DEVICE void write_any(const fv_operand &to, int at, int count, const float (&v)[N])
+{
+    if (!to.is_byte)
+        return write(to, at, count, v);
+    uint8_t *bytes = static_cast<uint8_t *>(to.data) + at;
+    const uint32_t low = pack_bytes(v[0], v[1 % N], v[2 % N], v[3 % N]);
+    const uint32_t high = pack_bytes(v[4 % N], v[5 % N], v[6 % N], v[7 % N]);
+    if (N > 1 && to.is_wide && count == N) {
+        *reinterpret_cast<uint2 *>(bytes) = make_uint2(low, high);
+        return;
+    }
+    UNROLL
+    for (int i = 0; i < N; i++)
+        if (i < count)
+            bytes[i * to.step] = (i < 4 ? low : high) >> i % 4 * 8;
+}
+
 /*
  * The usual operand. Code that reads many runs tests for it once, and passes on as_wide_half(),
  * whose flags are constants, so that the compiler drops every further test.

@@ -33,7 +33,8 @@ typedef struct fv_operand {
     void *data;
     int step; /* between the elements of a run */
     bool is_half;
-    bool is_wide; /* every run is contiguous and starts on a multiple of 16 bytes */
+    bool is_wide; /* every run is contiguous, and starts on a multiple of 16 bytes or of its size */
+    bool is_byte; /* uint8, for the kernels that take it */
 } fv_operand;
 
 #endif

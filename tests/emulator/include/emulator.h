@@ -44,6 +44,7 @@ uint32_t shuffle(unsigned mask, uint32_t value, int lane);
 uint32_t ballot(unsigned mask, bool vote);
 void load_matrices(uint32_t *m, int count, uint32_t row, bool transposed);
 void mma(float *d, const uint32_t *a, uint32_t b0, uint32_t b1);
+void mma(int *d, const uint32_t *a, uint32_t b0, uint32_t b1);
 void copy_async(uint32_t to, const void *from, int bytes);
 void commit_copies();
 void await_copies(int pending);
@@ -54,6 +55,7 @@ void copy_bulk(uint32_t to, const void *from, int bytes, uint32_t barrier);
 void copy_box(uint32_t to, const void *tiling, int rank, const int *corner, uint32_t barrier);
 void send_to_block(int rank, uint32_t to, uint32_t barrier, const void *sixteen_bytes);
 void wgmma(float *d, int columns, uint64_t a, uint64_t b);
+void wgmma(int *d, int columns, uint64_t a, uint64_t b);
 void wgmma_commit();
 void wgmma_wait(int pending);
 

@@ -145,6 +145,19 @@ inline float quick_reciprocal(float x)
     return 1 / x;
 }
 
+inline uint32_t pack_bytes(float a, float b, float c, float d)
+{
+    const auto byte = [](float x) { return uint32_t(fminf(fmaxf(rintf(x), 0), 255)); };
+    return byte(a) | byte(b) << 8 | byte(c) << 16 | byte(d) << 24;
+}
+
+inline int add_byte_products(uint32_t levels, uint32_t weights, int sum)
+{
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += uint8_t(levels >> shift) * int8_t(weights >> shift);
+    return sum;
+}
+
 inline void pin(int &)
 {
 }

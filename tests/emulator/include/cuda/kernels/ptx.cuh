@@ -13,8 +13,8 @@ template <int N> inline void load_matrices(uint32_t (&m)[N], uint32_t row) { emu
 template <int N> inline void load_matrices_transposed(uint32_t (&m)[N], uint32_t row) { emulator::load_matrices(m, N, row, true); }
 template <int PENDING> inline void await_copies() { emulator::await_copies(PENDING); }
 template <int PENDING> inline void wgmma_wait() { emulator::wgmma_wait(PENDING); }
-template <int N> inline void wgmma(float (&d)[N], uint64_t a, uint64_t b) { emulator::wgmma(d, 2 * N, a, b); }
-inline void mma(float *d, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) { emulator::mma(d, a, b0, b1); }
+template <class Sum, int N> inline void wgmma(Sum (&d)[N], uint64_t a, uint64_t b) { emulator::wgmma(d, 2 * N, a, b); }
+template <class Sum> inline void mma(Sum *d, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) { emulator::mma(d, a, b0, b1); }
 inline void barrier_arrive(uint32_t barrier) { barrier_expect(barrier, 0); }
 inline bool elect() { return __shfl_sync(~0u, threadIdx.x, 0) == threadIdx.x; }
 inline void cluster_sync() { emulator::sync_cluster(); }
@@ -24,9 +24,8 @@ inline void prefetch_line(const void *) {}
 inline void prefetch_bulk(const void *, int) {}
 inline void prefetch_tiling(const void *) {}
 inline void publish_barriers() {}
-inline void publish_shared() {}
 inline void wgmma_fence() {}
-template <int N> inline void pin_registers(float (&)[N]) {}
+template <class Sum, int N> inline void pin_registers(Sum (&)[N]) {}
 /* clang-format on */
 
 inline uint32_t max_halves(uint32_t a, uint32_t b)
@@ -41,16 +40,15 @@ inline void copy_box(uint32_t to, const void *tiling, int c, int x, int y, int n
     emulator::copy_box(to, tiling, 4, corner, barrier);
 }
 
-inline void send_to_block(int rank, uint32_t to, uint32_t barrier, float a, float b, float c,
-                          float d)
+inline void send_to_block(int rank, uint32_t to, uint32_t barrier, uint4 bits)
 {
-    const float values[] = {a, b, c, d};
-    emulator::send_to_block(rank, to, barrier, values);
+    emulator::send_to_block(rank, to, barrier, &bits);
 }
 
-inline uint64_t swizzled_operand(uint32_t start, int group_bytes)
+inline uint64_t swizzled_operand(uint32_t start, int row_bytes, int group_bytes)
 {
-    return (start & 0x3ffff) >> 4 | 1ull << 16 | (uint64_t)(group_bytes >> 4) << 32 | 1ull << 62;
+    return (start & 0x3ffff) >> 4 | 1ull << 16 | (uint64_t)(group_bytes >> 4) << 32 |
+           (uint64_t)(128 / row_bytes) << 62;
 }
 
 #endif
