@@ -234,7 +234,8 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     const bool is_broadcast =
         (p->x.in > 1 && !p->in.x) || (p->y.in > 1 && !p->in.y) || (p->batch > 1 && !p->in.n);
     const int columns = (int)fv_div_up(p->out_channels, bn);
-    const bool can_split = bm == 64 * kernel->settings[GROUPS] && bn <= 128;
+    const bool can_split =
+        bm == 64 * kernel->settings[GROUPS] && bn <= FV_WGMMA_SPLIT_CHANNELS(plan->is_integer);
     if (is_broadcast || (split > 1 && (!can_split || fv_div_up(p->pixels, bm) * columns * split >
                                                          2 * multiprocessors)))
         return FV_UNFIT;

@@ -58,6 +58,9 @@ enum {
     FV_DOT_DEPTH = 16,
 };
 
+/* The widest tile whose depth a cluster can share. The code for that takes registers. */
+#define FV_WGMMA_SPLIT_CHANNELS(is_integer) ((is_integer) ? 64 : 128)
+
 /* The kernels that exist; each list makes both the entry points and the rows of tactics. */
 /* clang-format off */
 

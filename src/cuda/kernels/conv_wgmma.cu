@@ -140,7 +140,7 @@ DEVICE spot spot_in_tile(const fv_conv_params &p, position corner, int row)
 
 /* A thread's runs of a residual of levels wait in shared memory, as its registers are full. */
 template <int THREADS> struct parked_seeds {
-    const packed_levels<16> *first;
+    const uint4 *first;
 
     DEVICE void load(const fv_conv_params &p, int i, int source) const
     {
@@ -148,9 +148,10 @@ template <int THREADS> struct parked_seeds {
                    (const uint8_t *)p.residual.data + max(source, 0), source < 0 ? 0 : 16);
     }
 
-    DEVICE const packed_levels<16> &operator[](int i) const
+    DEVICE packed_levels<16> operator[](int i) const
     {
-        return first[i * THREADS];
+        const uint4 bits = first[i * THREADS];
+        return {{bits.x, bits.y, bits.z, bits.w}};
     }
 };
 
@@ -169,7 +170,7 @@ template <typename tile_sums, int GROUPS, int ROW_BYTES> struct consumer {
 
     DEVICE parked_seeds<GROUPS * WARPGROUP> parked() const
     {
-        return {(const packed_levels<16> *)spare + threadIdx.x};
+        return {(const uint4 *)spare + threadIdx.x};
     }
 
     DEVICE void park_seeds() const
@@ -345,7 +346,7 @@ template <template <int, int> class Sums, int GROUPS, int BANDS, int BN, int ROW
 DEVICE void convolve(const fv_wgmma_params &params)
 {
     using tile_sums = Sums<BANDS, BN / 32>;
-    constexpr bool CAN_SPLIT = BANDS == 1 && BN <= 128;
+    constexpr bool CAN_SPLIT = BANDS == 1 && BN <= FV_WGMMA_SPLIT_CHANNELS(IS_INTEGER<tile_sums>);
     const fv_conv_params &p = params.conv;
     const fv_wgmma_setup &s = p.wgmma;
     DYNAMIC_SHARED(memory);
