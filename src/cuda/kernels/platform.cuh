@@ -52,12 +52,13 @@ DEVICE void pin(int &value)
 /*
  * Loads from element `offset` of a global array, or gives zeros if that is negative. Written as a
  * condition in C, each such load becomes a branch, with its address worked out inside.
+ * `offset` is read before `v` is written, so `v` needs no "=&r", which CUDA 10.2 refuses.
  */
 template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32_t (&v)[4])
 {
     asm volatile("{ .reg .pred real; setp.ge.s32 real, %5, 0; mov.b32 %0, 0; mov.b32 %1, 0;"
                  " mov.b32 %2, 0; mov.b32 %3, 0; @real ld.global.v4.b32 {%0,%1,%2,%3}, [%4]; }"
-                 : "=&r"(v[0]), "=&r"(v[1]), "=&r"(v[2]), "=&r"(v[3])
+                 : "=r"(v[0]), "=r"(v[1]), "=r"(v[2]), "=r"(v[3])
                  : "l"(base + offset), "r"(offset));
 }
 
@@ -65,7 +66,7 @@ template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32
 {
     asm volatile("{ .reg .pred real; setp.ge.s32 real, %3, 0; mov.b32 %0, 0; mov.b32 %1, 0;"
                  " @real ld.global.v2.b32 {%0,%1}, [%2]; }"
-                 : "=&r"(v[0]), "=&r"(v[1])
+                 : "=r"(v[0]), "=r"(v[1])
                  : "l"(base + offset), "r"(offset));
 }
 
