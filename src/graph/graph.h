@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "fovea/model.h"
 #include "graph/op.h"
+#include "ops/levels.h"
 
 /* One input slot of one node, in the list of its value's readers. */
 typedef struct fv_use {
@@ -31,7 +32,8 @@ typedef struct fv_value {
     void *data;
     fv_blob *blob; /* keeps `data` alive; may be shared, so never write to a constant */
 
-    fv_view view; /* where a plan keeps it */
+    fv_view view;     /* where a plan keeps it */
+    fv_levels levels; /* has a scale if the value holds the tensor of its name only as levels */
 
     fv_node *producer; /* NULL for graph inputs and constants */
     fv_use *uses;

@@ -1,5 +1,8 @@
-/* Each float32 Unary and Binary becomes a Map, and then takes in the Maps that serve only it. */
-#include "passes/rule.h"
+/*
+ * Each float32 Unary and Binary, and each conversion of levels, becomes a Map, and then takes in
+ * the Maps that serve only it.
+ */
+#include "passes/levels.h"
 
 typedef struct draft {
     fv_map_program program;
@@ -37,10 +40,15 @@ static bool replace_with_map(fv_graph *graph, fv_node *node, const draft *map)
     return fv_replace(graph, node, fv_node_result(made));
 }
 
+static void append_unary(draft *map, fv_unary function)
+{
+    append(map, (fv_map_step){.opcode = FV_MAP_UNARY, .unary = function});
+}
+
 static bool draft_unary(draft *map, fv_value *x, fv_unary function)
 {
     operand_for(map, x);
-    append(map, (fv_map_step){.opcode = FV_MAP_UNARY, .unary = function});
+    append_unary(map, function);
     return function.kind <= FV_LAST_MAP_UNARY;
 }
 
@@ -75,6 +83,37 @@ static bool start_map(fv_graph *graph, fv_node *node)
 }
 
 const fv_rule fv_rule_start_map = {NULL, start_map};
+
+/* A reciprocal, or adding the zero before rounding, would break some ties the other way. */
+static bool map_to_levels(fv_graph *graph, fv_node *node)
+{
+    const fv_levels levels = fv_levels_of(node);
+    draft map = {.program.gives_bytes = true};
+    operand_for(&map, node->inputs[0]);
+    append(&map, (fv_map_step){FV_MAP_BINARY,
+                               operand_for(&map, fv_graph_scalar(graph, levels.scale)), FV_DIV});
+    if (levels.zero != 0) {
+        append_unary(&map, (fv_unary){FV_ROUND});
+        append_unary(&map, (fv_unary){FV_AFFINE, 1, (float)levels.zero});
+    }
+    return replace_with_map(graph, node, &map);
+}
+
+const fv_rule fv_rule_map_to_levels = {&fv_op_to_levels, map_to_levels};
+
+/* In two steps, so that the zero gives exactly 0. */
+static bool map_to_reals(fv_graph *graph, fv_node *node)
+{
+    const fv_levels levels = fv_levels_of(node);
+    draft map = {0};
+    operand_for(&map, node->inputs[0]);
+    if (levels.zero != 0)
+        append_unary(&map, (fv_unary){FV_AFFINE, 1, (float)-levels.zero});
+    append_unary(&map, (fv_unary){FV_AFFINE, levels.scale, 0});
+    return replace_with_map(graph, node, &map);
+}
+
+const fv_rule fv_rule_map_to_reals = {&fv_op_to_reals, map_to_reals};
 
 static bool is_binary(const fv_map_step *step)
 {
@@ -115,6 +154,11 @@ static bool draft_both(draft *map, const fv_node *inner, const fv_node *outer, i
     const fv_map_program *program = outer->attrs;
     operand_for(map, inner->inputs[0]);
     append_steps(map, inner, 0, NULL);
+    if (inner->outputs[0]->dtype == FV_U8) {
+        append_unary(map, (fv_unary){FV_ROUND});
+        append_unary(map, (fv_unary){FV_CLIP, 0, UINT8_MAX});
+    }
+    map->program.gives_bytes = program->gives_bytes;
 
     /* If the result is the first step's operand, that step can go on from it, turned round. */
     fv_map_step opening = program->steps[0];

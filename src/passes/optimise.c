@@ -1,7 +1,5 @@
 /* The order of the rules, and the driver that applies them. */
-#include "base/arith.h"
-#include "passes/passes.h"
-#include "passes/rule.h"
+#include "passes/levels.h"
 
 /* Other rules emit views freely, and leave it to these to cancel them. */
 #define TIDY_VIEWS &fv_rule_drop_identity, &fv_rule_merge_reshapes, &fv_rule_merge_transposes
@@ -21,6 +19,16 @@ static const fv_rule *const canonicalise[] = {
     &fv_rule_softmax_on_one_axis,
     &fv_rule_bound_to_clip,
     &fv_rule_merge_clips,
+    &fv_rule_fold_pad,
+    NULL,
+};
+
+/* In an INT8 plan, before Quantize and Dequantize would be lowered to arithmetic. */
+static const fv_rule *const adopt_levels[] = {
+    &fv_rule_adopt_quantize,
+    &fv_rule_adopt_dequantize,
+    &fv_rule_drop_rounding_of_pad,
+    &fv_rule_round_clip_once,
     &fv_rule_fold_pad,
     NULL,
 };
@@ -61,6 +69,21 @@ static const fv_rule *const fuse_into_convolutions[] = {
     NULL,
 };
 
+static const fv_rule *const move_levels[] = {
+    TIDY_VIEWS,
+    &fv_rule_cancel_levels,
+    &fv_rule_sink_to_reals,
+    &fv_rule_raise_to_levels,
+    NULL,
+};
+
+static const fv_rule *const fuse_into_integer_convs[] = {
+    &fv_rule_read_residual_levels,
+    &fv_rule_finish_integer_conv,
+    &fv_rule_fuse_rounded_residual,
+    NULL,
+};
+
 /* These need each convolution's epilogue to be settled. */
 static const fv_rule *const regroup_convolutions[] = {
     TIDY_VIEWS,
@@ -71,13 +94,12 @@ static const fv_rule *const regroup_convolutions[] = {
 
 /* Last, as no other rule sees into a Map. */
 static const fv_rule *const form_maps[] = {
+    &fv_rule_spread_to_reals,
+    &fv_rule_map_to_reals,
+    &fv_rule_map_to_levels,
     &fv_rule_start_map,
     &fv_rule_merge_maps,
     NULL,
-};
-
-static const fv_rule *const *const stages[] = {
-    canonicalise, recognise, lower, fuse_into_convolutions, regroup_convolutions, form_maps,
 };
 
 static bool has_elements(const fv_value *value)
@@ -118,13 +140,38 @@ static bool sweep(fv_graph *graph, const fv_rule *const *rules)
     return changed;
 }
 
+static fv_status run_stage(fv_graph *graph, const fv_rule *const *rules, fv_error *err)
+{
+    while (sweep(graph, rules))
+        fv_graph_prune(graph);
+    fv_share_common_nodes(graph);
+    return fv_graph_verify(graph, err);
+}
+
+static fv_status form_integers(fv_graph *graph, const fv_integers *integers, fv_error *err)
+{
+    if (integers->range_count > 0)
+        fv_place_levels(graph, integers);
+    FV_TRY(run_stage(graph, move_levels, err));
+    fv_form_integer_convs(graph, integers);
+    return run_stage(graph, fuse_into_integer_convs, err);
+}
+
+fv_status fv_optimise_to_integers(fv_graph *graph, const fv_integers *integers, fv_error *err)
+{
+    FV_TRY(run_stage(graph, canonicalise, err));
+    if (integers && integers->range_count == 0)
+        FV_TRY(run_stage(graph, adopt_levels, err));
+    FV_TRY(run_stage(graph, recognise, err));
+    FV_TRY(run_stage(graph, lower, err));
+    FV_TRY(run_stage(graph, fuse_into_convolutions, err));
+    if (integers)
+        FV_TRY(form_integers(graph, integers, err));
+    FV_TRY(run_stage(graph, regroup_convolutions, err));
+    return run_stage(graph, form_maps, err);
+}
+
 fv_status fv_optimise(fv_graph *graph, fv_error *err)
 {
-    for (size_t i = 0; i < FV_COUNT(stages); i++) {
-        while (sweep(graph, stages[i]))
-            fv_graph_prune(graph);
-        fv_share_common_nodes(graph);
-        FV_TRY(fv_graph_verify(graph, err));
-    }
-    return FV_OK;
+    return fv_optimise_to_integers(graph, NULL, err);
 }

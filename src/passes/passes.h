@@ -3,6 +3,7 @@
 #define FV_PASSES_PASSES_H
 
 #include "graph/graph.h"
+#include "graph/ranges.h"
 
 /*
  * Copies `graph` for inputs of these shapes, inferring shapes and folding constants on the way.
@@ -20,5 +21,21 @@ fv_status fv_specialise(const fv_graph *graph, const fv_shape *input_shapes, fv_
  * become a constant, an input, or the same value as another.
  */
 fv_status fv_optimise(fv_graph *graph, fv_error *err);
+
+/* Which convolutions become integer ones. */
+typedef struct fv_integers {
+    /* From calibration. With none, only what the model itself quantises is rounded. */
+    const fv_range *ranges;
+    size_t range_count;
+
+    /* Whether this Conv may. The answer must depend only on its name, attributes and shapes. */
+    bool (*admits)(void *user, const fv_node *conv);
+    /* Hears of one that may, but whose weights are not levels that int8 holds. */
+    void (*note_misfit)(void *user, const fv_node *conv);
+    void *user;
+} fv_integers;
+
+/* As fv_optimise(), with IntegerConvs. A quantised model is still rounded just as it says. */
+fv_status fv_optimise_to_integers(fv_graph *graph, const fv_integers *integers, fv_error *err);
 
 #endif

@@ -36,8 +36,10 @@ bool fv_replace(fv_graph *graph, fv_node *node, fv_value *value)
 {
     if (graph->error.status != FV_OK)
         return true;
-    if (!value->name)
+    if (!value->name) {
         value->name = node->outputs[0]->name;
+        value->levels = node->outputs[0]->levels;
+    }
     fv_graph_replace_uses(graph, node->outputs[0], value);
     discard(graph, node);
     return true;
