@@ -109,6 +109,7 @@ static fv_status time_network(const network *net, const text_list *operands, fv_
 
 static fv_status bench(const text_list *operands, fv_error *err)
 {
+    ignore_results();
     return with_network(time_network, operands, err);
 }
 

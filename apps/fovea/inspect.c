@@ -24,6 +24,7 @@ static void print_model(const json_t *report)
     printf("format      %s\n", report_text(report, "format"));
     print_ports(report);
     printf("parameters  %.0f\n", report_number(report, "parameters"));
+    print_scales(report);
 
     const char *key;
     json_t *value;
@@ -82,6 +83,7 @@ static fv_status inspect(const text_list *operands, fv_error *err)
 {
     if (as_graph && as_json)
         return FAIL(err, FV_ERR_ARGUMENT, "choose one of --dot and --json");
+    ignore_results();
     if (shows_plan || as_graph)
         return with_network(inspect_plan, operands, err);
 

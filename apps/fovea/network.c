@@ -36,7 +36,8 @@ fv_status load_model(const char *path, fv_model **out, fv_error *err)
 
 static const char *device;
 static int threads, precision, tuning;
-static text_list fp32_layers;
+static text_list fp32_layers, float_layers;
+static bool is_timing_only;
 
 /* Choices are listed in the order of their enums. */
 const flag_group engine_flags = {
@@ -45,9 +46,10 @@ const flag_group engine_flags = {
         {"--device", "auto|cpu|cuda[:N]", flag_text, &device, "auto is the GPU if there is one"},
         {"--threads", "N", flag_count, &threads, "CPU threads (default: one a core)"},
         {"--precision", "auto|fp32|fp16|int8", flag_choice, &precision,
-         "auto is FP32 on the CPU and FP16 on a GPU"},
+         "auto is FP32 on the CPU, FP16 on a GPU, or INT8 with scales"},
         {"--fp32-layer", "NAME", flag_texts, &fp32_layers,
          "keep in FP32; * is a wildcard; may be repeated"},
+        {"--float-layer", "NAME", flag_texts, &float_layers, "keep out of INT8; likewise"},
         {"--tune", "fast|off|full", flag_choice, &tuning,
          "time the likely kernels (default), none, or all"},
         {0},
@@ -64,7 +66,15 @@ fv_engine_options engine_options(void)
         .tuning = (fv_tuning)tuning,
         .fp32_layers = fp32_layers.items,
         .fp32_layer_count = fp32_layers.count,
+        .float_layers = float_layers.items,
+        .float_layer_count = float_layers.count,
+        .timing_only = is_timing_only,
     };
+}
+
+void ignore_results(void)
+{
+    is_timing_only = true;
 }
 
 static fv_status open_network(const char *path, network *net, fv_error *err)

@@ -6,13 +6,16 @@
 #include "fovea/engine.h"
 
 extern const flag_group model_flags;  /* --prototxt, --output-tensor */
-extern const flag_group engine_flags; /* --device, --threads, --precision, --tune, --fp32-layer */
+extern const flag_group engine_flags; /* --device, --threads, --precision, --tune, and layers */
 
 /* Loads a file, or a model of the zoo, as `model_flags` say. */
 fv_status load_model(const char *path, fv_model **out, fv_error *err);
 
 /* What `engine_flags` say. */
 fv_engine_options engine_options(void);
+
+/* For a command that shows no results: INT8 then needs no calibration. */
+void ignore_results(void);
 
 typedef struct network {
     fv_model *model;

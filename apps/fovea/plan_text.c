@@ -1,6 +1,7 @@
 #include "plan_text.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "common/parse.h"
 
@@ -21,11 +22,21 @@ void print_ports(const json_t *report)
     print_port_list("output", json_object_get(report, "outputs"));
 }
 
+void print_scales(const json_t *report)
+{
+    const char *source = json_string_value(json_object_get(report, "int8_scales"));
+    if (source)
+        printf("int8 scales %s\n", strcmp(source, "model") == 0   ? "the model's own"
+                                   : strcmp(source, "noise") == 0 ? "from noise, for timing only"
+                                                                  : "from calibration");
+}
+
 void print_plan_summary(const json_t *report)
 {
     const double mebibyte = 1 << 20;
     printf("device      %s (%s), %s\n", report_text(report, "device"),
            report_text(report, "device_name"), report_text(report, "precision"));
+    print_scales(report);
     print_ports(report);
     printf("plan        %.0f steps, %.3g GFLOP, %.1f MiB of weights, %.1f MiB of activations\n",
            report_number(report, "step_count"), report_number(report, "flops") / 1e9,

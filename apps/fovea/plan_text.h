@@ -7,6 +7,9 @@
 /* A line for each entry of `inputs` and `outputs`. */
 void print_ports(const json_t *report);
 
+/* A line on where INT8's scales come from, if there are any. */
+void print_scales(const json_t *report);
+
 /* The device, the ports, and the size of the plan. */
 void print_plan_summary(const json_t *report);
 

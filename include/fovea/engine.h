@@ -15,10 +15,11 @@ typedef struct fv_engine fv_engine;
 typedef struct fv_context fv_context;
 
 typedef enum fv_precision {
-    FV_PRECISION_AUTO = 0, /**< FP16 on a GPU where that is faster, unless the model is quantised */
+    /** INT8 if the model is quantised or calibrated; else FP16 on a GPU where that is faster. */
+    FV_PRECISION_AUTO = 0,
     FV_PRECISION_FP32 = 1,
     FV_PRECISION_FP16 = 2,
-    FV_PRECISION_INT8 = 3
+    FV_PRECISION_INT8 = 3 /**< for convolutions; the rest runs as a float model would */
 } fv_precision;
 
 typedef enum fv_tuning {
@@ -34,9 +35,14 @@ typedef struct fv_engine_options {
     int threads;        /**< for each context on the CPU; 0 is one for each usable core */
     fv_precision precision;
     fv_tuning tuning;
-    /** Layers that an FP16 engine keeps in FP32, by name or by shell pattern. */
+    /** Layers that an FP16 or INT8 engine keeps in FP32, by name or by shell pattern. */
     const char *const *fp32_layers;
     size_t fp32_layer_count;
+    /** Layers that an INT8 engine keeps in floating point, which on a GPU is FP16. */
+    const char *const *float_layers;
+    size_t float_layer_count;
+    /** Lets INT8 make up the scales of a model that has none. The results then mean nothing. */
+    bool timing_only;
 } fv_engine_options;
 
 /**
@@ -44,7 +50,7 @@ typedef struct fv_engine_options {
  *
  * The caller owns `*out` and frees it with fv_engine_destroy(). On failure `*out` is NULL:
  *   FV_ERR_DEVICE       the device was asked for by name and is not there
- *   FV_ERR_UNSUPPORTED  the device cannot deliver the precision
+ *   FV_ERR_UNSUPPORTED  the device cannot deliver the precision, or INT8 lacks scales
  *   FV_ERR_ARGUMENT     an option is not valid, or names a layer that the model lacks
  */
 FV_API fv_status fv_engine_create(const fv_model *model, const fv_engine_options *options,

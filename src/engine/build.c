@@ -3,24 +3,41 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/engine.h"
+#include "engine/integers.h"
 #include "graph/model.h"
 #include "passes/passes.h"
 
-static fv_status make_plan(const fv_engine *engine, const fv_shape *shapes,
-                           const fv_plan_options *options, fv_plan **out, fv_error *err)
+static fv_status optimise_for_int8(fv_builder *builder, fv_graph *graph, fv_plan_options *options,
+                                   fv_error *err)
+{
+    fv_names misfits = {0};
+    FV_TRY(fv_optimise_for_int8(builder, graph, &misfits, err));
+    if (misfits.count == 0)
+        return FV_OK;
+    /* Such layers may be most of a quantised model, which would amplify FP16's rounding. */
+    options->arithmetic = FV_F32;
+    if (!builder->has_announced_misfits && !builder->is_surveying)
+        fv_log(FV_LOG_WARNING, "these layers run in FP32, as their weights do not fit int8: %s",
+               fv_names_text(&misfits));
+    builder->has_announced_misfits = true;
+    return FV_OK;
+}
+
+static fv_status make_plan(const fv_engine *engine, const fv_shape *shapes, bool is_int8,
+                           fv_plan_options options, fv_plan **out, fv_error *err)
 {
     const double start = fv_now();
     fv_graph *graph;
     FV_TRY(fv_specialise(engine->builder->model->graph, shapes, &graph, err));
     fv_status status = engine->rewrite ? engine->rewrite(graph, err) : FV_OK;
     if (status == FV_OK)
-        status = fv_optimise(graph, err);
+        status = is_int8 ? optimise_for_int8(engine->builder, graph, &options, err)
+                         : fv_optimise(graph, err);
     if (status != FV_OK) {
         fv_graph_release(graph);
         return status;
     }
-    FV_TRY(fv_plan_create(graph, options, out, err));
+    FV_TRY(fv_plan_create(graph, &options, out, err));
     (*out)->build_seconds = fv_now() - start;
     return FV_OK;
 }
@@ -38,7 +55,7 @@ static void announce_host_layers(fv_builder *builder, const fv_plan *plan)
         if (fv_role_of(node) == FV_ROLE_TAIL)
             fv_names_add(&names, node->name, node->op->name);
     const char *text = fv_names_text(&names);
-    if (names.count == 0 || strcmp(text, builder->announced.text) == 0)
+    if (names.count == 0 || builder->is_surveying || strcmp(text, builder->announced.text) == 0)
         return;
     builder->announced = names;
     if (builder->device->is_host)
@@ -75,13 +92,15 @@ static fv_status find_or_make(fv_engine *engine, fv_stream *stream, const fv_sha
         builder->plans[at].plan = NULL;
         const fv_plan_options options = {
             .stream = stream,
-            .arithmetic = builder->precision == FV_PRECISION_FP16 ? FV_F16 : FV_F32,
+            .arithmetic = builder->arithmetic,
             .fp32_layers = builder->fp32_layers,
+            .never_fuses = builder->is_surveying,
             .tuning = tuning_for_next_plan(builder),
             .records = &builder->records,
         };
         kept.rewrite = engine->rewrite;
-        const fv_status status = make_plan(engine, shapes, &options, &kept.plan, err);
+        const fv_status status = make_plan(engine, shapes, builder->precision == FV_PRECISION_INT8,
+                                           options, &kept.plan, err);
         fv_records_save(&builder->records);
         FV_TRY(status);
         builder->plans_made++;
@@ -106,5 +125,5 @@ fv_status fv_engine_plan_in_fp32(fv_engine *engine, fv_stream *stream, const fv_
                                  fv_plan **out, fv_error *err)
 {
     const fv_plan_options options = {.stream = stream, .arithmetic = FV_F32, .tuning = FV_TUNE_OFF};
-    return make_plan(engine, shapes, &options, out, err);
+    return make_plan(engine, shapes, false, options, out, err);
 }

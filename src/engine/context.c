@@ -199,8 +199,8 @@ static bool can_read_in_place(const fv_context *context, const fv_tensor *input)
     const uintptr_t start = (uintptr_t)input->data;
     const size_t size = fv_shape_bytes(&input->shape, input->dtype);
     /* Tactics read whole aligned vectors at most. An earlier output would be written over. */
-    return device->is_host && fv_engine_precision(context->engine) == FV_PRECISION_FP32 &&
-           size > 0 && (start | size) % (size_t)device->pitch_alignment == 0 &&
+    return device->is_host && !fv_context_may_overflow(context) && size > 0 &&
+           (start | size) % (size_t)device->pitch_alignment == 0 &&
            start - (uintptr_t)arena->data >= arena->size;
 }
 

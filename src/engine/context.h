@@ -35,7 +35,7 @@ fv_tensor fv_context_input(const fv_context *context, size_t index);
  */
 fv_status fv_context_launch(fv_context *context, fv_error *err);
 
-/* Whether it runs in FP16. */
+/* Whether any of it runs in FP16. */
 bool fv_context_may_overflow(const fv_context *context);
 
 /* Whether there is no infinity or NaN among values on the host. */

@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "cpu/cpu.h"
 #include "cuda/cuda.h"
+#include "engine/integers.h"
 #include "graph/model.h"
 #include "ops/quantise.h"
 
@@ -46,8 +47,6 @@ static fv_status read_options(const fv_engine_options *given, fv_engine_options 
         return fv_fail(err, FV_ERR_ARGUMENT, "%d is no precision", options->precision);
     if ((unsigned)options->tuning > FV_TUNE_FULL)
         return fv_fail(err, FV_ERR_ARGUMENT, "%d is no level of tuning", options->tuning);
-    if (options->precision == FV_PRECISION_INT8)
-        return fv_fail(err, FV_ERR_UNSUPPORTED, "INT8 is not implemented; use fp16 or fp32");
     return FV_OK;
 }
 
@@ -60,20 +59,15 @@ static bool requantises(const fv_graph *graph)
     return false;
 }
 
-static fv_status choose_precision(fv_builder *builder, fv_precision asked, fv_error *err)
+static void choose_float(fv_builder *builder, fv_precision wish)
 {
     const fv_device *device = builder->device;
-    if (asked == FV_PRECISION_FP16 && !device->has_fp16)
-        return fv_fail(err, FV_ERR_UNSUPPORTED, "%s has no FP16 kernels; use fp32 or auto",
-                       device->id);
-    /* An engine file's precision is a wish, as the file must run anywhere. */
-    const fv_precision wish =
-        asked == FV_PRECISION_AUTO ? builder->model->choices.precision : asked;
     const bool is_quantised = requantises(builder->model->graph);
-    const bool is_fp16 = wish == FV_PRECISION_AUTO ? device->prefers_fp16 && !is_quantised
-                                                   : wish != FV_PRECISION_FP32 && device->has_fp16;
-    builder->asked_precision = wish;
+    const bool is_fp16 = wish == FV_PRECISION_FP16
+                             ? device->has_fp16
+                             : wish != FV_PRECISION_FP32 && device->prefers_fp16 && !is_quantised;
     builder->precision = is_fp16 ? FV_PRECISION_FP16 : FV_PRECISION_FP32;
+    builder->arithmetic = is_fp16 ? FV_F16 : FV_F32;
     if (wish != FV_PRECISION_AUTO && wish != builder->precision)
         fv_log(FV_LOG_INFO, "%s lacks the precision that the engine was built for, and runs in %s",
                device->id, is_fp16 ? "FP16" : "FP32");
@@ -81,54 +75,105 @@ static fv_status choose_precision(fv_builder *builder, fv_precision asked, fv_er
         fv_log(FV_LOG_WARNING, "in FP16 this quantised model's results may move by several levels");
     else if (is_quantised && wish == FV_PRECISION_AUTO && device->prefers_fp16)
         fv_log(FV_LOG_INFO, "running in FP32, as a quantised model amplifies FP16's rounding");
+}
+
+static fv_status choose_int8(fv_builder *builder, const fv_engine_options *options, fv_error *err)
+{
+    const fv_model *model = builder->model;
+    builder->precision = FV_PRECISION_INT8;
+    builder->arithmetic = builder->device->prefers_fp16 ? FV_F16 : FV_F32;
+    builder->ranges = model->choices.ranges;
+    builder->is_uncalibrated = builder->ranges.count == 0 && !fv_is_quantised(model->graph);
+    if (builder->is_uncalibrated && !options->timing_only)
+        return fv_fail(err, FV_ERR_UNSUPPORTED,
+                       "%s no scales for INT8; get them with `fovea build --calibrate IMAGES`, or "
+                       "choose another precision",
+                       options->precision == FV_PRECISION_AUTO
+                           ? "this engine was built only for timing, and has"
+                           : "the model has");
+    if (builder->is_uncalibrated)
+        fv_log(FV_LOG_WARNING, "the model is not calibrated, so its INT8 scales come from noise: "
+                               "the times are real, but the results mean nothing");
     return FV_OK;
 }
 
-static fv_status add_fp32_layer(fv_builder *builder, const char *pattern, fv_error *err)
+static fv_status choose_precision(fv_builder *builder, const fv_engine_options *options,
+                                  fv_error *err)
 {
-    for (const fv_layer_list *known = builder->fp32_layers; known; known = known->next)
+    const fv_device *device = builder->device;
+    const fv_precision asked = options->precision;
+    const bool has_int8 = fv_has_integer_kernels(device);
+    if (asked == FV_PRECISION_FP16 && !device->has_fp16)
+        return fv_fail(err, FV_ERR_UNSUPPORTED, "%s has no FP16 kernels; use fp32 or auto",
+                       device->id);
+    if (asked == FV_PRECISION_INT8 && !has_int8)
+        return fv_fail(err, FV_ERR_UNSUPPORTED, "%s (%s) has no INT8 kernels; use auto", device->id,
+                       device->name);
+    /* An engine file's precision is a wish, as the file must run anywhere. */
+    const fv_precision wish =
+        asked == FV_PRECISION_AUTO ? builder->model->choices.precision : asked;
+    builder->asked_precision = wish;
+    if (has_int8 && (wish == FV_PRECISION_INT8 ||
+                     (wish == FV_PRECISION_AUTO && fv_is_quantised(builder->model->graph))))
+        return choose_int8(builder, options, err);
+    choose_float(builder, wish);
+    return FV_OK;
+}
+
+static fv_status add_layer(fv_builder *builder, const fv_layer_list **list, const char *pattern,
+                           fv_error *err)
+{
+    for (const fv_layer_list *known = *list; known; known = known->next)
         if (strcmp(known->pattern, pattern) == 0)
             return FV_OK;
-    fv_layer_list *entry = FV_ARENA_NEW(&builder->memory, fv_layer_list, 1);
-    if (!entry || !(entry->pattern = fv_arena_strdup(&builder->memory, pattern)))
-        return fv_out_of_memory(err);
-    entry->next = builder->fp32_layers;
-    builder->fp32_layers = entry;
-    return FV_OK;
+    return fv_layer_list_add(list, pattern, &builder->memory, err);
 }
 
-static fv_status check_layer_name(const fv_graph *graph, const char *pattern, fv_error *err)
+static fv_status check_layer_name(const fv_graph *graph, const char *pattern, const char *type,
+                                  fv_error *err)
 {
     if (!pattern)
-        return fv_fail(err, FV_ERR_ARGUMENT, "the name of an FP32 layer is NULL");
+        return fv_fail(err, FV_ERR_ARGUMENT, "the name of a layer to keep in %s is NULL", type);
     FV_EACH_NODE(node, graph)
         if (fv_layer_matches(pattern, node->name))
             return FV_OK;
-    return fv_fail(
-        err, FV_ERR_ARGUMENT,
-        "the model has no layer called \"%s\" to keep in FP32; `fovea inspect` lists them",
-        pattern);
+    return fv_fail(err, FV_ERR_ARGUMENT,
+                   "the model has no layer called \"%s\" to keep in %s; `fovea inspect` lists them",
+                   pattern, type);
+}
+
+/* Only a caller's are checked: a file's may name several layers that a plan has joined. */
+static fv_status add_layers(fv_builder *builder, const fv_layer_list **list,
+                            const char *const *patterns, size_t count, bool is_callers,
+                            fv_error *err)
+{
+    const char *type = list == &builder->fp32_layers ? "FP32" : "float";
+    for (size_t i = 0; i < count; i++) {
+        if (is_callers)
+            FV_TRY(check_layer_name(builder->model->graph, patterns[i], type, err));
+        FV_TRY(add_layer(builder, list, patterns[i], err));
+    }
+    return FV_OK;
 }
 
 static fv_status set_up(fv_builder *builder, const fv_engine_options *given, fv_error *err)
 {
     fv_engine_options options;
     FV_TRY(read_options(given, &options, err));
-    FV_TRY(choose_precision(builder, options.precision, err));
+    FV_TRY(choose_precision(builder, &options, err));
     builder->tuning = options.tuning;
     const fv_choices *saved = &builder->model->choices;
     builder->records.device = builder->device;
     fv_records_import(&builder->records, saved);
-    for (size_t i = 0; i < saved->fp32_layer_count; i++)
-        FV_TRY(add_fp32_layer(builder, saved->fp32_layers[i], err));
-    for (size_t i = 0; i < options.fp32_layer_count; i++) {
-        FV_TRY(check_layer_name(builder->model->graph, options.fp32_layers[i], err));
-        FV_TRY(add_fp32_layer(builder, options.fp32_layers[i], err));
-    }
-    return FV_OK;
+
+    const fv_layer_list **fp32 = &builder->fp32_layers, **floats = &builder->float_layers;
+    FV_TRY(add_layers(builder, fp32, saved->fp32_layers, saved->fp32_layer_count, false, err));
+    FV_TRY(add_layers(builder, fp32, options.fp32_layers, options.fp32_layer_count, true, err));
+    FV_TRY(add_layers(builder, floats, saved->float_layers, saved->float_layer_count, false, err));
+    return add_layers(builder, floats, options.float_layers, options.float_layer_count, true, err);
 }
 
-static void forget_plans(fv_builder *builder)
+void fv_builder_forget_plans(fv_builder *builder)
 {
     for (int i = 0; i < FV_LIMIT_PLANS; i++)
         fv_plan_release(builder->plans[i].plan);
@@ -139,7 +184,7 @@ static void release_builder(fv_builder *builder)
 {
     if (--builder->references > 0)
         return;
-    forget_plans(builder);
+    fv_builder_forget_plans(builder);
     fv_records_free(&builder->records);
     fv_arena_free(&builder->memory);
     fv_model_destroy(builder->model);
@@ -217,9 +262,9 @@ fv_status fv_engine_keep_in_fp32(fv_engine *engine, const fv_layer_list *layers,
     const fv_layer_list *before = builder->fp32_layers;
     fv_status status = FV_OK;
     for (; layers && status == FV_OK; layers = layers->next)
-        status = add_fp32_layer(builder, layers->pattern, err);
+        status = add_layer(builder, &builder->fp32_layers, layers->pattern, err);
     if (builder->fp32_layers != before)
-        forget_plans(builder);
+        fv_builder_forget_plans(builder);
     pthread_mutex_unlock(&builder->lock);
     return status;
 }
@@ -227,14 +272,13 @@ fv_status fv_engine_keep_in_fp32(fv_engine *engine, const fv_layer_list *layers,
 static fv_status list_choices(const fv_builder *builder, fv_arena *arena, fv_choices *out,
                               fv_error *err)
 {
-    *out = (fv_choices){.precision = builder->asked_precision};
-    for (const fv_layer_list *layer = builder->fp32_layers; layer; layer = layer->next)
-        out->fp32_layer_count++;
-    if (!(out->fp32_layers = FV_ARENA_NEW(arena, const char *, out->fp32_layer_count)))
+    *out = (fv_choices){.precision = builder->asked_precision,
+                        .ranges = builder->model->choices.ranges};
+    out->fp32_layers = fv_layer_list_flatten(builder->fp32_layers, arena, &out->fp32_layer_count);
+    out->float_layers =
+        fv_layer_list_flatten(builder->float_layers, arena, &out->float_layer_count);
+    if (!out->fp32_layers || !out->float_layers)
         return fv_out_of_memory(err);
-    const char **slot = out->fp32_layers + out->fp32_layer_count;
-    for (const fv_layer_list *layer = builder->fp32_layers; layer; layer = layer->next)
-        *--slot = layer->pattern;
     return fv_records_export(&builder->records, &builder->model->choices, arena, out, err);
 }
 

@@ -19,7 +19,15 @@ typedef struct fv_builder {
     fv_model *model;
     fv_device *device;
     fv_precision asked_precision, precision;
+    fv_dtype arithmetic; /* of the products that are not integer ones */
     fv_tuning tuning;
+    bool is_surveying; /* no steps are fused, so that every tensor can be seen; nothing is said */
+
+    /* For INT8. With no ranges, the model is quantised, or each plan takes them from noise. */
+    fv_ranges ranges;
+    const fv_layer_list *float_layers;
+    bool is_uncalibrated;
+
     _Atomic int references;
 
     /* Held while a plan is made, so that each is made once and the tuner times in peace. */
@@ -28,6 +36,7 @@ typedef struct fv_builder {
     const fv_layer_list *fp32_layers;   /* the caller's, and those found to overflow */
     int64_t plans_made;
     fv_names announced; /* the layers last said to run on the host */
+    bool has_announced_misfits;
     fv_records records;
     fv_arena memory;
 } fv_builder;
@@ -43,6 +52,9 @@ fv_status fv_engine_create_on(fv_device *device, const fv_model *model,
                               const fv_engine_options *options, fv_engine **out, fv_error *err);
 
 fv_engine *fv_engine_retain(fv_engine *engine);
+
+/* For a caller that holds the lock, or the only reference. */
+void fv_builder_forget_plans(fv_builder *builder);
 
 /* The plan for these input shapes, made on `stream` if need be. The caller releases it. */
 fv_status fv_engine_plan(fv_engine *engine, fv_stream *stream, const fv_shape *shapes,

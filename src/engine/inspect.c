@@ -4,10 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/integers.h"
+#include "engine/planner.h"
 #include "engine/report.h"
 #include "fovea/report.h"
 #include "graph/model.h"
 #include "ops/elementwise.h"
+#include "ops/integer_conv.h"
 #include "ops/pool.h"
 
 static json_t *describe_tensor(const char *name, fv_dtype dtype, const fv_shape *shape)
@@ -101,15 +104,23 @@ static json_t *describe_metadata(const fv_model *model)
     return entries;
 }
 
+/* Where INT8 would take its scales from; NULL if from nowhere. */
+static const char *source_of_scales(const fv_model *model)
+{
+    return model->choices.ranges.count > 0 ? "calibration"
+           : fv_is_quantised(model->graph) ? "model"
+                                           : NULL;
+}
+
 fv_status fv_model_inspect(const fv_model *model, char **json, fv_error *err)
 {
     const fv_graph *graph = model->graph;
     return fv_json_finish(
-        json_pack("{so so so so sI so}", "format", fv_json_text(model->format), "inputs",
+        json_pack("{so so so so sI so so}", "format", fv_json_text(model->format), "inputs",
                   describe_bindings(graph->inputs, graph->input_count, true), "outputs",
                   describe_bindings(graph->outputs, graph->output_count, true), "operators",
                   count_operators(graph), "parameters", count_parameters(graph), "metadata",
-                  describe_metadata(model)),
+                  describe_metadata(model), "int8_scales", fv_json_text(source_of_scales(model))),
         json, err);
 }
 
@@ -164,9 +175,18 @@ static json_t *list_fp32_layers(const fv_context *context)
     const fv_plan *plan = context->runner.plan;
     json_t *names = json_array();
     for (int i = 0; i < plan->step_count; i++)
-        if (fv_engine_precision(context->engine) == FV_PRECISION_FP16 &&
-            plan->steps[i]->arithmetic == FV_F32)
+        if (fv_context_may_overflow(context) && plan->steps[i]->arithmetic == FV_F32)
             fv_json_append(&names, fv_describe_layers(plan->steps[i]));
+    return names;
+}
+
+/* The products of an INT8 plan that are not integer ones. */
+static json_t *list_float_layers(const fv_plan *plan)
+{
+    json_t *names = json_array();
+    FV_EACH_NODE(node, plan->graph)
+        if (fv_is_product(node) && node->op != &fv_op_integer_conv)
+            fv_json_append(&names, fv_json_text(node->name));
     return names;
 }
 
@@ -178,15 +198,23 @@ json_t *fv_describe_plan(const fv_context *context)
     double flops = 0;
     for (int i = 0; i < plan->step_count; i++)
         flops += fv_step_flops(plan->steps[i]);
-    const bool is_fp16 = fv_engine_precision(context->engine) == FV_PRECISION_FP16;
-    return json_pack("{ss so ss so so sf si sI sI so so}", "device", device->id, "device_name",
-                     fv_json_text(device->name), "precision", is_fp16 ? "fp16" : "fp32", "inputs",
-                     describe_bindings(graph->inputs, graph->input_count, false), "outputs",
-                     describe_bindings(graph->outputs, graph->output_count, false), "flops", flops,
-                     "step_count", plan->step_count, "weight_bytes",
-                     (json_int_t)plan->weights.bytes, "arena_bytes", (json_int_t)plan->arena_bytes,
-                     "host_layers", list_host_layers(plan), "fp32_layers",
-                     list_fp32_layers(context));
+    static const char *const precisions[] = {"auto", "fp32", "fp16", "int8"};
+    const fv_builder *builder = context->engine->builder;
+    json_t *report =
+        json_pack("{ss so ss so so sf si sI sI so so}", "device", device->id, "device_name",
+                  fv_json_text(device->name), "precision", precisions[builder->precision], "inputs",
+                  describe_bindings(graph->inputs, graph->input_count, false), "outputs",
+                  describe_bindings(graph->outputs, graph->output_count, false), "flops", flops,
+                  "step_count", plan->step_count, "weight_bytes", (json_int_t)plan->weights.bytes,
+                  "arena_bytes", (json_int_t)plan->arena_bytes, "host_layers",
+                  list_host_layers(plan), "fp32_layers", list_fp32_layers(context));
+    if (builder->precision == FV_PRECISION_INT8)
+        fv_json_merge(
+            &report,
+            json_pack("{ss so}", "int8_scales",
+                      builder->is_uncalibrated ? "noise" : source_of_scales(builder->model),
+                      "float_layers", list_float_layers(plan)));
+    return report;
 }
 
 /* The index of a step that comes before `later`. */

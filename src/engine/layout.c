@@ -8,23 +8,23 @@
 #include "base/arith.h"
 #include "engine/candidates.h"
 #include "engine/planner.h"
-#include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/integer_conv.h"
 
-static int64_t padded(const fv_planner *planner, int64_t count, fv_dtype dtype)
+static int64_t padded(const fv_device *device, int64_t count, fv_dtype dtype)
 {
-    const int64_t lanes = planner->device->pitch_alignment / (int64_t)fv_dtype_size(dtype);
+    const int64_t lanes = device->pitch_alignment / (int64_t)fv_dtype_size(dtype);
     return fv_round_up(count, fv_max(lanes, 1));
 }
 
-static fv_view channels_last(const fv_planner *planner, const fv_shape *shape, fv_dtype dtype)
+fv_view fv_channels_last(const fv_device *device, const fv_shape *shape, fv_dtype dtype)
 {
     if (shape->rank < 2)
         return fv_view_dense(shape, dtype);
     /* Pixels a multiple of 1 KiB apart would crowd into a few sets of a CPU's first-level cache. */
     const int64_t size = (int64_t)fv_dtype_size(dtype);
-    int64_t pitch = padded(planner, shape->dims[1], dtype);
-    if (planner->device->is_host && pitch * size % 1024 == 0 && fv_shape_count(shape) > pitch)
+    int64_t pitch = padded(device, shape->dims[1], dtype);
+    if (device->is_host && pitch * size % 1024 == 0 && fv_shape_count(shape) > pitch)
         pitch += FV_ALIGNMENT / size;
     return fv_view_channels_last(shape, dtype, pitch);
 }
@@ -70,13 +70,13 @@ static fv_view follow_inputs(const fv_planner *planner, const fv_value *output, 
     const bool is_one_pixel = shape->rank == 4 && model->shape.dims[1] > 1;
     if (shape->dims[1] > 1 && fv_view_pitch(&model->view, &model->shape) > 0 &&
         (is_one_pixel || !fv_view_is_dense(&model->view, &model->shape)))
-        return channels_last(planner, shape, dtype);
+        return fv_channels_last(planner->device, shape, dtype);
 
     int order[FV_MAX_RANK];
     order_axes(model, order);
     const int64_t row = model->shape.dims[order[0]];
     const int64_t pitch = model->view.strides[order[1]];
-    const bool is_padded = pitch > row && pitch == padded(planner, row, model->view.dtype);
+    const bool is_padded = pitch > row && pitch == padded(planner->device, row, model->view.dtype);
 
     fv_view view = {.dtype = dtype};
     int64_t stride = 1;
@@ -84,7 +84,7 @@ static fv_view follow_inputs(const fv_planner *planner, const fv_value *output, 
         view.strides[order[place]] = stride;
         stride *= shape->dims[order[place]];
         if (place == 0 && is_padded && stride > 1)
-            stride = padded(planner, stride, dtype);
+            stride = padded(planner->device, stride, dtype);
     }
     return view;
 }
@@ -101,7 +101,7 @@ static bool goes_channels_last(const fv_node *node, int index)
     if (index == 0)
         return true;
     /* Weights may have the output's shape by chance. */
-    if (node->op == &fv_op_conv)
+    if (node->op == &fv_op_conv || node->op == &fv_op_integer_conv)
         return index == FV_CONV_RESIDUAL;
     return !fv_value_is_constant(input) && fv_shape_equal(&input->shape, &node->outputs[0]->shape);
 }
@@ -121,7 +121,8 @@ static bool wants_copy(const fv_planner *planner, const fv_node *node, int index
     if (!how.keeps_types && fv_is_product(node) && input->dtype == FV_F32)
         dtype = fv_step_of(planner, node).arithmetic;
     const fv_shape *shape = &input->shape;
-    *wanted = as_pixels ? channels_last(planner, shape, dtype) : fv_view_dense(shape, dtype);
+    *wanted =
+        as_pixels ? fv_channels_last(planner->device, shape, dtype) : fv_view_dense(shape, dtype);
     if (dtype != input->view.dtype || fv_value_is_constant(input))
         return true;
 
@@ -140,7 +141,7 @@ static fv_view output_view(const fv_planner *planner, const fv_value *output, ar
     if (how.layout == FV_LAYOUT_ANY)
         return follow_inputs(planner, output, dtype);
     if (how.layout == FV_LAYOUT_CHANNELS_LAST)
-        return channels_last(planner, &output->shape, dtype);
+        return fv_channels_last(planner->device, &output->shape, dtype);
     return fv_view_dense(&output->shape, dtype);
 }
 

@@ -102,16 +102,9 @@ static fv_status note_layers(findings *found, const fv_step *step, fv_error *err
 {
     for (int i = 0; i < step->node_count; i++) {
         const char *name = step->nodes[i]->name;
-        bool is_known = false;
-        for (const fv_layer_list *known = found->layers; known; known = known->next)
-            is_known |= fv_layer_matches(known->pattern, name);
-        if (is_known)
+        if (fv_layer_is_listed(found->layers, step->nodes[i]))
             continue;
-        fv_layer_list *entry = FV_ARENA_NEW(&found->memory, fv_layer_list, 1);
-        if (!entry || !(entry->pattern = fv_arena_strdup(&found->memory, name)))
-            return fv_out_of_memory(err);
-        entry->next = found->layers;
-        found->layers = entry;
+        FV_TRY(fv_layer_list_add(&found->layers, name, &found->memory, err));
         fv_names_add(&found->names, name, NULL);
     }
     return FV_OK;
@@ -192,7 +185,7 @@ static fv_status audit_and_repair(fv_context *context, int attempt, bool *is_sou
 
 bool fv_context_may_overflow(const fv_context *context)
 {
-    return fv_engine_precision(context->engine) == FV_PRECISION_FP16;
+    return context->engine->builder->arithmetic == FV_F16;
 }
 
 fv_status fv_context_recover(fv_context *context, bool *ran_again, fv_error *err)

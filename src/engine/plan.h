@@ -3,22 +3,15 @@
 #define FV_ENGINE_PLAN_H
 
 #include "backend/weights.h"
+#include "engine/layers.h"
 #include "engine/records.h"
 #include "fovea/engine.h"
-
-/* Names of layers, or shell patterns for them. A zeroed list is empty. */
-typedef struct fv_layer_list {
-    const char *pattern;
-    const struct fv_layer_list *next;
-} fv_layer_list;
-
-/* Whether `pattern` names any of the layers in a node's name. */
-bool fv_layer_matches(const char *pattern, const char *node_name);
 
 typedef struct fv_plan_options {
     fv_stream *stream; /* of the device to plan for; the tuner borrows it */
     fv_dtype arithmetic;
     const fv_layer_list *fp32_layers;
+    bool never_fuses; /* each node is a step of its own */
     fv_tuning tuning;
     fv_records *records; /* may be NULL with FV_TUNE_OFF */
 } fv_plan_options;

@@ -56,8 +56,11 @@ void fv_recall_refinement(const fv_planner *planner, fv_finalists *finalists);
 /* Call once for each step, when its tactic is final. */
 void fv_free_host_constants(fv_planner *planner, const fv_step *step);
 
-/* Whether tensor cores would run it: a Conv, MatMul or Attention. */
+/* Whether tensor cores would run it: a convolution, MatMul or Attention. */
 bool fv_is_product(const fv_node *node);
+
+/* Pixels, padded as the device likes them. */
+fv_view fv_channels_last(const fv_device *device, const fv_shape *shape, fv_dtype dtype);
 
 /* A step of `node` alone, with no tactic yet. */
 fv_step fv_step_of(const fv_planner *planner, const fv_node *node);

@@ -2,15 +2,11 @@
  * What an FP16 plan keeps in float16. It is worth the rounding only on the way to a product, so
  * the tail after the last one stays float32, as does whatever may need float32's range.
  */
-#include <fnmatch.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "base/arith.h"
 #include "engine/planner.h"
-#include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "ops/integer_conv.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/normalise.h"
@@ -18,34 +14,10 @@
 #include "ops/reduce.h"
 #include "ops/resize.h"
 
-bool fv_layer_matches(const char *pattern, const char *node_name)
-{
-    static const char separator[] = " + ";
-    if (strcmp(pattern, node_name) == 0)
-        return true;
-    for (const char *rest = node_name;;) {
-        const char *end = strstr(rest, separator);
-        char layer[1024];
-        snprintf(layer, sizeof layer, "%.*s", end ? (int)(end - rest) : (int)strlen(rest), rest);
-        if (strcmp(pattern, layer) == 0 || fnmatch(pattern, layer, 0) == 0)
-            return true;
-        if (!end)
-            return false;
-        rest = end + strlen(separator);
-    }
-}
-
-static bool is_listed(const fv_layer_list *list, const fv_node *node)
-{
-    for (; list; list = list->next)
-        if (fv_layer_matches(list->pattern, node->name))
-            return true;
-    return false;
-}
-
 bool fv_is_product(const fv_node *node)
 {
-    return node->op == &fv_op_conv || node->op == &fv_op_matmul || node->op == &fv_op_attention;
+    return node->op == &fv_op_conv || node->op == &fv_op_integer_conv ||
+           node->op == &fv_op_matmul || node->op == &fv_op_attention;
 }
 
 fv_step fv_step_of(const fv_planner *planner, const fv_node *node)
@@ -72,7 +44,8 @@ bool fv_step_is_rounded(const fv_step *step)
 static bool carries_activations(const fv_node *node, int index)
 {
     const bool mixes = fv_is_product(node) || node->op == &fv_op_map || node->op == &fv_op_concat;
-    return node->inputs[index] && fv_dtype_is_float(node->inputs[index]->dtype) &&
+    const fv_value *input = node->inputs[index];
+    return input && (fv_dtype_is_float(input->dtype) || input->dtype == FV_U8) &&
            (index == 0 || mixes);
 }
 
@@ -174,7 +147,7 @@ fv_status fv_choose_types(fv_planner *planner, fv_error *err)
         return fv_out_of_memory(err);
 
     FV_EACH_NODE(node, graph) {
-        planner->stays_fp32[node->id] = is_listed(planner->options->fp32_layers, node);
+        planner->stays_fp32[node->id] = fv_layer_is_listed(planner->options->fp32_layers, node);
         const traits made = traits_of(planner, node, known);
         const bool may_narrow =
             planner->options->arithmetic == FV_F16 && made.follows_product && !made.is_wide;

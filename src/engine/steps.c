@@ -36,8 +36,8 @@ static const fv_node *successor(const fv_planner *planner, const fv_node *node)
 {
     const fv_value *output = node->outputs[0];
     const fv_node *next = fv_value_sole_reader(output);
-    const bool joins = node->output_count == 1 && next && next->inputs[0] == output &&
-                       fv_role_of(next) == FV_ROLE_STEP &&
+    const bool joins = !planner->options->never_fuses && node->output_count == 1 && next &&
+                       next->inputs[0] == output && fv_role_of(next) == FV_ROLE_STEP &&
                        fv_step_of(planner, next).arithmetic == fv_step_of(planner, node).arithmetic;
     return joins ? next : NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "fovea/engine.h"
 #include "graph/graph.h"
+#include "graph/ranges.h"
 
 typedef struct fv_metadata {
     const char *key, *value;
@@ -22,6 +23,11 @@ typedef struct fv_choices {
     size_t fp32_layer_count;
     fv_tuning_record *records;
     size_t record_count;
+
+    /* From calibration. */
+    fv_ranges ranges;
+    const char **float_layers;
+    size_t float_layer_count;
 } fv_choices;
 
 /* All text lives in the graph's arena. */

@@ -92,7 +92,7 @@ static void form_integer_conv(fv_graph *graph, fv_node *conv, const fv_integers 
     fv_value *scales = fv_graph_constant(graph, FV_F32, &FV_SHAPE(weights->shape.dims[0]), NULL);
     if (!levels || !scales)
         return;
-    const bool is_exact = integers->range_count == 0;
+    const bool is_exact = integers->ranges.count == 0;
     if (!quantise_weights(weights, fv_levels_of(reals).scale, is_exact, levels, scales)) {
         integers->note_misfit(integers->user, conv);
         return;

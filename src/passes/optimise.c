@@ -25,12 +25,8 @@ static const fv_rule *const canonicalise[] = {
 
 /* In an INT8 plan, before Quantize and Dequantize would be lowered to arithmetic. */
 static const fv_rule *const adopt_levels[] = {
-    &fv_rule_adopt_quantize,
-    &fv_rule_adopt_dequantize,
-    &fv_rule_drop_rounding_of_pad,
-    &fv_rule_round_clip_once,
-    &fv_rule_fold_pad,
-    NULL,
+    &fv_rule_adopt_quantize,  &fv_rule_adopt_dequantize, &fv_rule_drop_rounding_of_pad,
+    &fv_rule_round_clip_once, &fv_rule_fold_pad,         NULL,
 };
 
 /* Before lowering, and before any part of a pattern is folded into a neighbour. */
@@ -70,11 +66,7 @@ static const fv_rule *const fuse_into_convolutions[] = {
 };
 
 static const fv_rule *const move_levels[] = {
-    TIDY_VIEWS,
-    &fv_rule_cancel_levels,
-    &fv_rule_sink_to_reals,
-    &fv_rule_raise_to_levels,
-    NULL,
+    TIDY_VIEWS, &fv_rule_cancel_levels, &fv_rule_sink_to_reals, &fv_rule_raise_to_levels, NULL,
 };
 
 static const fv_rule *const fuse_into_integer_convs[] = {
@@ -94,12 +86,8 @@ static const fv_rule *const regroup_convolutions[] = {
 
 /* Last, as no other rule sees into a Map. */
 static const fv_rule *const form_maps[] = {
-    &fv_rule_spread_to_reals,
-    &fv_rule_map_to_reals,
-    &fv_rule_map_to_levels,
-    &fv_rule_start_map,
-    &fv_rule_merge_maps,
-    NULL,
+    &fv_rule_spread_to_reals, &fv_rule_map_to_reals, &fv_rule_map_to_levels,
+    &fv_rule_start_map,       &fv_rule_merge_maps,   NULL,
 };
 
 static bool has_elements(const fv_value *value)
@@ -150,7 +138,7 @@ static fv_status run_stage(fv_graph *graph, const fv_rule *const *rules, fv_erro
 
 static fv_status form_integers(fv_graph *graph, const fv_integers *integers, fv_error *err)
 {
-    if (integers->range_count > 0)
+    if (integers->ranges.count > 0)
         fv_place_levels(graph, integers);
     FV_TRY(run_stage(graph, move_levels, err));
     fv_form_integer_convs(graph, integers);
@@ -160,7 +148,7 @@ static fv_status form_integers(fv_graph *graph, const fv_integers *integers, fv_
 fv_status fv_optimise_to_integers(fv_graph *graph, const fv_integers *integers, fv_error *err)
 {
     FV_TRY(run_stage(graph, canonicalise, err));
-    if (integers && integers->range_count == 0)
+    if (integers && integers->ranges.count == 0)
         FV_TRY(run_stage(graph, adopt_levels, err));
     FV_TRY(run_stage(graph, recognise, err));
     FV_TRY(run_stage(graph, lower, err));

@@ -24,9 +24,7 @@ fv_status fv_optimise(fv_graph *graph, fv_error *err);
 
 /* Which convolutions become integer ones. */
 typedef struct fv_integers {
-    /* From calibration. With none, only what the model itself quantises is rounded. */
-    const fv_range *ranges;
-    size_t range_count;
+    fv_ranges ranges; /* with none, only what the model itself quantises is rounded */
 
     /* Whether this Conv may. The answer must depend only on its name, attributes and shapes. */
     bool (*admits)(void *user, const fv_node *conv);

@@ -15,9 +15,7 @@ typedef struct placer {
 
 static const fv_range *own_range(const placer *p, const fv_value *value)
 {
-    const fv_range *range =
-        value->name ? fv_find_range(p->integers->ranges, p->integers->range_count, value->name)
-                    : NULL;
+    const fv_range *range = fv_ranges_find(&p->integers->ranges, value->name);
     return range && isnormal((range->high - range->low) / UINT8_MAX) ? range : NULL;
 }
 

@@ -1,5 +1,6 @@
 /* Reading engine files, which are trusted no more than any other model. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -249,6 +250,35 @@ static fv_status read_graph(reader *file, size_t index, fv_graph *graph, fv_erro
     return fv_graph_verify(graph, err);
 }
 
+static fv_status read_ranges(const Fv__File__Manifest *manifest, fv_arena *arena, fv_ranges *out,
+                             fv_error *err)
+{
+    if (!(out->at = FV_ARENA_NEW(arena, fv_range, manifest->n_ranges)))
+        return fv_out_of_memory(err);
+    for (; out->count < manifest->n_ranges; out->count++) {
+        const Fv__File__Range *range = manifest->ranges[out->count];
+        if (!isfinite(range->high - range->low) || range->low > 0 || range->high < 0)
+            return damaged(err, "the range of '%s' is %g to %g", range->tensor, range->low,
+                           range->high);
+        const char *tensor = fv_arena_strdup(arena, range->tensor);
+        if (!tensor)
+            return fv_out_of_memory(err);
+        out->at[out->count] = (fv_range){tensor, range->low, range->high};
+    }
+    const char *repeated = fv_ranges_sort(out);
+    return repeated ? damaged(err, "'%s' has two ranges", repeated) : FV_OK;
+}
+
+/* NULL when out of memory. */
+static const char **copy_names(fv_arena *arena, char *const *names, size_t count)
+{
+    const char **copies = FV_ARENA_NEW(arena, const char *, count);
+    for (size_t i = 0; copies && i < count; i++)
+        if (!(copies[i] = fv_arena_strdup(arena, names[i])))
+            return NULL;
+    return copies;
+}
+
 static fv_status read_choices(const Fv__File__Manifest *manifest, fv_model *model, fv_error *err)
 {
     int precision = FV_PRECISION_AUTO;
@@ -258,16 +288,14 @@ static fv_status read_choices(const Fv__File__Manifest *manifest, fv_model *mode
     fv_arena *arena = &model->graph->arena;
     const fv_choices choices = {
         .precision = (fv_precision)precision,
-        .fp32_layers = FV_ARENA_NEW(arena, const char *, manifest->n_fp32_layers),
+        .fp32_layers = copy_names(arena, manifest->fp32_layers, manifest->n_fp32_layers),
         .fp32_layer_count = manifest->n_fp32_layers,
         .records = FV_ARENA_NEW(arena, fv_tuning_record, manifest->n_tuning),
         .record_count = manifest->n_tuning,
+        .float_layers = copy_names(arena, manifest->float_layers, manifest->n_float_layers),
+        .float_layer_count = manifest->n_float_layers,
     };
-    bool copied = choices.fp32_layers && choices.records;
-    for (size_t i = 0; copied && i < choices.fp32_layer_count; i++) {
-        choices.fp32_layers[i] = fv_arena_strdup(arena, manifest->fp32_layers[i]);
-        copied = choices.fp32_layers[i];
-    }
+    bool copied = choices.fp32_layers && choices.float_layers && choices.records;
     for (size_t i = 0; copied && i < choices.record_count; i++) {
         fv_tuning_record *record = &choices.records[i];
         record->device = fv_arena_strdup(arena, manifest->tuning[i]->device);
@@ -276,7 +304,8 @@ static fv_status read_choices(const Fv__File__Manifest *manifest, fv_model *mode
         copied = record->device && record->problem && record->choice;
     }
     model->choices = choices;
-    return copied ? FV_OK : fv_out_of_memory(err);
+    return copied ? read_ranges(manifest, arena, &model->choices.ranges, err)
+                  : fv_out_of_memory(err);
 }
 
 static fv_status read_manifest(reader *file, fv_model *model, fv_error *err)

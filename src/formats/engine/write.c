@@ -293,13 +293,33 @@ static bool write_metadata(writer *file, const fv_metadata *newest)
     return true;
 }
 
+static bool write_ranges(writer *file, const fv_ranges *ranges)
+{
+    Fv__File__Manifest *manifest = &file->manifest;
+    if (!(manifest->ranges = new_list(file, ranges->count)))
+        return false;
+    for (size_t i = 0; i < ranges->count; i++) {
+        Fv__File__Range *range = new_message(file, &fv__file__range__descriptor);
+        if (!range)
+            return false;
+        range->tensor = (char *)ranges->at[i].tensor;
+        range->low = ranges->at[i].low;
+        range->high = ranges->at[i].high;
+        manifest->ranges[manifest->n_ranges++] = range;
+    }
+    return true;
+}
+
 static bool write_choices(writer *file, const fv_choices *choices)
 {
     Fv__File__Manifest *manifest = &file->manifest;
     manifest->precision = (char *)fv_file_precisions[choices->precision];
     manifest->fp32_layers = (char **)choices->fp32_layers;
     manifest->n_fp32_layers = choices->fp32_layer_count;
-    if (!(manifest->tuning = new_list(file, choices->record_count)))
+    manifest->float_layers = (char **)choices->float_layers;
+    manifest->n_float_layers = choices->float_layer_count;
+    if (!write_ranges(file, &choices->ranges) ||
+        !(manifest->tuning = new_list(file, choices->record_count)))
         return false;
 
     for (size_t i = 0; i < choices->record_count; i++) {

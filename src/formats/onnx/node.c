@@ -65,13 +65,19 @@ void fv_onnx_lower_directly(onnx_node *node)
         fv_onnx_lower_with(node, op, preset ? memcpy(attrs, preset, op->attrs_size) : attrs);
 }
 
-static const onnx_rule *find_rule(const Onnx__Node *proto)
+const onnx_rule *fv_onnx_rule_named(const char *name)
 {
     for (const onnx_rule *const *table = fv_onnx_rules; *table; table++)
         for (const onnx_rule *rule = *table; rule->name; rule++)
-            if (strcmp(rule->name, proto->op) == 0)
-                return rule->in_any_domain || fv_onnx_is_standard(proto->domain) ? rule : NULL;
+            if (strcmp(rule->name, name) == 0)
+                return rule;
     return NULL;
+}
+
+static const onnx_rule *find_rule(const Onnx__Node *proto)
+{
+    const onnx_rule *rule = fv_onnx_rule_named(proto->op);
+    return rule && (rule->in_any_domain || fv_onnx_is_standard(proto->domain)) ? rule : NULL;
 }
 
 static void apply_rule(onnx_node *node)

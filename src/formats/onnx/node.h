@@ -68,6 +68,9 @@ extern const onnx_rule fv_onnx_tensor_rules[];
 /* All of the tables above, and then NULL. */
 extern const onnx_rule *const fv_onnx_rules[];
 
+/* NULL if there is none. */
+const onnx_rule *fv_onnx_rule_named(const char *name);
+
 /* Marks the node as valid but not implemented. The text follows its operator's name. */
 FV_PRINTF(2, 3) void fv_onnx_refuse(onnx_node *node, const char *format, ...);
 /* Records that the node breaks the specification. */
