@@ -1,0 +1,6 @@
+"""The earliest name of jetson_inference. Jetson/ has no __init__.py, which would hide Jetson.GPIO."""
+
+from Jetson import Utils  # noqa: F401 (scripts use it without importing it)
+from jetson_inference import *  # noqa: F403
+
+print("warning:  Jetson.Inference is a deprecated name; import jetson_inference instead")

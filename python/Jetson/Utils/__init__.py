@@ -1,0 +1,6 @@
+"""The earliest name of jetson_utils. Jetson/ has no __init__.py, which would hide Jetson.GPIO."""
+
+
+from jetson_utils import *  # noqa: F403
+
+print("warning:  Jetson.Utils is a deprecated name; import jetson_utils instead")

@@ -1,0 +1,1 @@
+"""The earlier names of jetson_inference and jetson_utils."""
