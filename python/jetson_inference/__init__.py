@@ -8,4 +8,14 @@ from ._maps import backgroundNet, depthNet, segNet
 from ._network import tensorNet
 from ._pose import poseNet
 
-__all__ = ["VERSION", "actionNet", "backgroundNet", "depthNet", "detectNet", "imageNet", "poseNet", "segNet", "tensorNet"]
+__all__ = [
+    "VERSION",
+    "actionNet",
+    "backgroundNet",
+    "depthNet",
+    "detectNet",
+    "imageNet",
+    "poseNet",
+    "segNet",
+    "tensorNet",
+]

@@ -85,7 +85,7 @@ class segNet(WithClasses):
         filter_mode: str = "linear",
         format: str = "rgba32f",
     ) -> None:
-        """Fills `image`, at its own size, with the classes' colours, or their ids if it is gray8."""
+        """Fills `image`, at its own size, with the classes' colours; in gray8, their ids."""
         output = picture_of(image, width, height, format)
         with self._handle as net:
             input, _ = self._last_input()

@@ -75,10 +75,10 @@ class ObjectPose:
         return pose
 
     def _write(self) -> _Pose:
-        points = [(whole(each.ID), each.x, each.y) for each in self.Keypoints]
-        links = [(whole(a), whole(b)) for a, b in self.Links]
+        points = [_Keypoint(whole(each.ID), each.x, each.y) for each in self.Keypoints]
+        links = [_Link(whole(a), whole(b)) for a, b in self.Links]
         if not all(0 <= place < len(points) for link in links for place in link):
-            raise IndexError(f"the links {links} do not fit {len(points)} keypoints")
+            raise IndexError(f"the links {self.Links} do not fit {len(points)} keypoints")
         arrays = (_Keypoint * len(points))(*points), (_Link * len(links))(*links)
         return _Pose(whole(self.ID), self.ROI, len(points), len(links), *arrays)
 

@@ -27,7 +27,6 @@ _GetBuffer = ctypes.PYFUNCTYPE(c_int, py_object, c_void_p, c_int)
 _export = _GetBuffer(("PyObject_GetBuffer", ctypes.pythonapi))
 
 
-@_GetBuffer
 def _get_buffer(exporter: Any, view: int, flags: int) -> int:
     try:
         return int(_export(exporter.__buffer__(flags), view, flags))
@@ -38,7 +37,8 @@ def _get_buffer(exporter: Any, view: int, flags: int) -> int:
 if TYPE_CHECKING or not (3, 9) <= sys.version_info < (3, 12):  # before 3.9 a spec has no such slot
     Exporter = object
 else:
-    _slots = (_Slot * 2)((_GET_BUFFER_SLOT, ctypes.cast(_get_buffer, c_void_p)))
+    _callback = _GetBuffer(_get_buffer)
+    _slots = (_Slot * 2)((_GET_BUFFER_SLOT, ctypes.cast(_callback, c_void_p)))
     _spec = _Spec(b"jetson_utils.Exporter", 0, 0, _DEFAULT_FLAGS | _BASE_TYPE, _slots)
     _make_type = ctypes.PYFUNCTYPE(py_object, ctypes.POINTER(_Spec))
     Exporter = _make_type(("PyType_FromSpec", ctypes.pythonapi))(_spec)

@@ -91,7 +91,9 @@ def cudaDrawRect(
     canvas = _canvas(input, output, stream)
     if color is not None:
         area = min(x1, x2), min(y1, y2), whole(abs(x2 - x1)), whole(abs(y2 - y1))
-        _rect("jetson.utils -- cudaDrawRect() failed", canvas, *area, _color(color), address(stream))
+        _rect(
+            "jetson.utils -- cudaDrawRect() failed", canvas, *area, _color(color), address(stream)
+        )
     if line_color is not None and line_width > 0:
         corners = [(x1, y1), (x2, y1), (x2, y2), (x1, y2)]
         for a, b in zip(corners, corners[1:] + corners[:1]):
@@ -137,7 +139,9 @@ class cudaFont:
         """(left, top, right, bottom)"""
         size = (c_int * 2)()
         with self._handle as font:
-            _measure("jetson.utils -- cudaFont failed to measure the text", font, encode(text), size)
+            _measure(
+                "jetson.utils -- cudaFont failed to measure the text", font, encode(text), size
+            )
         return whole(x), whole(y), whole(x) + size[0], whole(y) + size[1]
 
     def OverlayText(

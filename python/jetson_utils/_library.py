@@ -53,7 +53,7 @@ def declare(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
 
 
 def fallible(name: str, *parameters: Any) -> Callable[..., None]:
-    """Declares a function that ends in an fv_error. The first argument is what to say on failure."""
+    """Declares a function that ends in an fv_error. Calls start with what to say on failure."""
     function = declare(name, c_int, *parameters, POINTER(Error))
 
     def call(context: str, *arguments: Any) -> None:

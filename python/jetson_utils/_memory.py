@@ -150,7 +150,11 @@ class cudaImage(cudaMemory):
     ) -> None:
         if like is not None:
             like = require_image(like)
-            width, height, format = width or like.width, height or like.height, format or like.format
+            width, height, format = (
+                width or like.width,
+                height or like.height,
+                format or like.format,
+            )
         picture = Picture(None, whole(width), whole(height), parse_format(format or "rgb8"))
         size = _byte_count(picture)
         if address(ptr):
@@ -292,7 +296,9 @@ def picture_of(image: object, width: float = 0, height: float = 0, format: str =
     memory = require_memory(image)
     picture = Picture(memory.ptr, whole(width), whole(height), parse_format(format))
     if _byte_count(picture) > memory.size:
-        raise Exception(f"jetson.utils -- {memory.size} bytes cannot hold {width}x{height} {format}")
+        raise Exception(
+            f"jetson.utils -- {memory.size} bytes cannot hold {width}x{height} {format}"
+        )
     return picture
 
 

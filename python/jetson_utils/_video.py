@@ -201,7 +201,7 @@ class videoSource(_Stream):
                 return None
 
     def GetFrameRate(self) -> int:
-        return int(round(self._state["rate"]))
+        return round(float(self._state["rate"]))
 
     def GetFrameCount(self) -> int:
         return int(self._state["frames"])

@@ -1,4 +1,4 @@
-"""The earliest name of jetson_inference. Jetson/ has no __init__.py, which would hide Jetson.GPIO."""
+"""The earliest name of jetson_inference. A Jetson/__init__.py would hide Jetson.GPIO."""
 
 from Jetson import Utils  # noqa: F401 (scripts use it without importing it)
 from jetson_inference import *  # noqa: F403

@@ -1,5 +1,4 @@
-"""The earliest name of jetson_utils. Jetson/ has no __init__.py, which would hide Jetson.GPIO."""
-
+"""The earliest name of jetson_utils. A Jetson/__init__.py would hide Jetson.GPIO."""
 
 from jetson_utils import *  # noqa: F403
 

@@ -4,16 +4,16 @@ import io
 import signal
 import sys
 from pathlib import Path
-from typing import List
+from typing import Callable, Dict, List, Optional, Tuple, Type
 
 from jetson_utils._library import LOG_FLAGS, OUTPUT_FLAGS, SOURCE_FLAGS, CommandLine, usage
 
-from .. import actionNet, backgroundNet, depthNet, detectNet, imageNet, poseNet, segNet
+from .. import actionNet, backgroundNet, depthNet, detectNet, imageNet, poseNet, segNet, tensorNet
 from . import findings, maps
 from .frames import Frames, view
 
 # Each program's function, its network, and what it does.
-PROGRAMS = {
+PROGRAMS: Dict[str, Tuple[Callable[[Frames], None], Optional[Type[tensorNet]], str]] = {
     "imagenet": (findings.classify, imageNet, "Classifies each frame."),
     "actionnet": (findings.recognize, actionNet, "Classifies the action in a video."),
     "detectnet": (findings.detect, detectNet, "Finds objects in each frame."),

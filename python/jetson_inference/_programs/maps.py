@@ -39,7 +39,9 @@ def _print_class_shares(net: segNet) -> None:
     grid = cudaImage(*net.GetGridSize(), "gray8")
     net.Mask(grid)
     cells = grid._bytes().tobytes()
-    print(f"grid size:   {grid.width}x{grid.height}", f"num classes: {net.GetNumClasses()}", sep="\n")
+    print(
+        f"grid size:   {grid.width}x{grid.height}", f"num classes: {net.GetNumClasses()}", sep="\n"
+    )
     print("-" * 41, " ID  class name        count     %", "-" * 41, sep="\n")
     for class_id in range(net.GetNumClasses()):
         label, count = net.GetClassDesc(class_id), cells.count(class_id)
