@@ -38,6 +38,12 @@ FV_API fv_uri_kind fv_uri_get_kind(const char *uri);
 FV_API void fv_uri_hide_passwords(char *text);
 
 /**
+ * Copies `uri` to `out`, as snprintf() would, with `number` for the %i, %04d or * that follows its
+ * last slash. False if it has none.
+ */
+FV_API bool fv_uri_number(const char *uri, int64_t number, char *out, size_t size);
+
+/**
  * Zero it, then set `size` to its sizeof. Passing NULL means all defaults, as do 0 and NULL in a
  * field. A field that does not concern a stream is ignored.
  */
@@ -56,7 +62,11 @@ typedef struct fv_stream_options {
     int latency_ms;   /**< that a network source waits for late packets (10) */
     int loop;         /**< extra passes over a file or photos; -1 for ever */
     int bitrate;      /**< bits a second (4,000,000) */
-    int buffers;      /**< frames that a source holds ready (4) */
+    /**
+     * Frames that a source holds ready (4). Unless it is given, a live source also drops a frame
+     * that has waited 25 ms when the next one comes, so a slow reader gets the newest.
+     */
+    int buffers;
     bool fullscreen, maximized;
     const char *token;              /**< that the live page asks for; by default it makes one */
     const char *ssl_key, *ssl_cert; /**< PEM files, for the live page */
@@ -120,8 +130,8 @@ FV_API fv_status fv_source_push(fv_source *source, fv_image *image, double time,
 
 /**
  * Waits up to `timeout` seconds for the next frame. Photos are RGB, and video is NV12 or I420.
- * The caller frees `out->image` with fv_image_destroy(); it may outlive the source, and is not to
- * be written to. `out->source` lives as long as `source`.
+ * The caller frees `out->image` with fv_image_destroy(); it may outlive the source.
+ * `out->source` lives as long as `source`.
  *
  *   FV_ERR_TIMEOUT  no frame came in time, as when a camera is away
  *   FV_ERR_END      no frame is left

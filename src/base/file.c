@@ -146,3 +146,12 @@ fv_status fv_make_folders(const char *path, fv_error *err)
     free(prefix);
     return status;
 }
+
+fv_status fv_make_folder_of(const char *path, fv_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    char *folder = strndup(path, slash ? (size_t)(slash - path) : 0);
+    const fv_status status = folder ? fv_make_folders(folder, err) : fv_out_of_memory(err);
+    free(folder);
+    return status;
+}

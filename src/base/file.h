@@ -31,5 +31,7 @@ fv_status fv_file_write(const char *path, const void *data, size_t size, fv_erro
 
 /* Makes the folder and any missing parents. */
 fv_status fv_make_folders(const char *path, fv_error *err);
+/* Likewise, for the folder that is to hold the file `path`. */
+fv_status fv_make_folder_of(const char *path, fv_error *err);
 
 #endif

@@ -29,6 +29,11 @@
 #define FV_LIMIT_PAGE_CONNECTIONS 128 /* half of them from one address */
 #define FV_LIMIT_PAGE_FEEDS 32        /* clients of events or MJPEG, which keep their connection */
 #define FV_LIMIT_PAGE_EVENTS 1024     /* that a client may fall behind before it misses any */
+#define FV_LIMIT_STREAMS 1024
+#define FV_LIMIT_STREAM_BUFFERS 1024
+#define FV_LIMIT_STREAM_SIDE 16384 /* that a stream's frames are scaled to */
+#define FV_LIMIT_STREAM_RATE 1000
+#define FV_LIMIT_WORKERS 16 /* of a pipeline, on each device */
 #define FV_LIMIT_BENCH_RUNS 10000000
 
 #endif

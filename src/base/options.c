@@ -23,3 +23,11 @@ fv_status fv_options_read(const void *given, void *ours, size_t our_size, fv_err
     *(size_t *)ours = our_size;
     return FV_OK;
 }
+
+void fv_options_write(const void *ours, size_t our_size, void *theirs)
+{
+    const size_t head = sizeof(size_t), size = *(const size_t *)theirs;
+    if (size > head)
+        memcpy((char *)theirs + head, (const char *)ours + head,
+               (size < our_size ? size : our_size) - head);
+}

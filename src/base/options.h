@@ -9,4 +9,7 @@
  */
 fv_status fv_options_read(const void *given, void *ours, size_t our_size, fv_error *err);
 
+/* The other way: fills as much of a caller's struct as its size says that it has. */
+void fv_options_write(const void *ours, size_t our_size, void *theirs);
+
 #endif

@@ -38,10 +38,22 @@ static size_t row_bytes(const fv_frame *frame, int plane)
     return (size_t)width * (size_t)formats[frame->format].pixel_bytes[plane];
 }
 
+static size_t row_count(const fv_frame *frame, int plane)
+{
+    return (size_t)(plane ? (frame->height + 1) / 2 : frame->height);
+}
+
 size_t fv_frame_plane_span(const fv_frame *frame, int plane)
 {
-    const int height = plane ? (frame->height + 1) / 2 : frame->height;
-    return (size_t)(height - 1) * frame->strides[plane] + row_bytes(frame, plane);
+    return (row_count(frame, plane) - 1) * frame->strides[plane] + row_bytes(frame, plane);
+}
+
+void fv_frame_copy(const fv_frame *from, const fv_frame *to)
+{
+    for (int i = 0; i < fv_frame_plane_count(from); i++)
+        for (size_t y = 0; y < row_count(from, i); y++)
+            memcpy(to->planes[i] + y * to->strides[i], from->planes[i] + y * from->strides[i],
+                   row_bytes(from, i));
 }
 
 fv_status fv_frame_describe(int width, int height, fv_pixel_format pixel_format, fv_frame *frame,
@@ -141,17 +153,31 @@ fv_status fv_image_wrap(const fv_frame *frame, fv_image **out, fv_error *err)
     return FV_OK;
 }
 
-fv_status fv_image_create(int width, int height, fv_pixel_format pixel_format, fv_image **out,
-                          fv_error *err)
+static fv_status allocate(int width, int height, fv_pixel_format pixel_format, bool is_zeroed,
+                          fv_image **out, fv_error *err)
 {
     *out = NULL;
     fv_frame frame;
     size_t bytes = 0;
     FV_TRY(fv_frame_describe(width, height, pixel_format, &frame, &bytes, err));
-    if (!(*out = calloc(1, sizeof **out + bytes)))
+    if (!(*out = is_zeroed ? calloc(1, sizeof **out + bytes) : malloc(sizeof **out + bytes)))
         return fv_out_of_memory(err);
     fv_frame_place(&frame, (uint8_t *)(*out + 1));
-    (*out)->frame = frame;
+    **out = (fv_image){frame};
+    return FV_OK;
+}
+
+fv_status fv_image_create(int width, int height, fv_pixel_format pixel_format, fv_image **out,
+                          fv_error *err)
+{
+    return allocate(width, height, pixel_format, true, out, err);
+}
+
+fv_status fv_image_copy_frame(const fv_frame *frame, fv_image **out, fv_error *err)
+{
+    FV_TRY(allocate(frame->width, frame->height, frame->format, false, out, err));
+    (*out)->frame.yuv = frame->yuv;
+    fv_frame_copy(frame, &(*out)->frame);
     return FV_OK;
 }
 
@@ -174,40 +200,79 @@ fv_status fv_image_require_host(const fv_image *image, fv_error *err)
     return FV_OK;
 }
 
-static uint8_t to_byte(float x)
+enum {
+    MIX_BITS = 20 /* after the point, in fixed-point colours */
+};
+
+static uint8_t to_byte(int32_t fixed)
 {
-    return (uint8_t)((x < 0 ? 0 : x > 255 ? 255 : x) + 0.5f);
+    return (uint8_t)(fixed < 0 ? 0 : fixed >= 255 << MIX_BITS ? 255 : fixed >> MIX_BITS);
 }
 
-static void read_rgb(const fv_pixels *pixels, int x, int y, uint8_t rgb[3])
+static const uint8_t *component_row(const fv_pixels *pixels, int component, int y)
 {
-    float p[3];
-    for (int i = 0; i < 3; i++) {
-        const fv_component *c = &pixels->components[i];
-        p[i] = c->data[(y >> c->shift) * c->row_stride + (x >> c->shift) * c->step];
-    }
-    for (int c = 0; c < 3; c++) {
-        const float *mix = pixels->mix[c];
-        rgb[c] = to_byte(mix[0] * p[0] + mix[1] * p[1] + mix[2] * p[2] + mix[3]);
+    const fv_component *c = &pixels->components[component];
+    return c->data + (y >> c->shift) * c->row_stride;
+}
+
+/* Two pixels share their U and V, and luma counts alike in all three colours. */
+static void yuv_row_to_rgb(const fv_pixels *pixels, int y, uint8_t *restrict rgb)
+{
+    int32_t mix[3][4];
+    for (int c = 0; c < 3; c++)
+        for (int i = 0; i < 4; i++)
+            mix[c][i] = (int32_t)((pixels->mix[c][i] + (i == 3 ? 0.5 : 0)) * (1 << MIX_BITS));
+    const uint8_t *luma = component_row(pixels, 0, y);
+    const uint8_t *u = component_row(pixels, 1, y), *v = component_row(pixels, 2, y);
+    const int width = pixels->width, step = pixels->components[1].step;
+    for (int x = 0; x < width; u += step, v += step) {
+        const int32_t red = mix[0][2] * *v + mix[0][3], blue = mix[2][1] * *u + mix[2][3];
+        const int32_t green = mix[1][1] * *u + mix[1][2] * *v + mix[1][3];
+        for (const int end = x + 2 < width ? x + 2 : width; x < end; x++, rgb += 3) {
+            const int32_t grey = mix[0][0] * luma[x];
+            rgb[0] = to_byte(grey + red);
+            rgb[1] = to_byte(grey + green);
+            rgb[2] = to_byte(grey + blue);
+        }
     }
 }
 
-static void convert_row(const fv_image *from, fv_image *to, int y)
+/* Between formats of one plane. */
+static void repack_row(const uint8_t *restrict in, const format *from, uint8_t *restrict out,
+                       const format *to, int width)
+{
+    const format source = *from, target = *to;
+    const int in_step = source.pixel_bytes[0], out_step = target.pixel_bytes[0];
+    for (int x = 0; x < width; x++, in += in_step, out += out_step) {
+        const uint8_t r = in[source.offset[0]], g = in[source.offset[1]], b = in[source.offset[2]];
+        if (out_step == 1) {
+            out[0] = (uint8_t)(fv_luma[0] * r + fv_luma[1] * g + fv_luma[2] * b + 0.5f);
+            continue;
+        }
+        out[target.offset[0]] = r;
+        out[target.offset[1]] = g;
+        out[target.offset[2]] = b;
+        if (out_step == 4)
+            out[3] = in_step == 4 ? in[3] : 255;
+    }
+}
+
+/* `scratch` has room for a row of RGB. */
+static void convert_rows(const fv_image *from, fv_image *to, uint8_t *scratch)
 {
     const fv_pixels pixels = fv_frame_pixels(&from->frame);
-    const format *layout = &formats[to->frame.format];
-    const int step = layout->pixel_bytes[0];
-    const bool has_alpha = formats[from->frame.format].pixel_bytes[0] == 4;
-    uint8_t *out = fv_image_row(to, y);
-    for (int x = 0; x < pixels.width; x++, out += step) {
-        uint8_t rgb[3];
-        read_rgb(&pixels, x, y, rgb);
-        for (int c = 0; c < 3; c++)
-            out[layout->offset[c]] = rgb[c];
-        if (step == 1)
-            out[0] = to_byte(fv_luma[0] * rgb[0] + fv_luma[1] * rgb[1] + fv_luma[2] * rgb[2]);
-        if (step == 4)
-            out[3] = has_alpha ? fv_image_row(from, y)[4 * x + 3] : 255;
+    const format *source = &formats[from->frame.format], *target = &formats[to->frame.format];
+    const format *rgb = &formats[FV_PIXEL_RGB];
+    for (int y = 0; y < pixels.height; y++) {
+        uint8_t *out = fv_image_row(to, y);
+        if (source->plane_count == 1) {
+            repack_row(fv_image_row(from, y), source, out, target, pixels.width);
+        } else if (target == rgb) {
+            yuv_row_to_rgb(&pixels, y, out);
+        } else {
+            yuv_row_to_rgb(&pixels, y, scratch);
+            repack_row(scratch, rgb, out, target, pixels.width);
+        }
     }
 }
 
@@ -219,15 +284,17 @@ fv_status fv_image_convert(const fv_image *image, fv_pixel_format pixel_format, 
     FV_TRY(fv_image_require_host(image, err));
     if (pixel_format == FV_PIXEL_NV12 || pixel_format == FV_PIXEL_I420)
         return fv_fail(err, FV_ERR_UNSUPPORTED, "images are not converted to NV12 or I420");
+    if (pixel_format == from->format)
+        return fv_image_copy_frame(from, out, err);
 
-    FV_TRY(fv_image_create(from->width, from->height, pixel_format, out, err));
-    for (int y = 0; y < from->height; y++) {
-        if (from->format == pixel_format)
-            memcpy(fv_image_row(*out, y), fv_image_row(image, y), row_bytes(from, 0));
-        else
-            convert_row(image, *out, y);
-    }
-    return FV_OK;
+    uint8_t *scratch = malloc(3 * (size_t)from->width);
+    const fv_status status =
+        scratch ? allocate(from->width, from->height, pixel_format, false, out, err)
+                : fv_out_of_memory(err);
+    if (status == FV_OK)
+        convert_rows(image, *out, scratch);
+    free(scratch);
+    return status;
 }
 
 fv_status fv_image_flatten(const fv_image *image, fv_image **out, fv_error *err)

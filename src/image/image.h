@@ -24,6 +24,12 @@ int fv_frame_plane_count(const fv_frame *frame);
 /* The bytes from a plane's first pixel to just past its last. */
 size_t fv_frame_plane_span(const fv_frame *frame, int plane);
 
+/* Between host frames of one size and format. */
+void fv_frame_copy(const fv_frame *from, const fv_frame *to);
+
+/* An image that owns a dense copy of a host frame's pixels. */
+fv_status fv_image_copy_frame(const fv_frame *frame, fv_image **out, fv_error *err);
+
 /* The frame as kernels read it, with red, green and blue as its colours. */
 fv_pixels fv_frame_pixels(const fv_frame *frame);
 

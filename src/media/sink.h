@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "fovea/media.h"
+#include "media/options.h"
 #include "media/uri.h"
 
 typedef struct fv_sink_ops {
@@ -35,12 +36,22 @@ typedef struct fv_sink_ops {
 /* The first member of each kind's own struct, which sets `ops` and zeroes the rest. */
 struct fv_sink {
     const fv_sink_ops *ops;
-    bool is_taken; /* by a stream of a pipeline */
+    bool is_taken;    /* by a stream of a pipeline */
+    bool is_watched;  /* by a person, so a pipeline plays files to it at their own speed */
+    fv_reshape shape; /* that frames get before `write` */
+    fv_sink *copy;    /* the file that also gets them, or NULL */
 };
 
-/* `options` has all its fields. It and `uri` are borrowed for this call only. */
+/*
+ * `options` is from fv_stream_options_read(). It and `uri` are borrowed for this call only. A sink
+ * that a failure leaves in `*out` is closed by the caller.
+ */
 typedef fv_status fv_sink_open_fn(const fv_uri *uri, const fv_stream_options *options,
                                   fv_sink **out, fv_error *err);
+
+fv_sink_open_fn fv_photo_sink_open, fv_json_sink_open;
+
+bool fv_sink_wants_picture(fv_sink *sink, int stream);
 
 /* The least score in force. Any thread may ask. */
 double fv_pipeline_threshold(fv_pipeline *pipeline);

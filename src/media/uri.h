@@ -10,6 +10,7 @@ typedef struct fv_uri {
     const char *text;   /* as given, so never to be shown */
     const char *name;   /* without its password */
     const char *scheme; /* in lower case; "file", "v4l2", "csi" or "display" where it was implied */
+    const char *login;  /* "user:password", or "" */
     const char *host;   /* "" if none is given, "0.0.0.0" for "@"; IPv6 loses its brackets */
     int port;           /* 0 if none is given */
     const char *path;   /* from the slash after a host on; with no host, all after the scheme */
@@ -19,5 +20,8 @@ typedef struct fv_uri {
 /* Call fv_uri_free() even after a failure. */
 fv_status fv_uri_parse(const char *text, fv_uri *out, fv_error *err);
 void fv_uri_free(fv_uri *uri);
+
+/* `extensions` has spaces between them, as in "jpg png". Case does not matter. */
+bool fv_has_extension(const char *path, const char *extensions);
 
 #endif

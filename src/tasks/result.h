@@ -52,6 +52,10 @@ void fv_result_unplace(fv_result *result, const fv_placement *placement);
 /* Makes room to list the classes of a mask. */
 bool fv_result_expect_shares(fv_result *result);
 
+/* fv_result_json(), with the frame's `time` unless that is NULL. */
+fv_status fv_result_json_at(const fv_result *result, const char *source, int64_t frame,
+                            const double *time, char **json, fv_error *err);
+
 typedef struct fv_map_summary {
     float low, high, mean;
 } fv_map_summary;

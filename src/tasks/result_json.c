@@ -93,13 +93,21 @@ static json_t *with_answer(json_t *object, const fv_result *result)
     return with_field(object, key, findings_json(result, kind));
 }
 
-fv_status fv_result_json(const fv_result *result, const char *source, int64_t frame, char **json,
-                         fv_error *err)
+fv_status fv_result_json_at(const fv_result *result, const char *source, int64_t frame,
+                            const double *time, char **json, fv_error *err)
 {
     json_t *object = json_pack("{sosIsisi}", "source", fv_json_text(source ? source : ""), "frame",
                                (json_int_t)frame, "width", result->width, "height", result->height);
+    if (time)
+        object = with_field(object, "time", json_real(round(*time * 1e6) / 1e6));
     object = with_answer(object, result);
     *json = object ? json_dumps(object, JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(10)) : NULL;
     json_decref(object);
     return *json ? FV_OK : fv_out_of_memory(err);
+}
+
+fv_status fv_result_json(const fv_result *result, const char *source, int64_t frame, char **json,
+                         fv_error *err)
+{
+    return fv_result_json_at(result, source, frame, NULL, json, err);
 }

@@ -1,0 +1,2 @@
+fovea_sources()
+fovea_add_subdirectories(gstreamer page)

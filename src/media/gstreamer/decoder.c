@@ -1,0 +1,171 @@
+#include "decoder.h"
+
+#include <string.h>
+
+/* decodebin's own, which it does not export. */
+enum {
+    AUTOPLUG_TRY,
+    AUTOPLUG_EXPOSE,
+    AUTOPLUG_SKIP,
+};
+
+static const char *type_of(const GstCaps *caps)
+{
+    return caps && gst_caps_get_size(caps) ? gst_structure_get_name(gst_caps_get_structure(caps, 0))
+                                           : "";
+}
+
+/* Sound and subtitles are left as they are, so their codecs need not be there. */
+static gboolean is_worth_decoding(GstElement *decoder, GstPad *pad, GstCaps *caps, gpointer user)
+{
+    (void)decoder, (void)pad, (void)user;
+    const char *type = type_of(caps);
+    return !g_str_has_prefix(type, "audio/") && !g_str_has_prefix(type, "text/") &&
+           !g_str_has_prefix(type, "sub");
+}
+
+static int select_element(GstElement *decoder, GstPad *pad, GstCaps *caps,
+                          GstElementFactory *factory, fv_decoding *self)
+{
+    (void)decoder, (void)pad, (void)caps;
+    if (gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER)) {
+        g_mutex_lock(&self->lock);
+        self->has_container = true;
+        g_mutex_unlock(&self->lock);
+    }
+    if (!gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER))
+        return AUTOPLUG_TRY;
+    if (!fv_coder_allows(self->coder, factory))
+        return AUTOPLUG_SKIP;
+    fv_host->log(FV_LOG_DEBUG, "decoding with %s", GST_OBJECT_NAME(factory));
+    return AUTOPLUG_TRY;
+}
+
+static void note_missing(GstElement *decoder, GstPad *pad, GstCaps *caps, fv_decoding *self)
+{
+    (void)decoder, (void)pad;
+    const char *type = type_of(caps);
+    g_mutex_lock(&self->lock);
+    if (g_str_has_prefix(type, "video/") || g_str_has_prefix(type, "image/") ||
+        strcmp(type, "application/x-rtp") == 0)
+        fv_explain_missing(caps, self->coder, &self->missing);
+    g_mutex_unlock(&self->lock);
+}
+
+void fv_decoding_note(fv_decoding *self, const GstBuffer *buffer)
+{
+    if (!GST_BUFFER_PTS_IS_VALID(buffer))
+        return;
+    const GstClockTime length = GST_BUFFER_DURATION_IS_VALID(buffer) ? buffer->duration : 0;
+    g_mutex_lock(&self->lock);
+    self->latest = MAX(self->latest, buffer->pts + length);
+    g_mutex_unlock(&self->lock);
+}
+
+static GstPadProbeReturn note_other_track(GstPad *pad, GstPadProbeInfo *info, gpointer self)
+{
+    (void)pad;
+    fv_decoding_note(self, GST_PAD_PROBE_INFO_BUFFER(info));
+    return GST_PAD_PROBE_OK;
+}
+
+static void link_video(fv_decoding *self, GstPad *pad, const GstCaps *caps)
+{
+    fv_chain chain = {GST_BIN(self->pipeline)};
+    /* Jetson's decoders write to their own kind of memory, which only this element reads. */
+    const bool is_nvmm = gst_caps_features_contains(gst_caps_get_features(caps, 0), "memory:NVMM");
+    GstElement *bridge = is_nvmm ? fv_chain_add(&chain, "nvvidconv", NULL, NULL) : NULL;
+    if (bridge) {
+        g_autoptr(GstCaps) plain = gst_caps_new_empty_simple("video/x-raw");
+        gst_element_link_filtered(bridge, self->converter, plain);
+        gst_element_sync_state_with_parent(bridge);
+    }
+    g_autoptr(GstPad) inlet = gst_element_get_static_pad(bridge ? bridge : self->converter, "sink");
+    gst_pad_link(pad, inlet);
+}
+
+static void take_track(GstElement *decoder, GstPad *pad, fv_decoding *self)
+{
+    (void)decoder;
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+    if (!caps)
+        caps = gst_pad_query_caps(pad, NULL);
+    g_mutex_lock(&self->lock);
+    const bool is_first_video = !self->has_video && strcmp(type_of(caps), "video/x-raw") == 0;
+    self->has_video |= is_first_video;
+    g_mutex_unlock(&self->lock);
+    if (is_first_video)
+        link_video(self, pad, caps);
+    else
+        gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, note_other_track, self, NULL);
+}
+
+/* Without this, a file of sound alone would wait for ever for its first frame. */
+static void check_tracks(GstElement *decoder, fv_decoding *self)
+{
+    g_mutex_lock(&self->lock);
+    const bool has_video = self->has_video;
+    g_mutex_unlock(&self->lock);
+    if (!has_video)
+        GST_ELEMENT_ERROR(decoder, STREAM, WRONG_TYPE, ("it holds no video"), (NULL));
+}
+
+static void link_late_pad(GstElement *source, GstPad *pad, GstElement *decoder)
+{
+    (void)source;
+    g_autoptr(GstPad) inlet = gst_element_get_static_pad(decoder, "sink");
+    gst_pad_link(pad, inlet);
+}
+
+static void add_decoder(fv_decoding *self, fv_chain *chain)
+{
+    /* An RTSP source gets its pads only once it has connected. */
+    GstElement *source = chain->last;
+    const bool has_late_pads = source && source->numsrcpads == 0;
+    if (has_late_pads)
+        chain->last = NULL;
+    GstElement *decoder = fv_chain_add(chain, "decodebin", NULL, NULL);
+    chain->last = NULL;
+    if (!decoder)
+        return;
+    if (has_late_pads)
+        g_signal_connect(source, "pad-added", G_CALLBACK(link_late_pad), decoder);
+    g_signal_connect(decoder, "autoplug-continue", G_CALLBACK(is_worth_decoding), NULL);
+    g_signal_connect(decoder, "autoplug-select", G_CALLBACK(select_element), self);
+    g_signal_connect(decoder, "unknown-type", G_CALLBACK(note_missing), self);
+    g_signal_connect(decoder, "pad-added", G_CALLBACK(take_track), self);
+    g_signal_connect(decoder, "no-more-pads", G_CALLBACK(check_tracks), self);
+}
+
+fv_status fv_decoding_build(fv_decoding *self, const fv_uri *uri, const fv_stream_options *options,
+                            int attempt, fv_error *err)
+{
+    *self = (fv_decoding){.pipeline = gst_object_ref_sink(gst_pipeline_new(NULL)),
+                          .coder = options->coder};
+    g_mutex_init(&self->lock);
+    fv_chain chain = {GST_BIN(self->pipeline)};
+    fv_chain_input(&chain, uri, options, attempt);
+    add_decoder(self, &chain);
+
+    /* Each of these passes frames through untouched unless it has work to do. */
+    self->converter = fv_chain_add(&chain, "videoconvert", NULL, NULL);
+    if (uri->kind == FV_URI_VIDEO)
+        fv_chain_flip(&chain, options->flip ? options->flip : "automatic");
+    else
+        fv_chain_flip(&chain, options->flip);
+    fv_chain_add(&chain, "videoscale", "add-borders", FALSE, NULL);
+    GstCaps *caps = gst_caps_from_string("video/x-raw,format={I420,NV12}");
+    fv_caps_set_size(caps, options->width, options->height);
+    fv_chain_filter(&chain, caps);
+    self->outlet = (GstAppSink *)fv_chain_add(&chain, "appsink", "sync", FALSE, "max-buffers", 1,
+                                              "enable-last-sample", FALSE, NULL);
+    return fv_chain_status(&chain, uri->name, err);
+}
+
+void fv_decoding_stop(fv_decoding *self)
+{
+    if (!self->pipeline)
+        return;
+    fv_clear_pipeline(&self->pipeline);
+    g_mutex_clear(&self->lock);
+}

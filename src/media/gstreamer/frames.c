@@ -1,0 +1,133 @@
+/* Between GStreamer's frames and ours, and the way into a pipeline. */
+#include <string.h>
+
+#include "gst.h"
+
+#define DEFAULT_RATE 30
+#define WAITING_FRAMES 2
+
+static const GstVideoFormat formats[] = {
+    [FV_PIXEL_RGB] = GST_VIDEO_FORMAT_RGB,    [FV_PIXEL_BGR] = GST_VIDEO_FORMAT_BGR,
+    [FV_PIXEL_RGBA] = GST_VIDEO_FORMAT_RGBA,  [FV_PIXEL_BGRA] = GST_VIDEO_FORMAT_BGRA,
+    [FV_PIXEL_GREY] = GST_VIDEO_FORMAT_GRAY8, [FV_PIXEL_NV12] = GST_VIDEO_FORMAT_NV12,
+    [FV_PIXEL_I420] = GST_VIDEO_FORMAT_I420,
+};
+
+fv_frame fv_frame_of(GstVideoFrame *mapped)
+{
+    const GstVideoInfo *info = &mapped->info;
+    fv_frame frame = {.size = sizeof frame, .width = info->width, .height = info->height};
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (formats[i] == GST_VIDEO_INFO_FORMAT(info))
+            frame.format = (fv_pixel_format)i;
+    for (unsigned i = 0; i < GST_VIDEO_INFO_N_PLANES(info); i++) {
+        frame.planes[i] = mapped->data[i];
+        frame.strides[i] = (size_t)info->stride[i];
+    }
+    /* Of the two that we have, BT.709 is the nearer to BT.2020. */
+    const bool is_709 = info->colorimetry.matrix == GST_VIDEO_COLOR_MATRIX_BT709 ||
+                        info->colorimetry.matrix == GST_VIDEO_COLOR_MATRIX_BT2020;
+    if (info->colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255)
+        frame.yuv = is_709 ? FV_YUV_BT709_FULL : FV_YUV_BT601_FULL;
+    else
+        frame.yuv = is_709 ? FV_YUV_BT709 : FV_YUV_BT601;
+    return frame;
+}
+
+static GstVideoInfo video_info_of(const fv_frame *frame, double rate)
+{
+    GstVideoInfo info;
+    gst_video_info_init(&info);
+    gst_video_info_set_format(&info, formats[frame->format], (unsigned)frame->width,
+                              (unsigned)frame->height);
+    gst_util_double_to_fraction(rate, &info.fps_n, &info.fps_d);
+    if (GST_VIDEO_INFO_IS_YUV(&info)) {
+        const bool is_709 = frame->yuv == FV_YUV_BT709 || frame->yuv == FV_YUV_BT709_FULL;
+        gst_video_colorimetry_from_string(&info.colorimetry, is_709 ? "bt709" : "bt601");
+        if (frame->yuv == FV_YUV_BT601_FULL || frame->yuv == FV_YUV_BT709_FULL)
+            info.colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255;
+    }
+    return info;
+}
+
+void fv_chain_inlet(fv_chain *chain, fv_inlet *inlet, const fv_stream_options *options,
+                    bool is_live)
+{
+    const char *flip = options->flip ? options->flip : "";
+    inlet->width = options->width;
+    inlet->height = options->height;
+    inlet->transposes = strstr(flip, "clockwise") || strstr(flip, "diagonal");
+    inlet->is_encoded = options->codec;
+    inlet->is_jpeg = g_strcmp0(options->codec, "mjpeg") == 0;
+    inlet->rate = options->rate > 0 ? options->rate : DEFAULT_RATE;
+    gst_video_info_init(&inlet->info);
+
+    inlet->source = (GstAppSrc *)fv_chain_add(chain, "appsrc", "format", GST_FORMAT_TIME, "is-live",
+                                              is_live, "do-timestamp", is_live, NULL);
+    fv_chain_add(chain, "videoconvert", NULL, NULL);
+    fv_chain_flip(chain, options->flip);
+    fv_chain_add(chain, "videoscale", "add-borders", !options->width || !options->height, NULL);
+    inlet->size_filter = fv_chain_add(chain, "capsfilter", NULL, NULL);
+}
+
+void fv_inlet_size(const fv_inlet *inlet, const fv_frame *frame, int *width, int *height)
+{
+    const double shape = inlet->transposes ? (double)frame->height / frame->width
+                                           : (double)frame->width / frame->height;
+    const int own_width = inlet->transposes ? frame->height : frame->width;
+    const double across = inlet->width    ? inlet->width
+                          : inlet->height ? inlet->height * shape
+                                          : own_width;
+    const double down = inlet->height ? inlet->height : across / shape;
+    /* Encoders of 4:2:0 take no odd side. */
+    const int multiple = inlet->is_encoded ? 2 : 1;
+    *width = GST_ROUND_UP_N((int)CLAMP(across + 0.5, 1, G_MAXINT16), multiple);
+    *height = GST_ROUND_UP_N((int)CLAMP(down + 0.5, 1, G_MAXINT16), multiple);
+}
+
+/* The first frame sets the size for good, as neither a file nor most players can follow a change.
+ */
+static void settle_size(fv_inlet *inlet, const fv_frame *frame)
+{
+    int width = 0, height = 0;
+    fv_inlet_size(inlet, frame, &width, &height);
+    g_autoptr(GstCaps) caps =
+        gst_caps_new_simple("video/x-raw", "pixel-aspect-ratio", GST_TYPE_FRACTION, 1, 1, NULL);
+    fv_caps_set_size(caps, width, height);
+    /* What every player takes, where an encoder would pick 4:4:4 for RGB. */
+    if (inlet->is_encoded)
+        gst_caps_set_simple(caps, "format", G_TYPE_STRING, "I420", "colorimetry", G_TYPE_STRING,
+                            inlet->is_jpeg ? "1:4:0:0"
+                            : height > 576 ? "bt709"
+                                           : "bt601",
+                            NULL);
+    g_object_set(inlet->size_filter, "caps", caps, NULL);
+}
+
+bool fv_inlet_is_full(const fv_inlet *inlet)
+{
+    return gst_app_src_get_current_level_bytes(inlet->source) >
+           (WAITING_FRAMES - 1) * inlet->info.size;
+}
+
+void fv_inlet_push(fv_inlet *inlet, const fv_frame *frame, GstClockTime time)
+{
+    GstVideoInfo info = video_info_of(frame, inlet->rate);
+    if (!inlet->info.width)
+        settle_size(inlet, frame);
+    if (!gst_video_info_is_equal(&info, &inlet->info)) {
+        g_autoptr(GstCaps) caps = gst_video_info_to_caps(&info);
+        gst_app_src_set_caps(inlet->source, caps);
+        inlet->info = info;
+    }
+    GstBuffer *buffer = gst_buffer_new_allocate(NULL, info.size, NULL);
+    GstVideoFrame mapped;
+    if (gst_video_frame_map(&mapped, &info, buffer,
+                            GST_MAP_WRITE | GST_VIDEO_FRAME_MAP_FLAG_NO_REF)) {
+        const fv_frame target = fv_frame_of(&mapped);
+        fv_host->copy_pixels(frame, &target);
+        gst_video_frame_unmap(&mapped);
+    }
+    GST_BUFFER_PTS(buffer) = time;
+    gst_app_src_push_buffer(inlet->source, buffer);
+}

@@ -1,0 +1,311 @@
+/* Frames from GStreamer: their numbers and times, loops, damaged files and lost cameras. */
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "decoder.h"
+
+#define POLL_TIME (50 * GST_MSECOND)
+#define RETRY_SECONDS 1.0
+#define SILENCE_SECONDS 5.0      /* after which a live source counts as lost */
+#define FIRST_FRAME_SECONDS 15.0 /* which includes the wait for a keyframe */
+
+typedef struct video {
+    fv_reader reader;
+    const fv_uri *uri;
+    fv_stream_options options; /* its texts are constants, or unused */
+    fv_decoding decoding;
+    GstSample *first; /* pulled while opening */
+    bool is_playing, has_ended;
+
+    int64_t frames, frames_in_pass;
+    int passes_left; /* negative for ever */
+    double origin;   /* what is added to the pipeline's times */
+    double last_time, began;
+    fv_error failure; /* of this pipeline, if its status is set */
+    bool is_hopeless; /* trying again would not help */
+    int64_t flaws;    /* that the decoder worked around */
+
+    int attempts; /* that failed since the last frame */
+    double due;   /* when the next is made, or this one is given up */
+} video;
+
+static bool is_live(const video *self)
+{
+    return self->reader.state.is_live;
+}
+
+static bool is_refusal(GstMessage *message)
+{
+    g_autoptr(GError) error = NULL;
+    gst_message_parse_error(message, &error, NULL);
+    return g_error_matches(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_AUTHORIZED);
+}
+
+static void take_error(video *self, GstMessage *message)
+{
+    /* Cameras lock out those who keep trying a wrong password. */
+    self->is_hopeless = !self->frames && is_refusal(message);
+    fv_message_error(message, self->uri->name, &self->failure);
+
+    fv_decoding *decoding = &self->decoding;
+    g_mutex_lock(&decoding->lock);
+    if (decoding->missing.status && !decoding->has_video) {
+        fv_error_set(&self->failure, decoding->missing.status, "%s: %s", self->uri->name,
+                     decoding->missing.message);
+        self->is_hopeless = true;
+    }
+    g_mutex_unlock(&decoding->lock);
+}
+
+static bool is_about_damage(GstMessage *warning)
+{
+    g_autoptr(GError) error = NULL;
+    gst_message_parse_warning(warning, &error, NULL);
+    return g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE);
+}
+
+/* This also keeps the bus from growing for ever. */
+static void read_bus(video *self)
+{
+    GstBus *bus = GST_ELEMENT_BUS(self->decoding.pipeline);
+    for (GstMessage *message; (message = gst_bus_pop(bus));) {
+        if (message->type == GST_MESSAGE_ERROR && !self->failure.status) {
+            take_error(self, message);
+            continue;
+        }
+        self->flaws += message->type == GST_MESSAGE_WARNING && is_about_damage(message);
+        gst_message_unref(message);
+    }
+}
+
+static fv_status build(video *self, fv_error *err)
+{
+    self->failure.status = FV_OK;
+    self->frames_in_pass = self->flaws = 0;
+    self->is_playing = false;
+    return fv_decoding_build(&self->decoding, self->uri, &self->options, self->attempts, err);
+}
+
+static void play(video *self)
+{
+    self->is_playing = true;
+    self->due = fv_now() + FIRST_FRAME_SECONDS;
+    if (gst_element_set_state(self->decoding.pipeline, GST_STATE_PLAYING) !=
+        GST_STATE_CHANGE_FAILURE)
+        return;
+    read_bus(self);
+    if (!self->failure.status)
+        fv_error_set(&self->failure, FV_ERR_IO, "%s: GStreamer cannot start it", self->uri->name);
+}
+
+/* Gives FV_ERR_TIMEOUT while frames may yet come, and then FV_ERR_END, perhaps with `failure`. */
+static fv_status pull(video *self, GstSample **out)
+{
+    if (!self->is_playing)
+        play(self);
+    /* What was decoded before an error is still wanted. */
+    const bool had_failed = self->failure.status;
+    *out = gst_app_sink_try_pull_sample(self->decoding.outlet, POLL_TIME);
+    const bool is_over = !*out && (had_failed || gst_app_sink_is_eos(self->decoding.outlet));
+    read_bus(self);
+    if (*out)
+        return FV_OK;
+    if (!is_over && is_live(self) && fv_now() > self->due && !self->failure.status)
+        fv_error_set(&self->failure, FV_ERR_IO, "%s: no frames come", self->uri->name);
+    return is_over ? FV_ERR_END : FV_ERR_TIMEOUT;
+}
+
+static double period_of(const video *self)
+{
+    return 1 / (self->reader.state.rate > 0 ? self->reader.state.rate : 30);
+}
+
+/* A file's own time, and later passes follow on. A live source's starts at 0 and spans its gaps. */
+static double time_of(video *self, GstSample *sample)
+{
+    const GstClockTime stamp = gst_segment_to_stream_time(
+        gst_sample_get_segment(sample), GST_FORMAT_TIME, gst_sample_get_buffer(sample)->pts);
+    const double next = self->frames ? self->last_time + period_of(self) : 0;
+    if (!self->frames)
+        self->began = fv_now();
+    if (!GST_CLOCK_TIME_IS_VALID(stamp))
+        return next;
+    const double time = (double)stamp / GST_SECOND;
+    if (!self->frames_in_pass && (self->frames || is_live(self)))
+        self->origin =
+            (is_live(self) && self->frames ? fmax(next, fv_now() - self->began) : next) - time;
+    return self->origin + time;
+}
+
+static bool follow_caps(video *self, GstSample *sample, GstVideoInfo *info)
+{
+    if (!gst_video_info_from_caps(info, gst_sample_get_caps(sample)))
+        return false;
+    fv_source_state *state = &self->reader.state;
+    if (state->width && (state->width != info->width || state->height != info->height))
+        fv_host->log(FV_LOG_INFO, "%s is now %dx%d", self->uri->name, info->width, info->height);
+    state->width = info->width;
+    state->height = info->height;
+    state->rate = info->fps_n ? (double)info->fps_n / info->fps_d : self->options.rate;
+    return true;
+}
+
+/* The frame is copied, as a camera or a hardware decoder has only a few buffers to lend. */
+static fv_status accept_frame(video *self, GstSample *sample, fv_sample *out, fv_error *err)
+{
+    GstBuffer *buffer = gst_sample_get_buffer(sample);
+    GstVideoInfo info;
+    GstVideoFrame mapped;
+    if (!follow_caps(self, sample, &info) ||
+        !gst_video_frame_map(&mapped, &info, buffer, GST_MAP_READ))
+        return fv_fail(err, FV_ERR_FORMAT, "%s: a frame cannot be read", self->uri->name);
+    const fv_frame frame = fv_frame_of(&mapped);
+    const fv_status status = fv_host->copy_frame(&frame, &out->image, err);
+    gst_video_frame_unmap(&mapped);
+
+    if (self->attempts)
+        fv_host->log(FV_LOG_INFO, "%s is back", self->uri->name);
+    fv_decoding_note(&self->decoding, buffer);
+    out->has_time = true;
+    out->time = self->last_time = time_of(self, sample);
+    self->frames++;
+    self->frames_in_pass++;
+    self->flaws += GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_CORRUPTED);
+    self->attempts = 0;
+    self->reader.state.is_away = false;
+    self->due = fv_now() + fmax(SILENCE_SECONDS, 3 * period_of(self));
+    return status;
+}
+
+static double duration_of(const video *self)
+{
+    gint64 duration = 0;
+    return gst_element_query_duration(self->decoding.pipeline, GST_FORMAT_TIME, &duration) &&
+                   duration > 0
+               ? (double)duration / GST_SECOND
+               : 0;
+}
+
+/* Most demuxers take a file that is cut for one that is short, so its header has to tell. */
+static void look_for_damage(video *self)
+{
+    fv_decoding *decoding = &self->decoding;
+    const char *name = self->uri->name;
+    const double promised = duration_of(self);
+    g_mutex_lock(&decoding->lock);
+    const double reached = (double)decoding->latest / GST_SECOND;
+    const bool is_cut =
+        decoding->has_container && reached + fmax(0.5, 2 * period_of(self)) < promised;
+    g_mutex_unlock(&decoding->lock);
+
+    if (self->failure.status && self->frames_in_pass)
+        fv_error_set(&self->failure, FV_ERR_FORMAT, "%s; it is damaged after %jd frames",
+                     self->failure.message, (intmax_t)self->frames_in_pass);
+    else if (self->failure.status)
+        return;
+    else if (!self->frames_in_pass)
+        fv_error_set(&self->failure, FV_ERR_FORMAT, "%s: it holds no frame that can be read", name);
+    else if (is_cut)
+        fv_error_set(&self->failure, FV_ERR_FORMAT, "%s is damaged: it ends at %.1f of %.1f s",
+                     name, reached, promised);
+    else if (self->flaws)
+        fv_error_set(&self->failure, FV_ERR_FORMAT, "%s is damaged in %jd places", name,
+                     (intmax_t)self->flaws);
+}
+
+static fv_status give_failure(const video *self, fv_error *err)
+{
+    return fv_fail(err, self->failure.status, "%s", self->failure.message);
+}
+
+static fv_status end_pass(video *self, fv_error *err)
+{
+    look_for_damage(self);
+    fv_decoding_stop(&self->decoding);
+    self->has_ended = !self->passes_left || !self->frames_in_pass;
+    self->passes_left -= self->passes_left > 0;
+    return self->failure.status ? give_failure(self, err) : FV_ERR_TIMEOUT;
+}
+
+static fv_status lose(video *self, fv_error *err)
+{
+    fv_decoding_stop(&self->decoding);
+    if (!self->failure.status)
+        fv_error_set(&self->failure, FV_ERR_IO, "%s: the stream ended", self->uri->name);
+    if ((self->has_ended = self->is_hopeless))
+        return give_failure(self, err);
+    if (!self->attempts++)
+        fv_host->log(FV_LOG_WARNING, "%s; trying again every second", self->failure.message);
+    self->reader.state.is_away = true;
+    self->due = fv_now() + RETRY_SECONDS;
+    return FV_ERR_TIMEOUT;
+}
+
+static fv_status read_frame(fv_reader *reader, fv_sample *out, fv_error *err)
+{
+    video *self = (video *)reader;
+    out->frame = self->frames;
+    if (self->has_ended)
+        return FV_ERR_END;
+    if (!self->decoding.pipeline && is_live(self) && fv_now() < self->due) {
+        g_usleep(GST_TIME_AS_USECONDS(POLL_TIME));
+        return FV_ERR_TIMEOUT;
+    }
+    g_autoptr(GstSample) sample = g_steal_pointer(&self->first);
+    fv_status status = FV_OK;
+    if (!self->decoding.pipeline)
+        status = build(self, &self->failure);
+    if (status == FV_OK && !sample && pull(self, &sample) == FV_ERR_TIMEOUT)
+        return FV_ERR_TIMEOUT;
+    if (sample)
+        return accept_frame(self, sample, out, err);
+    return is_live(self) ? lose(self, err) : end_pass(self, err);
+}
+
+static void close_video(fv_reader *reader)
+{
+    video *self = (video *)reader;
+    g_clear_pointer(&self->first, gst_sample_unref);
+    fv_decoding_stop(&self->decoding);
+    g_free(self);
+}
+
+/* A file or a camera shows its faults now. The others start with the first read. */
+static fv_status start(video *self, fv_error *err)
+{
+    FV_TRY(build(self, err));
+    if (self->uri->kind != FV_URI_VIDEO && self->uri->kind != FV_URI_CAMERA)
+        return fv_set_state(self->decoding.pipeline, GST_STATE_READY, self->uri->name, err);
+
+    while (pull(self, &self->first) == FV_ERR_TIMEOUT)
+        continue;
+    GstVideoInfo info;
+    if (!self->first || !follow_caps(self, self->first, &info)) {
+        look_for_damage(self);
+        return give_failure(self, err);
+    }
+    fv_source_state *state = &self->reader.state;
+    if (!state->is_live)
+        state->length = llround(duration_of(self) * state->rate) * ((int64_t)self->passes_left + 1);
+    return FV_OK;
+}
+
+fv_status fv_gst_open_reader(const fv_uri *uri, const fv_stream_options *options, fv_reader **out,
+                             fv_error *err)
+{
+    video *self = g_new(video, 1);
+    *self = (video){
+        .reader = {read_frame, close_video, {.is_live = uri->kind != FV_URI_VIDEO}},
+        .uri = uri,
+        .options = *options,
+        .passes_left = options->loop,
+    };
+    self->reader.state.is_away = uri->kind == FV_URI_NETWORK;
+    const fv_status status = start(self, err);
+    if (status == FV_OK)
+        *out = &self->reader;
+    else
+        close_video(&self->reader);
+    return status;
+}

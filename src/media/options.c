@@ -1,0 +1,139 @@
+#include "media/options.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/arith.h"
+#include "base/limits.h"
+#include "base/options.h"
+#include "image/codec.h"
+#include "tasks/input.h"
+
+static const char *const codecs[] = {"h264",  "h265",  "vp8", "vp9", "mpeg2",
+                                     "mpeg4", "mjpeg", "raw", NULL};
+static const char *const coders[] = {"cpu", "v4l2", "omx", "nvdec", "nvenc", NULL};
+/* In the order of EXIF's orientations. */
+static const char *const flips[] = {
+    "none",      "horizontal",           "rotate-180",       "vertical", "upper-left-diagonal",
+    "clockwise", "upper-right-diagonal", "counterclockwise", NULL,
+};
+
+static fv_status choose(const char *what, const char *const *choices, const char **text,
+                        fv_error *err)
+{
+    if (!*text)
+        return FV_OK;
+    char list[160] = "";
+    for (const char *const *choice = choices; *choice; choice++) {
+        const size_t length = strlen(*choice), used = strlen(list);
+        if (strncasecmp(*text, *choice, length) == 0 &&
+            (!(*text)[length] || (choices == flips && !strcasecmp(*text + length, "-flip")))) {
+            *text = *choice;
+            return FV_OK;
+        }
+        snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", *choice);
+    }
+    return fv_fail(err, FV_ERR_ARGUMENT, "the %s must be one of %s; got '%s'", what, list, *text);
+}
+
+static fv_status check_range(const char *what, double value, int low, int high, fv_error *err)
+{
+    if (!(value >= low && value <= high))
+        return fv_fail(err, FV_ERR_ARGUMENT, "the %s must be from %d to %d, got %g", what, low,
+                       high, value);
+    return FV_OK;
+}
+
+fv_status fv_stream_options_read(const fv_stream_options *given, fv_stream_options *out,
+                                 fv_error *err)
+{
+    FV_TRY(fv_options_read(given, out, sizeof *out, err));
+    FV_TRY(check_range("width", out->width, 0, FV_LIMIT_STREAM_SIDE, err));
+    FV_TRY(check_range("height", out->height, 0, FV_LIMIT_STREAM_SIDE, err));
+    FV_TRY(check_range("rate", out->rate, 0, FV_LIMIT_STREAM_RATE, err));
+    FV_TRY(check_range("latency", out->latency_ms, 0, INT32_MAX, err));
+    FV_TRY(check_range("loop count", out->loop, -1, INT32_MAX, err));
+    FV_TRY(check_range("bitrate", out->bitrate, 0, INT32_MAX, err));
+    FV_TRY(check_range("number of buffers", out->buffers, 0, FV_LIMIT_STREAM_BUFFERS, err));
+    FV_TRY(choose("codec", codecs, &out->codec, err));
+    FV_TRY(choose("encoder or decoder", coders, &out->coder, err));
+    FV_TRY(choose("flip", flips, &out->flip, err));
+    if (out->flip == flips[0])
+        out->flip = NULL;
+    if (!out->latency_ms)
+        out->latency_ms = 10;
+    if (!out->bitrate)
+        out->bitrate = 4000000;
+    return FV_OK;
+}
+
+fv_status fv_open_copy(const fv_stream_options *options, fv_sink **out, fv_error *err)
+{
+    *out = NULL;
+    if (!options->save)
+        return FV_OK;
+    if (fv_uri_get_kind(options->save) != FV_URI_VIDEO)
+        return fv_fail(err, FV_ERR_ARGUMENT, "a stream is saved to a video file, such as copy.mp4");
+    const fv_stream_options plain = {
+        .size = sizeof plain, .rate = options->rate, .bitrate = options->bitrate};
+    return fv_sink_open(options->save, &plain, out, err);
+}
+
+fv_reshape fv_reshape_of(const fv_stream_options *options)
+{
+    fv_reshape shape = {0, options->width, options->height};
+    for (int i = 0; flips[i]; i++)
+        if (options->flip == flips[i])
+            shape.orientation = i + 1;
+    return shape;
+}
+
+static fv_status scale(const fv_image *image, int width, int height, fv_image **out, fv_error *err)
+{
+    FV_TRY(fv_image_create(width, height, FV_PIXEL_RGB, out, err));
+    const fv_description as_is = {.resize = FV_FIT_STRETCH, .scale = 1, .std = {3, {1, 1, 1}}};
+    fv_preprocess_job job = {
+        .source = fv_frame_pixels(&image->frame),
+        .out = {(*out)->frame.planes[0], FV_U8, 3, height, width, .channel_stride = 1,
+                .row_stride = (int64_t)(*out)->frame.strides[0], .column_stride = 3},
+    };
+    fv_placement placement;
+    FV_TRY(fv_input_place(&as_is, &job, &placement, err));
+    return fv_frame_reference.preprocess(NULL, &job, err);
+}
+
+static int follow(int given, int side, int other_side)
+{
+    return (int)fv_clamp(((int64_t)side * given + other_side / 2) / other_side, 1, INT32_MAX);
+}
+
+/* Scales before it flips, which also gives the flip the RGB that it needs. */
+fv_status fv_reshape_apply(const fv_reshape *shape, const fv_image *image, fv_image **out,
+                           fv_error *err)
+{
+    *out = NULL;
+    const fv_frame *frame = &image->frame;
+    const bool transposes = shape->orientation >= 5;
+    int width = transposes ? shape->height : shape->width;
+    int height = transposes ? shape->width : shape->height;
+    if (!width)
+        width = height ? follow(height, frame->width, frame->height) : frame->width;
+    if (!height)
+        height = follow(width, frame->height, frame->width);
+    const bool keeps_size = width == frame->width && height == frame->height;
+    if (keeps_size && !shape->orientation)
+        return FV_OK;
+
+    fv_image *scaled = NULL;
+    fv_status status = keeps_size ? fv_image_convert(image, FV_PIXEL_RGB, &scaled, err)
+                                  : scale(image, width, height, &scaled, err);
+    if (status == FV_OK && !shape->orientation) {
+        *out = scaled;
+        return FV_OK;
+    }
+    if (status == FV_OK)
+        status = fv_image_orient(scaled, shape->orientation, out, err);
+    fv_image_destroy(scaled);
+    return status;
+}
