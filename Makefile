@@ -17,7 +17,7 @@ refresh_loader = [ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || ldconfig
 .NOTPARALLEL:
 
 all:
-	@scripts/install-packages build
+	@scripts/install-packages build video
 	@$(call configure,$(BUILD))
 	@ninja -C "$(BUILD)" programs
 
@@ -37,7 +37,7 @@ demo:
 	@scripts/demo
 
 configure-tests:
-	@scripts/install-packages build test
+	@scripts/install-packages build video test
 	@$(call configure,$(BUILD),-DFOVEA_TESTS=ON)
 
 test-programs: configure-tests

@@ -13,9 +13,8 @@ typedef struct fv_module_host {
     void (*hide_passwords)(char *text);
 } fv_module_host;
 
-/* The module's one symbol, "fv_gstreamer". Only `version` is the same in every release. */
+/* The module's one symbol, "fv_gstreamer". */
 typedef struct fv_module {
-    const char *version;
     fv_status (*start)(const fv_module_host *host, fv_error *err);
     fv_reader_open_fn *open_reader;
     fv_sink_open_fn *open_sink;

@@ -40,7 +40,7 @@ fv_status fv_photo_sink_open(const fv_uri *uri, const fv_stream_options *options
 {
     static const fv_sink_ops ops = {.write = write_photo, .close = close_photos};
     (void)options;
-    photo_sink made = {{&ops}};
+    photo_sink made = {{&ops, .keeps_alpha = true}};
     if (snprintf(made.pattern, sizeof made.pattern, "%s%s", uri->path,
                  is_folder(uri->path) ? "/%i.jpg" : "") >= PATH_MAX)
         return fv_fail(err, FV_ERR_LIMIT, "the path is too long: %s", uri->name);

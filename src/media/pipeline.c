@@ -162,7 +162,7 @@ static void attach_sinks(const fv_pipeline *self, fv_pipeline *to)
     for (int i = 0; i < self->lane_count; i++)
         for (fv_sink **sink = self->lanes[i]->sinks; *sink; sink++)
             if ((*sink)->ops->attach)
-                (*sink)->ops->attach(*sink, to);
+                (*sink)->ops->attach(*sink, to, i);
 }
 
 static fv_status start_all(fv_pipeline *self, fv_error *err)

@@ -70,6 +70,20 @@ static fv_status read_sample(const fv_sample *given, fv_sample *out, fv_error *e
     return FV_OK;
 }
 
+/* `made` gets the images that take the place of the sample's. */
+static fv_status adapt(const fv_sink *sink, fv_sample *sample, fv_image *made[2], fv_error *err)
+{
+    /* Without its alpha, a matte's picture would be the frame as it came. */
+    if (sample->result && sample->image->frame.format == FV_PIXEL_RGBA && !sink->keeps_alpha) {
+        FV_TRY(fv_image_flatten(sample->image, &made[0], err));
+        sample->image = made[0];
+    }
+    FV_TRY(fv_reshape_apply(&sink->shape, sample->image, &made[1], err));
+    if (made[1])
+        sample->image = made[1];
+    return FV_OK;
+}
+
 fv_status fv_sink_write(fv_sink *sink, const fv_sample *given, fv_error *err)
 {
     fv_sample sample;
@@ -82,12 +96,12 @@ fv_status fv_sink_write(fv_sink *sink, const fv_sample *given, fv_error *err)
     if (sink->copy)
         FV_TRY(fv_sink_write(sink->copy, &sample, err));
 
-    fv_image *reshaped = NULL;
-    FV_TRY(fv_reshape_apply(&sink->shape, sample.image, &reshaped, err));
-    if (reshaped)
-        sample.image = reshaped;
-    const fv_status status = sink->ops->write(sink, &sample, err);
-    fv_image_destroy(reshaped);
+    fv_image *made[2] = {0};
+    fv_status status = adapt(sink, &sample, made, err);
+    if (status == FV_OK)
+        status = sink->ops->write(sink, &sample, err);
+    fv_image_destroy(made[0]);
+    fv_image_destroy(made[1]);
     return status;
 }
 

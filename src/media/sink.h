@@ -27,7 +27,7 @@ typedef struct fv_sink_ops {
      * Optional. Hands over the pipeline as it starts, for its stats and settings, and NULL before
      * it dies; once for each stream of the sink. A sink that is written to directly gets no call.
      */
-    void (*attach)(fv_sink *sink, fv_pipeline *pipeline);
+    void (*attach)(fv_sink *sink, fv_pipeline *pipeline, int stream);
 
     /* Frees the sink, even on failure. */
     fv_status (*close)(fv_sink *sink, fv_error *err);
@@ -36,8 +36,9 @@ typedef struct fv_sink_ops {
 /* The first member of each kind's own struct, which sets `ops` and zeroes the rest. */
 struct fv_sink {
     const fv_sink_ops *ops;
-    bool is_taken;    /* by a stream of a pipeline */
-    bool is_watched;  /* by a person, so a pipeline plays files to it at their own speed */
+    bool is_taken;   /* by a stream of a pipeline */
+    bool is_watched; /* by a person, so a pipeline plays files to it at their own speed */
+    bool keeps_alpha;
     fv_reshape shape; /* that frames get before `write` */
     fv_sink *copy;    /* the file that also gets them, or NULL */
 };

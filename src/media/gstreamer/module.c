@@ -25,4 +25,4 @@ static fv_status open_sink(const fv_uri *uri, const fv_stream_options *given, fv
                                                  : fv_gst_open_sender(uri, &options, out, err);
 }
 
-FV_API const fv_module fv_gstreamer = {FV_VERSION, start, fv_gst_open_reader, open_sink};
+FV_API const fv_module fv_gstreamer = {start, fv_gst_open_reader, open_sink};
