@@ -5,11 +5,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-typedef struct record {
-    uintptr_t handle;
-    holding kind;
-} record;
-
 static void *tree;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -31,41 +26,42 @@ __attribute__((constructor)) static void guard_forks(void)
 
 static int compare(const void *a, const void *b)
 {
-    const uintptr_t p = ((const record *)a)->handle, q = ((const record *)b)->handle;
+    const uintptr_t p = (uintptr_t)((const record *)a)->handle;
+    const uintptr_t q = (uintptr_t)((const record *)b)->handle;
     return (p > q) - (p < q);
 }
 
 static record *find(const void *handle)
 {
-    record **node = tfind(&(record){(uintptr_t)handle}, &tree, compare);
+    record **node = tfind(&(record){(void *)handle}, &tree, compare);
     return node ? *node : NULL;
 }
 
-bool ledger_add(const void *handle, holding kind)
+bool ledger_add(record held)
 {
     record *added = malloc(sizeof *added);
     if (!added)
         return false;
-    *added = (record){(uintptr_t)handle, kind};
+    *added = held;
     lock();
     record **node = tsearch(added, &tree, compare);
     /* Other code may have freed a handle of ours, and the driver given it out again. */
     const bool is_new = node && *node == added;
     if (node)
-        (*node)->kind = kind;
+        **node = held;
     unlock();
     if (!is_new)
         free(added);
     return node;
 }
 
-holding ledger_find(const void *handle)
+record ledger_find(const void *handle)
 {
     lock();
     const record *found = find(handle);
-    const holding kind = found ? found->kind : HOLDING_NONE;
+    const record copy = found ? *found : (record){0};
     unlock();
-    return kind;
+    return copy;
 }
 
 bool ledger_remove(const void *handle, holding kind)

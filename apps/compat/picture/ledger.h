@@ -3,6 +3,7 @@
 #define COMPAT_PICTURE_LEDGER_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 typedef enum holding {
     HOLDING_NONE,
@@ -13,10 +14,17 @@ typedef enum holding {
     HOLDING_EVENT
 } holding;
 
-/* False if memory ran out. */
-bool ledger_add(const void *handle, holding kind);
+typedef struct record {
+    void *handle;
+    holding kind;
+    size_t size; /* of memory */
+} record;
 
-holding ledger_find(const void *handle);
+/* False if memory ran out. */
+bool ledger_add(record held);
+
+/* Of kind HOLDING_NONE if there is none. */
+record ledger_find(const void *handle);
 
 /* False if it was not there. */
 bool ledger_remove(const void *handle, holding kind);

@@ -23,7 +23,7 @@ static fv_status refuse(const void *handle, holding kind, fv_error *err)
 static fv_status check(const void *handle, holding kind, fv_error *err)
 {
     const bool is_default_stream = kind == HOLDING_STREAM && !handle;
-    if (is_default_stream || (handle && fvc_has_gpu()) || ledger_find(handle) == kind)
+    if (is_default_stream || (handle && fvc_has_gpu()) || ledger_find(handle).kind == kind)
         return FV_OK;
     return refuse(handle, kind, err);
 }
@@ -42,7 +42,7 @@ static fv_status dispose(void *handle, holding kind, fv_error *err)
 static fv_status hand_out(void *handle, holding kind, void **out, fv_error *err)
 {
     *out = handle ? handle : calloc(1, sizeof(stand_in));
-    if (*out && ledger_add(*out, kind))
+    if (*out && ledger_add((record){*out, kind}))
         return FV_OK;
     dispose(*out, kind, NULL);
     *out = NULL;
