@@ -154,28 +154,28 @@ fv_status flags_parse(const flag_group *const *groups, char **arguments, text_li
     return FV_OK;
 }
 
-static void print_flag(const flag *row, const char *separator)
+static void write_flag(FILE *stream, const flag *row, const char *separator)
 {
     const int help_column = 30;
-    int width = printf("  ");
+    int width = fprintf(stream, "  ");
     if (row->alias)
-        width += printf("%s, ", row->alias);
-    width += printf("%s", row->name);
+        width += fprintf(stream, "%s, ", row->alias);
+    width += fprintf(stream, "%s", row->name);
     if (row->value)
-        width += printf("%s%s", separator, row->value);
+        width += fprintf(stream, "%s%s", separator, row->value);
     if (width > help_column - 2) { /* the man page finds the help by two spaces before it */
-        putchar('\n');
+        fputc('\n', stream);
         width = 0;
     }
-    printf("%*s%s\n", help_column - width, "", row->help);
+    fprintf(stream, "%*s%s\n", help_column - width, "", row->help);
 }
 
-void flags_print_help(const flag_group *const *groups, const char *separator)
+void flags_write_help(FILE *stream, const flag_group *const *groups, const char *separator)
 {
     for (const flag_group *const *group = groups; *group; group++) {
-        printf("\n%s:\n", (*group)->title);
+        fprintf(stream, "\n%s:\n", (*group)->title);
         for (const flag *row = (*group)->flags; row->name; row++)
             if (flags_find(groups, row->name, strlen(row->name)) == row)
-                print_flag(row, separator);
+                write_flag(stream, row, separator);
     }
 }

@@ -2,6 +2,8 @@
 #ifndef APPS_FLAGS_H
 #define APPS_FLAGS_H
 
+#include <stdio.h>
+
 #include "common/console.h"
 
 typedef struct flag flag;
@@ -58,6 +60,11 @@ fv_status flags_parse(const flag_group *const *groups, char **arguments, text_li
 const flag *flags_find(const flag_group *const *groups, const char *name, size_t length);
 
 /* `separator` stands between a flag and its value. */
-void flags_print_help(const flag_group *const *groups, const char *separator);
+void flags_write_help(FILE *stream, const flag_group *const *groups, const char *separator);
+
+static inline void flags_print_help(const flag_group *const *groups, const char *separator)
+{
+    flags_write_help(stdout, groups, separator);
+}
 
 #endif

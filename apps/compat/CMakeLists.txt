@@ -1,4 +1,4 @@
-fovea_add_subdirectories(picture scripts)
+fovea_add_subdirectories(picture layer programs scripts)
 
 file(GLOB sources CONFIGURE_DEPENDS trtexec/*.c)
 add_executable(trtexec ${sources})

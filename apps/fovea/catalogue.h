@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "download.h"
+#include "common/download.h"
 
 enum {
     MAX_ZOO_FILES = 16

@@ -21,6 +21,9 @@ typedef enum fvc_log_level {
 /** Writes `text` as it is, with no newline added, if `level` is shown. Any thread may call it. */
 FV_API void fvc_log(fvc_log_level level, const char *text);
 
+FV_API void fvc_log_printf(fvc_log_level level, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 FV_API fvc_log_level fvc_log_get_level(void);
 FV_API void fvc_log_set_level(fvc_log_level level);
 

@@ -115,7 +115,8 @@ typedef enum fvc_overlay_flags {
     FVC_OVERLAY_TRACKING = 1 << 3,
     FVC_OVERLAY_LINES = 1 << 4,
     FVC_OVERLAY_LINKS = 1 << 5,
-    FVC_OVERLAY_KEYPOINTS = 1 << 6
+    FVC_OVERLAY_KEYPOINTS = 1 << 6,
+    FVC_OVERLAY_POSE_BOX = 1 << 7
 } fvc_overlay_flags;
 
 /** Reads a list such as "box,labels,conf". NULL is "default", and unknown words are dropped. */

@@ -22,10 +22,11 @@ typedef struct fvc_stream_info {
     int bitrate, loop, latency, buffers;
     int64_t frames; /**< captured or rendered so far */
     /**
-     * A source's is false before its first capture, and again from the capture of its last photo
-     * or the one that meets the end of a video. An output's is true until its window is closed.
+     * A source's is false before its first capture, and again from the capture of the last frame
+     * of its files. An output's is true until its window is closed.
      */
     bool is_streaming;
+    double time; /**< of the last frame captured, in seconds; 0 if it has none */
 } fvc_stream_info;
 
 /**

@@ -1,4 +1,4 @@
-/* Fetching a file whose size and hash are known beforehand. */
+/* Fetching a file, and holding it to its size and hash. */
 #ifndef APPS_DOWNLOAD_H
 #define APPS_DOWNLOAD_H
 
@@ -6,8 +6,8 @@
 
 typedef struct remote_file {
     const char *url;
-    const char *sha256; /* in hexadecimal */
-    long long bytes;
+    const char *sha256; /* in hexadecimal; NULL if it is not known */
+    long long bytes;    /* 0 if it is not known */
 } remote_file;
 
 /* Whether `path` has the size and the hash of `wanted`. */

@@ -1,4 +1,4 @@
-#include "download.h"
+#include "common/download.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
@@ -13,6 +13,7 @@
 
 #define STALL_SECONDS 30L
 #define MAX_REDIRECTS 10L
+#define MAX_UNKNOWN_BYTES (8LL << 30)
 
 typedef struct digest {
     struct sha256_ctx hash;
@@ -31,7 +32,13 @@ static bool digest_ends_as(digest *self, const remote_file *wanted)
     uint8_t sum[SHA256_DIGEST_SIZE];
     sha256_digest(&self->hash, sizeof sum, sum);
     base16_encode_update(self->text, sizeof sum, sum);
-    return self->bytes == wanted->bytes && strcasecmp(self->text, wanted->sha256) == 0;
+    return (!wanted->bytes || self->bytes == wanted->bytes) &&
+           (!wanted->sha256 || strcasecmp(self->text, wanted->sha256) == 0);
+}
+
+static long long most_bytes(const remote_file *wanted)
+{
+    return wanted->bytes ? wanted->bytes : MAX_UNKNOWN_BYTES;
 }
 
 bool is_copy_of(const char *path, const remote_file *wanted)
@@ -85,7 +92,7 @@ static size_t receive(char *data, size_t item_size, size_t count, void *user)
 {
     transfer *self = user;
     const size_t size = item_size * count;
-    const long long total = self->wanted->bytes;
+    const long long total = most_bytes(self->wanted);
     digest_add(&self->received, data, size);
     if (self->received.bytes > total)
         return 0;
@@ -95,7 +102,7 @@ static size_t receive(char *data, size_t item_size, size_t count, void *user)
     }
 
     const int percent = (int)(100.0 * (double)self->received.bytes / (double)total);
-    if (percent != self->percent)
+    if (percent != self->percent && self->wanted->bytes)
         console_log(FV_LOG_PROGRESS, "%s: %d%% of %.1f MB", basename(self->path), percent,
                     (double)total / 1e6);
     self->percent = percent;
@@ -163,16 +170,18 @@ static fv_status fetch(transfer *self, fv_error *err)
 
     if (self->write_error)
         return cannot_write(self->path, self->write_error, err);
-    if (self->received.bytes > wanted->bytes)
+    if (self->received.bytes > most_bytes(wanted))
         return FAIL(err, FV_ERR_FORMAT, "%s has more than the expected %lld bytes", wanted->url,
-                    wanted->bytes);
+                    most_bytes(wanted));
     if (code != CURLE_OK)
         return FAIL(err, FV_ERR_IO, "cannot fetch %s: %s", wanted->url,
                     *self->problem ? self->problem : curl.explain(code));
     if (!digest_ends_as(&self->received, wanted))
-        return FAIL(
-            err, FV_ERR_FORMAT, "%s gave %lld bytes with SHA-256 %s, not the expected %lld with %s",
-            wanted->url, self->received.bytes, self->received.text, wanted->bytes, wanted->sha256);
+        return FAIL(err, FV_ERR_FORMAT,
+                    "%s gave %lld bytes with SHA-256 %s, not the expected %lld with %s",
+                    wanted->url, self->received.bytes, self->received.text,
+                    wanted->bytes ? wanted->bytes : self->received.bytes,
+                    wanted->sha256 ? wanted->sha256 : "any");
     if (fflush(self->stream) != 0 || fsync(fileno(self->stream)) != 0)
         return cannot_write(self->path, errno, err);
     return FV_OK;

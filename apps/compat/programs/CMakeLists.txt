@@ -1,0 +1,12 @@
+add_library(fovea_programs STATIC program.c classes.c)
+target_link_libraries(fovea_programs PUBLIC fovea_compat fovea_apps)
+
+foreach(name imagenet detectnet segnet posenet depthnet backgroundnet actionnet video-viewer)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE fovea_programs)
+  if(name MATCHES "^(image|detect|seg)net$")
+    fovea_program(${name} ALIASES ${name}-console ${name}-camera)
+  else()
+    fovea_program(${name})
+  endif()
+endforeach()
