@@ -12,10 +12,6 @@
 #define TRT "[TRT]    "
 #define RULE TRT "------------------------------------------------\n"
 
-enum {
-    MAPPERS = FVC_FLAGS_SEGNET | FVC_FLAGS_DEPTHNET | FVC_FLAGS_BACKGROUNDNET
-};
-
 int pixel_at(float coordinate)
 {
     return (int)fminf(fmaxf(coordinate, -0x1p24f), 0x1p24f);
@@ -30,21 +26,20 @@ static void note_grid(fvc_net *net, const fv_result *result)
     }
 }
 
-/* Whether each image gets a map of the same size. */
-static bool has_fixed_grid(const fvc_net *net)
+static bool has_fixed_size(const fvc_net *net)
 {
     const fv_shape *input = &fv_model_input(net->model, 0)->shape;
-    const bool is_fixed =
-        input->rank == 4 && input->dims[1] > 0 && input->dims[2] > 0 && input->dims[3] > 0;
-    return (is_fixed || net_described(net, "size") || net_described(net, "shape")) &&
-           fvc_list_has("stretch", json_string_value(net_described(net, "resize")));
+    bool is_fixed = input->rank > 0;
+    for (int axis = 1; axis < input->rank; axis++)
+        is_fixed &= input->dims[axis] > 0;
+    return is_fixed || net_described(net, "size") || net_described(net, "shape");
 }
 
 /*
- * Callers size their buffers by the grid before the first frame. A clone runs the blank image, so
- * that the task still checks its first real one for overflow.
+ * A blank image chooses the kernels, which would hold up the first frame, and shows the size of
+ * the grid. A clone runs it, so that the task still checks its first real frame for overflow.
  */
-static fv_status measure_grid(fvc_net *net, fv_error *err)
+static fv_status warm_up(fvc_net *net, fv_error *err)
 {
     fv_task *clone = NULL;
     fv_image *blank = NULL;
@@ -54,15 +49,13 @@ static fv_status measure_grid(fvc_net *net, fv_error *err)
         status = fv_image_create(1, 1, FV_PIXEL_RGB, &blank, err);
     if (status == FV_OK)
         status = fv_task_run(clone, (const fv_image *[]){blank}, NULL, 1, &result, err);
-    if (status == FV_OK)
+    if (status == FV_OK && fvc_list_has("stretch", json_string_value(net_described(net, "resize"))))
         note_grid(net, result);
     fv_result_destroy(result);
     fv_image_destroy(blank);
     fv_task_destroy(clone);
-    if (status != FV_OK || net->kind == FVC_SEGNET)
-        return status;
-    return picture_reshape(&net->field, net->info.grid_width, net->info.grid_height, FVC_GRAY32F,
-                           err);
+    /* A network need not make sense of a blank. */
+    return status == FV_ERR_OVERFLOW ? FV_OK : status;
 }
 
 static void announce(fvc_net *net)
@@ -89,12 +82,18 @@ static fv_status create(fvc_net *net, const fvc_args *args, fv_error *err)
 
     TRY(net_load(net, args, err));
     TRY(settings_read(net, args, err));
-    if (net->kind != FVC_DEPTHNET && net->kind != FVC_BACKGROUNDNET)
+    const bool has_field = net->kind == FVC_DEPTHNET || net->kind == FVC_BACKGROUNDNET;
+    if (!has_field)
         TRY(classes_load(net, err));
     if (net->kind == FVC_ACTIONNET)
         TRY(fv_history_create(net->task, &net->clip, err));
     announce(net);
-    return 1u << net->kind & MAPPERS && has_fixed_grid(net) ? measure_grid(net, err) : FV_OK;
+    if (has_fixed_size(net))
+        TRY(warm_up(net, err));
+    if (!has_field || !net->info.grid_width)
+        return FV_OK;
+    return picture_reshape(&net->field, net->info.grid_width, net->info.grid_height, FVC_GRAY32F,
+                           err);
 }
 
 fv_status fvc_net_create(fvc_net_kind kind, const fvc_args *args, fvc_net **out, fv_error *err)

@@ -67,7 +67,7 @@ static fv_status print_help(const program *self, fv_error *err)
     char *flags = fvc_usage(self->network | COMMON_FLAGS);
     if (!flags)
         return OUT_OF_MEMORY(err);
-    printf("usage: %s [flags] [input [output]]\n\n%s\n%s", self->name, self->summary, flags);
+    printf("Usage: %s [flags] [input [output]]\n\n%s\n%s", self->name, self->summary, flags);
     fv_free(flags);
     return console_flush(err);
 }
