@@ -34,7 +34,7 @@ static void *take_spare(holding kind, size_t size)
 static record keep_spare(record block)
 {
     /* Freeing would have waited too, for other code's kernels that still use it. */
-    fvc_synchronize(NULL);
+    GPU_RESULT(cuCtxSynchronize());
     pthread_mutex_lock(&spares_lock);
     const record oldest = spares[SPARE_COUNT - 1];
     memmove(&spares[1], &spares[0], (SPARE_COUNT - 1) * sizeof *spares);

@@ -44,7 +44,7 @@ static fv_status hand_out(void *handle, holding kind, void **out, fv_error *err)
     *out = handle ? handle : calloc(1, sizeof(stand_in));
     if (*out && ledger_add((record){*out, kind}))
         return FV_OK;
-    dispose(*out, kind, NULL);
+    dispose(*out, kind, err);
     *out = NULL;
     return OUT_OF_MEMORY(err);
 }

@@ -5,6 +5,7 @@
  * An operation runs where its output lies, on the GPU if it can, and is complete when it returns.
  * `stream` is a CUstream or NULL, whose earlier work comes first. Maths is float32, and stores to
  * 8 bits clamp and truncate. Any thread may call anything here, but only one may use a font.
+ * `err` is never NULL.
  */
 #ifndef FOVEA_COMPAT_PICTURE_H
 #define FOVEA_COMPAT_PICTURE_H
