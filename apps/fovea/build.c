@@ -1,3 +1,4 @@
+#include "calibration.h"
 #include "command.h"
 #include "common/files.h"
 #include "inputs.h"
@@ -6,18 +7,10 @@
 
 static const char *output_path;
 
-static fv_status flag_calibrate(const flag *self, const char *text, fv_error *err)
-{
-    (void)text;
-    return FAIL(err, FV_ERR_UNSUPPORTED, "%s is for INT8, and Fovea has no INT8 kernels",
-                self->name);
-}
-
 static const flag_group build_flags = {
     "Engine file",
     (const flag[]){
         {"--output", "FILE.fovea", flag_text, &output_path, "where to write it", "-o"},
-        {"--calibrate", "IMAGES", flag_calibrate, NULL, "refused, as there are no INT8 kernels"},
         {0},
     },
 };
@@ -62,7 +55,7 @@ static fv_status build(const text_list *operands, fv_error *err)
         return FAIL(err, FV_ERR_ARGUMENT, "-o is missing");
     if (is_same_file(output_path, operands->items[0]))
         return FAIL(err, FV_ERR_ARGUMENT, "-o %s would overwrite the model", output_path);
-    return with_network(build_engine, operands, err);
+    return with_changed_network(calibrate_as_asked, build_engine, operands, err);
 }
 
 const command build_command = {
@@ -72,7 +65,7 @@ const command build_command = {
     .example = "fovea build model.onnx --labels labels.txt -o model.fovea",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = {&build_flags, &shape_flags, &input_flags, &decoder_flags, &model_flags,
-               &engine_flags},
+    .groups = {&build_flags, &calibration_flags, &shape_flags, &input_flags, &decoder_flags,
+               &model_flags, &engine_flags},
     .run = build,
 };

@@ -77,11 +77,13 @@ void ignore_results(void)
     is_timing_only = true;
 }
 
-static fv_status open_network(const char *path, network *net, fv_error *err)
+static fv_status open_network(const char *path, model_change *change, network *net, fv_error *err)
 {
     double started = clock_seconds();
     fv_engine_options options = engine_options();
     TRY(load_model(path, &net->model, err));
+    if (change)
+        TRY(change(&net->model, err));
     TRY(fv_engine_create(net->model, &options, &net->engine, err));
     TRY(fv_context_create(net->engine, &net->context, err));
     net->load_seconds = clock_seconds() - started;
@@ -90,8 +92,14 @@ static fv_status open_network(const char *path, network *net, fv_error *err)
 
 fv_status with_network(network_job *job, const text_list *operands, fv_error *err)
 {
+    return with_changed_network(NULL, job, operands, err);
+}
+
+fv_status with_changed_network(model_change *change, network_job *job, const text_list *operands,
+                               fv_error *err)
+{
     network net = {0};
-    fv_status status = open_network(operands->items[0], &net, err);
+    fv_status status = open_network(operands->items[0], change, &net, err);
     if (status == FV_OK)
         status = job(&net, operands, err);
     fv_context_destroy(net.context);

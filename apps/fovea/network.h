@@ -29,4 +29,10 @@ typedef fv_status network_job(const network *net, const text_list *operands, fv_
 /* Opens the model that is the first operand, as those flags say, for the length of `job`. */
 fv_status with_network(network_job *job, const text_list *operands, fv_error *err);
 
+/* May put another model in place of the one that was loaded. */
+typedef fv_status model_change(fv_model **model, fv_error *err);
+
+fv_status with_changed_network(model_change *change, network_job *job, const text_list *operands,
+                               fv_error *err);
+
 #endif

@@ -16,6 +16,50 @@ typedef enum fv_calibration_method {
     FV_CALIBRATE_MIN_MAX = 3
 } fv_calibration_method;
 
+/** Zero it, then set `size` to its sizeof. Give photos or samples, a cache, or one of each. */
+typedef struct fv_calibration {
+    size_t size;
+
+    /** Paths. A photo is fed as a task would feed it; one that cannot be read is logged and left.
+     */
+    const char *const *photos;
+    size_t photo_count;
+
+    /** Ready inputs on the host: for each sample in turn, a tensor for each of the model's inputs.
+     */
+    const fv_tensor *samples;
+    size_t sample_count;
+
+    /** The path of a TensorRT calibration cache. Photos or samples then only measure the drift. */
+    const char *cache;
+
+    fv_calibration_method method;
+
+    /**
+     * The error that the results of the network's last layers may have, as a share of their spread.
+     * Layers are kept in float until it is met. 0 is the default, and INFINITY keeps none.
+     */
+    double max_drift;
+} fv_calibration;
+
+/**
+ * Makes a model that shares the weights of `model`, and that engines and tasks run in INT8 unless
+ * they are asked for another precision. fv_engine_save() keeps its scales. Progress is logged.
+ *
+ * `options`, which may be NULL, say how photos are fed, which device does the work, and which
+ * layers stay out of INT8 in any case. The caller frees `*out` with fv_model_destroy(). `json` may
+ * be NULL; otherwise the caller frees that report, whose keys are in docs/int8.md, with fv_free().
+ *
+ * On failure both are NULL:
+ *   FV_ERR_ARGUMENT     there is nothing to calibrate with, or the model is quantised already
+ *   FV_ERR_FORMAT       the cache is not one, or is another model's
+ *   FV_ERR_SHAPE        a sample does not fit the model, or no task does
+ *   FV_ERR_UNSUPPORTED  the device has no INT8 kernels, or they take no layer of the model
+ */
+FV_API fv_status fv_model_calibrate(const fv_model *model, const fv_task_options *options,
+                                    const fv_calibration *calibration, fv_model **out, char **json,
+                                    fv_error *err);
+
 #ifdef __cplusplus
 }
 #endif

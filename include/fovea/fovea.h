@@ -2,6 +2,7 @@
 #ifndef FOVEA_H
 #define FOVEA_H
 
+#include "fovea/calibrate.h"
 #include "fovea/core.h"
 #include "fovea/engine.h"
 #include "fovea/image.h"

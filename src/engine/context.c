@@ -274,3 +274,22 @@ fv_tensor fv_context_input(const fv_context *context, size_t index)
     const fv_value *input = context->runner.plan->graph->inputs[index].value;
     return (fv_tensor){input->dtype, FV_MEMORY_DEVICE, input->shape, context->inputs[index].data};
 }
+
+fv_status fv_context_fetch_inputs(fv_context *context, fv_arena *arena, fv_tensor **out,
+                                  fv_error *err)
+{
+    fv_stream *stream = context->runner.stream;
+    if (!(*out = FV_ARENA_NEW(arena, fv_tensor, (size_t)context->input_count)))
+        return fv_out_of_memory(err);
+    for (int i = 0; i < context->input_count; i++) {
+        const fv_tensor fed = fv_context_input(context, (size_t)i);
+        const size_t size = fv_shape_bytes(&fed.shape, fed.dtype);
+        void *copy = fv_arena_alloc(arena, size, 1);
+        if (!copy)
+            return fv_out_of_memory(err);
+        (*out)[i] = (fv_tensor){fed.dtype, FV_MEMORY_HOST, fed.shape, copy};
+        FV_TRY(stream->ops->copy(stream, FV_TO_HOST, copy, fed.data, size, err));
+        FV_TRY(stream->ops->wait(stream, err));
+    }
+    return FV_OK;
+}

@@ -29,6 +29,10 @@ fv_stream *fv_context_stream(fv_context *context);
  */
 fv_tensor fv_context_input(const fv_context *context, size_t index);
 
+/* Copies all those inputs to the host. */
+fv_status fv_context_fetch_inputs(fv_context *context, fv_arena *arena, fv_tensor **out,
+                                  fv_error *err);
+
 /*
  * Hands one run of a prepared context, on its own inputs, to the stream. If the plan has host
  * steps it waits for them; outputs of data-dependent shape get their shape and address only here.

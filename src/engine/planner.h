@@ -59,6 +59,9 @@ void fv_free_host_constants(fv_planner *planner, const fv_step *step);
 /* Whether tensor cores would run it: a convolution, MatMul or Attention. */
 bool fv_is_product(const fv_node *node);
 
+/* By value id: whether the value flows into a product. NULL when out of memory. */
+bool *fv_find_feeders(const fv_graph *graph, fv_arena *arena);
+
 /* Pixels, padded as the device likes them. */
 fv_view fv_channels_last(const fv_device *device, const fv_shape *shape, fv_dtype dtype);
 

@@ -49,11 +49,10 @@ static bool carries_activations(const fv_node *node, int index)
            (index == 0 || mixes);
 }
 
-/* By value id: whether the value flows into a product. NULL when out of memory. */
-static bool *find_feeders(fv_planner *planner)
+bool *fv_find_feeders(const fv_graph *graph, fv_arena *arena)
 {
-    bool *feeds = FV_ARENA_NEW(&planner->scratch, bool, (size_t)planner->graph->value_count);
-    for (const fv_node *node = planner->graph->last; feeds && node; node = node->previous) {
+    bool *feeds = FV_ARENA_NEW(arena, bool, (size_t)graph->value_count);
+    for (const fv_node *node = graph->last; feeds && node; node = node->previous) {
         bool passes_on = fv_is_product(node);
         for (int i = 0; i < node->output_count; i++)
             passes_on |= feeds[node->outputs[i]->id];
@@ -139,7 +138,7 @@ static traits traits_of(const fv_planner *planner, const fv_node *node, const tr
 fv_status fv_choose_types(fv_planner *planner, fv_error *err)
 {
     const fv_graph *graph = planner->graph;
-    const bool *feeds = find_feeders(planner);
+    const bool *feeds = fv_find_feeders(planner->graph, &planner->scratch);
     traits *known = FV_ARENA_NEW(&planner->scratch, traits, (size_t)graph->value_count);
     planner->stays_fp32 = FV_ARENA_NEW(&planner->scratch, bool, (size_t)graph->node_count);
     planner->original_node_count = graph->node_count;
@@ -178,7 +177,7 @@ fv_status fv_choose_watched(fv_planner *planner, fv_error *err)
 {
     fv_plan *plan = planner->plan;
     const size_t count = (size_t)planner->storage_count;
-    const bool *feeds = find_feeders(planner);
+    const bool *feeds = fv_find_feeders(planner->graph, &planner->scratch);
     const fv_value **by_storage = FV_ARENA_NEW(&plan->memory, const fv_value *, count);
     if (!feeds || !by_storage)
         return fv_out_of_memory(err);

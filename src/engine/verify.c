@@ -14,6 +14,7 @@
 
 #define FP32_TOLERANCE 1e-4
 #define FP16_TOLERANCE 5e-3
+#define INT8_TOLERANCE 0.25 /* for a calibrated network, which is compared with the float one */
 
 typedef struct snapshot {
     fv_value value;
@@ -24,6 +25,7 @@ typedef struct snapshot {
 typedef struct comparison {
     fv_context *context;
     double tolerance;
+    bool follows_plan; /* the reference goes on from the plan's levels */
     snapshot *snapshots;
     int snapshot_count;
     json_t *by_name; /* indices of snapshots */
@@ -42,6 +44,18 @@ static fv_status fetch(fv_runner *runner, const fv_value *value, fv_value *out, 
     return fv_runner_read(runner, value, out->data, err);
 }
 
+/* Turns levels into the numbers of the model's tensor that they stand for. */
+static fv_status decode_levels(fv_value *value, fv_levels levels, fv_error *err)
+{
+    fv_value reals = {.name = value->name, .dtype = FV_F32, .shape = value->shape};
+    FV_TRY(fv_value_allocate(&reals, err));
+    for (int64_t i = 0, count = fv_shape_count(&value->shape); i < count; i++)
+        ((float *)reals.data)[i] = (float)fv_real_of(levels, ((const uint8_t *)value->data)[i]);
+    fv_blob_release(value->blob);
+    *value = reals;
+    return FV_OK;
+}
+
 static fv_status keep_outputs(void *user, fv_runner *runner, const fv_node *node,
                               const fv_step *step, fv_error *err)
 {
@@ -55,6 +69,8 @@ static fv_status keep_outputs(void *user, fv_runner *runner, const fv_node *node
         snapshot *kept = &c->snapshots[c->snapshot_count++];
         *kept = (snapshot){.node = node, .step = step};
         FV_TRY(fetch(runner, value, &kept->value, err));
+        if (value->levels.scale != 0)
+            FV_TRY(decode_levels(&kept->value, value->levels, err));
     }
     return FV_OK;
 }
@@ -160,19 +176,32 @@ static void break_ties_alike(comparison *c, const fv_node *quantize, const fv_va
     }
 }
 
+/* An integer kernel may break a tie where no one sees it, as when it rounds before a sum. */
+static void follow_plan(const fv_value *reference, const fv_value *ours)
+{
+    if ((reference->dtype != FV_U8 && reference->dtype != FV_I8) ||
+        !fv_shape_equal(&ours->shape, &reference->shape))
+        return;
+    for (int64_t i = 0, count = fv_shape_count(&ours->shape); i < count; i++)
+        fv_store_real(reference->data, reference->dtype, i,
+                      fv_load_real(ours->data, ours->dtype, i));
+}
+
 static void meet(void *user, const fv_value *in_graph, const fv_value *result)
 {
     comparison *c = user;
     fv_log(FV_LOG_PROGRESS, "running the reference: tensor %d", ++c->nodes_done);
     /* From here on the model itself rounds to float16, and a last bit may fall either way. */
     if (result->dtype == FV_F16)
-        c->tolerance = FP16_TOLERANCE;
+        c->tolerance = fmax(c->tolerance, FP16_TOLERANCE);
     const snapshot *kept = find_snapshot(c, in_graph->name);
     if (kept)
         judge(c, in_graph->name,
               kept->step ? fv_describe_layers(kept->step) : fv_json_text(kept->node->name),
               kept->step ? fv_tactic_name(kept->step) : "view",
               relative_error(&kept->value, result));
+    if (kept && c->follows_plan)
+        follow_plan(result, &kept->value);
     const fv_node *reader = fv_value_sole_reader(in_graph);
     if (reader && reader->op == &fv_op_quantize && reader->inputs[FV_QUANT_INPUT] == in_graph)
         break_ties_alike(c, reader, result);
@@ -234,9 +263,13 @@ fv_status fv_context_verify(fv_context *context, const fv_tensor *inputs, size_t
     bool ran_again;
     FV_TRY(fv_context_recover(context, &ran_again, err));
 
-    const bool is_fp16 = fv_engine_precision(context->engine) == FV_PRECISION_FP16;
+    const fv_builder *builder = context->engine->builder;
+    const bool is_calibrated = builder->ranges.count > 0 || builder->is_uncalibrated;
     comparison c = {.context = context,
-                    .tolerance = is_fp16 ? FP16_TOLERANCE : FP32_TOLERANCE,
+                    .tolerance = is_calibrated                      ? INT8_TOLERANCE
+                                 : fv_context_may_overflow(context) ? FP16_TOLERANCE
+                                                                    : FP32_TOLERANCE,
+                    .follows_plan = builder->precision == FV_PRECISION_INT8 && !is_calibrated,
                     .by_name = json_object(),
                     .layers = json_array()};
     fv_status status = compare(&c, err);

@@ -22,10 +22,29 @@ fv_model *fv_model_retain(const fv_model *model)
     return shared;
 }
 
+fv_model *fv_model_share(const fv_model *model)
+{
+    fv_model *shared = malloc(sizeof *shared);
+    if (!shared)
+        return NULL;
+    const fv_choices *choices = &model->choices;
+    *shared = (fv_model){
+        .graph = fv_graph_retain(model->graph),
+        .path = model->path,
+        .format = model->format,
+        .metadata = model->metadata,
+        .choices = {choices->precision, choices->fp32_layers, choices->fp32_layer_count,
+                    choices->records, choices->record_count},
+        .references = 1,
+    };
+    return shared;
+}
+
 void fv_model_destroy(fv_model *model)
 {
     if (model && --model->references == 0) {
         fv_graph_release(model->graph);
+        fv_arena_free(&model->calibration);
         free(model);
     }
 }

@@ -30,19 +30,22 @@ typedef struct fv_choices {
     size_t float_layer_count;
 } fv_choices;
 
-/* All text lives in the graph's arena. */
+/* All text lives in the graph's arena, but for what a calibration adds. */
 struct fv_model {
     fv_graph *graph;
     const char *path;   /* NULL if it came from memory */
     const char *format; /* for people, such as "ONNX opset 13, from pytorch 2.1" */
     fv_metadata *metadata;
     fv_choices choices;
+    fv_arena calibration;
     _Atomic int references;
 };
 
 /* With an empty graph. NULL when out of memory. fv_model_destroy() drops a reference. */
 fv_model *fv_model_create(void);
 fv_model *fv_model_retain(const fv_model *model);
+/* Another model with the same graph and choices, but no calibration. NULL when out of memory. */
+fv_model *fv_model_share(const fv_model *model);
 
 /* Copies both. A failure is recorded in the graph. */
 void fv_model_set_metadata(fv_model *model, const char *key, const char *value);

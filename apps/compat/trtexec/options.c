@@ -149,8 +149,10 @@ static const flag_group build_flags = {
         {"--skipInference", NULL, flag_switch, &given.build_only, "stop after the build",
          "--buildOnly"},
         {"--fp16", NULL, flag_switch, &given.fp16, "permit FP16"},
-        {"--best", NULL, flag_switch, &given.best, "permit every precision that there is"},
-        {"--layerPrecisions", "LAYER:fp32|fp16,...", flag_pairs, &given.layer_precisions,
+        {"--int8", NULL, flag_switch, &given.int8, "INT8; with no scales, good only for timing"},
+        {"--calib", "FILE", flag_text, &given.calibration_cache, "a calibration cache to read"},
+        {"--best", NULL, flag_switch, &given.best, "permit FP16, and INT8 if there are scales"},
+        {"--layerPrecisions", "LAYER:fp32|fp16|int8,...", flag_pairs, &given.layer_precisions,
          "* is every other layer"},
         {"--precisionConstraints", "none|obey|prefer", flag_choice, &given.precision_constraints,
          "layer precisions are obeyed in any case"},
@@ -240,8 +242,6 @@ static const struct {
      "--noCudaGraph --useSpinWait --noSpinWait --threads --exposeDMA --useManagedMemory "
      "--sleepTime --idleTime --persistentCacheRatio --allocationStrategy --nvtxMode "
      "--profilingVerbosity --monitorMemory"},
-    {REFUSED, "Fovea has no INT8 kernels; --fp16 or --best gives the fastest that it has",
-     "--int8 --calib"},
     {REFUSED, "Fovea loads no TensorRT plugin or runtime",
      "--plugins --staticPlugins --dynamicPlugins --setPluginsToSerialize --leanDLLPath "
      "--useRuntime --runtimePlatform"},

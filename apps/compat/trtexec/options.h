@@ -10,11 +10,11 @@ typedef struct settings {
     text_list outputs, uff_inputs;
     bool uff_nhwc;
 
-    bool fp16, best, allow_gpu_fallback, build_only;
+    bool fp16, int8, best, allow_gpu_fallback, build_only;
     text_list layer_precisions, input_formats, output_formats;
     int precision_constraints;
     int device, dla_core; /* -1 if not given */
-    const char *timing_cache;
+    const char *timing_cache, *calibration_cache;
 
     text_list shapes, min_shapes, opt_shapes, max_shapes;
     int batch, max_batch; /* 0 if not given */

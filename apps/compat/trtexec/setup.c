@@ -11,7 +11,7 @@
 #include "common/clock.h"
 #include "common/parse.h"
 #include "common/ports.h"
-#include "fovea/task.h"
+#include "fovea/calibrate.h"
 #include "log.h"
 #include "options.h"
 
@@ -70,12 +70,14 @@ static fv_status load_engine(fv_model **out, fv_precision *precision, fv_error *
     return load_source(name.source, given.deploy, out, err);
 }
 
-/* trtexec's flags permit a precision and do not demand it, which is what `auto` does. */
+/* --fp16 and --best permit a precision and do not demand it, which is what `auto` does. */
 static fv_status load_model(fv_model **out, fv_precision *precision, fv_error *err)
 {
     if (given.load_engine)
         return load_engine(out, precision, err);
-    *precision = given.fp16 || given.best ? FV_PRECISION_AUTO : FV_PRECISION_FP32;
+    *precision = given.int8                 ? FV_PRECISION_INT8
+                 : given.fp16 || given.best ? FV_PRECISION_AUTO
+                                            : FV_PRECISION_FP32;
     if (given.deploy && given.caffemodel)
         return load_source(given.caffemodel, given.deploy, out, err);
     if (given.deploy)
@@ -84,27 +86,47 @@ static fv_status load_model(fv_model **out, fv_precision *precision, fv_error *e
 }
 
 /* The names are cut out of their items in place. */
-static fv_status list_fp32_layers(text_list *layers, fv_error *err)
+static fv_status list_layers(text_list *in_fp32, text_list *in_fp16, fv_error *err)
 {
-    bool all_others = false, has_fp16 = false;
+    const char *all_others = "";
     for (size_t i = 0; i < given.layer_precisions.count; i++) {
         pair item = split_pair(given.layer_precisions.items[i]);
         char *name = (char *)item.name;
         name[item.name_length] = 0;
-        if (strcmp(item.value, "fp32") == 0) {
-            all_others |= strcmp(name, "*") == 0;
-            TRY(text_list_append(layers, name, err));
-        } else if (strcmp(item.value, "fp16") == 0) {
-            has_fp16 = true;
-        } else {
+        if (strcmp(item.value, "fp32") == 0)
+            TRY(text_list_append(in_fp32, name, err));
+        else if (strcmp(item.value, "fp16") == 0)
+            TRY(text_list_append(in_fp16, name, err));
+        else if (strcmp(item.value, "int8") != 0)
             return FAIL(err, FV_ERR_UNSUPPORTED, "layer %s: Fovea has no %s kernels", name,
                         item.value);
-        }
+        else if (!given.int8 && !given.best)
+            return FAIL(err, FV_ERR_ARGUMENT, "layer %s: int8 needs --int8", name);
+        all_others = strcmp(name, "*") == 0 ? item.value : all_others;
     }
-    if (all_others && has_fp16)
-        return FAIL(
-            err, FV_ERR_UNSUPPORTED,
-            "--layerPrecisions cannot make FP16 exceptions to *:fp32; name the FP32 layers");
+    size_t in_int8 = given.layer_precisions.count - in_fp32->count - in_fp16->count;
+    if ((strcmp(all_others, "fp32") == 0 && in_fp16->count + in_int8 > 0) ||
+        (strcmp(all_others, "fp16") == 0 && in_int8 > 0))
+        return FAIL(err, FV_ERR_UNSUPPORTED,
+                    "--layerPrecisions cannot make exceptions of lower precision to *:%s; name the "
+                    "layers that need the higher one",
+                    all_others);
+    return FV_OK;
+}
+
+static fv_status read_calibration_cache(session *self, fv_precision precision,
+                                        const fv_engine_options *engine, fv_error *err)
+{
+    if (precision != FV_PRECISION_INT8 && !given.best) {
+        log_warning("--calib has no effect without --int8");
+        return FV_OK;
+    }
+    fv_task_options options = {.size = sizeof options, .engine = engine};
+    fv_calibration calibration = {.size = sizeof calibration, .cache = given.calibration_cache};
+    fv_model *calibrated;
+    TRY(fv_model_calibrate(self->model, &options, &calibration, &calibrated, NULL, err));
+    fv_model_destroy(self->model);
+    self->model = calibrated;
     return FV_OK;
 }
 
@@ -126,34 +148,45 @@ static fv_status create_engine(session *self, fv_precision precision, fv_error *
     if (given.device >= 0)
         snprintf(device, sizeof device, "cuda:%d", given.device);
 
-    text_list fp32_layers = {0};
-    fv_status status = list_fp32_layers(&fp32_layers, err);
+    text_list fp32_layers = {0}, fp16_layers = {0};
+    fv_status status = list_layers(&fp32_layers, &fp16_layers, err);
     fv_engine_options options = {
         .size = sizeof options,
         .device = device,
         .precision = precision,
         .fp32_layers = fp32_layers.items,
         .fp32_layer_count = fp32_layers.count,
+        .float_layers = fp16_layers.items,
+        .float_layer_count = fp16_layers.count,
+        .timing_only = true,
     };
+    if (status == FV_OK && given.calibration_cache)
+        status = read_calibration_cache(self, precision, &options, err);
     if (status == FV_OK)
         status = fv_engine_create(self->model, &options, &self->engine, err);
     free(fp32_layers.items);
+    free(fp16_layers.items);
     return status;
 }
 
 static void report_engine(const fv_engine *engine)
 {
-    bool is_fp16 = fv_engine_precision(engine) == FV_PRECISION_FP16;
+    fv_precision precision = fv_engine_precision(engine);
+    bool is_on_cpu = strcmp(fv_engine_device(engine), "cpu") == 0;
     log_info("Device: %s", fv_engine_device(engine));
-    log_info("Precision: %s", is_fp16 ? "FP32+FP16" : "FP32");
+    log_info("Precision: %s", precision == FV_PRECISION_FP32   ? "FP32"
+                              : precision == FV_PRECISION_FP16 ? "FP32+FP16"
+                              : is_on_cpu                      ? "FP32+INT8"
+                                                               : "FP32+FP16+INT8");
     if (given.dla_core >= 0)
         log_warning("Fovea cannot use a DLA, so every layer falls back");
-    if (strcmp(fv_engine_device(engine), "cpu") == 0)
+    if (is_on_cpu)
         log_warning("There is no GPU, so this runs on the CPU; \"GPU\" times below are the CPU's");
-    if ((given.fp16 || given.best) && !is_fp16)
+    if ((given.fp16 || given.best) && precision == FV_PRECISION_FP32)
         log_warning("FP16 is permitted, but this engine runs in FP32");
-    if (given.best)
-        log_warning("--best does not include INT8, for which Fovea has no kernels");
+    if (given.best && precision != FV_PRECISION_INT8)
+        log_warning("--best includes INT8 only for a quantised model or with --calib; --int8 times "
+                    "it in any case");
 }
 
 static void warn_of_unknown_inputs(const fv_model *model, const text_list *shapes)

@@ -1,0 +1,139 @@
+/* The public side of calibration: where its samples and ranges come from. */
+#include "engine/calibrate.h"
+
+#include <stdlib.h>
+
+#include "base/float_state.h"
+#include "base/log.h"
+#include "base/options.h"
+#include "engine/integers.h"
+#include "tasks/calibration_cache.h"
+#include "tasks/task.h"
+
+typedef struct album {
+    fv_task *task;
+    const char **paths; /* of the photos that can be read */
+    size_t count;
+} album;
+
+static fv_status load_photo(void *user, size_t index, fv_context *context, fv_error *err)
+{
+    const album *photos = user;
+    fv_image *image;
+    FV_TRY(fv_image_load(photos->paths[index], &image, err));
+    fv_arena arena = {0};
+    fv_tensor *inputs;
+    fv_status status = fv_task_inputs_for(photos->task, image, &arena, &inputs, err);
+    if (status == FV_OK)
+        status = fv_context_load(context, inputs, (size_t)context->input_count, err);
+    else
+        fv_error_prefix(err, "%s", photos->paths[index]);
+    fv_arena_free(&arena);
+    fv_image_destroy(image);
+    return status;
+}
+
+static fv_status open_album(const fv_model *model, fv_task_options options,
+                            const fv_calibration *calibration, album *photos, fv_error *err)
+{
+    fv_engine_options engine = *options.engine;
+    engine.precision = FV_PRECISION_FP32;
+    engine.tuning = FV_TUNE_OFF;
+    options.engine = &engine;
+    FV_TRY(fv_task_create(model, &options, &photos->task, err));
+
+    const size_t count = calibration->photo_count;
+    if (!(photos->paths = calloc(count, sizeof *photos->paths)))
+        return fv_out_of_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        fv_log(FV_LOG_PROGRESS, "calibrating: reading photo %zu of %zu", i + 1, count);
+        fv_image *image;
+        fv_error problem;
+        if (!calibration->photos[i])
+            return fv_fail(err, FV_ERR_ARGUMENT, "the path of photo %zu is NULL", i);
+        if (fv_image_load(calibration->photos[i], &image, &problem) == FV_OK)
+            photos->paths[photos->count++] = calibration->photos[i];
+        else
+            fv_log(FV_LOG_WARNING, "left out of the calibration: %s", problem.message);
+        fv_image_destroy(image);
+    }
+    if (photos->count == 0)
+        return fv_fail(err, FV_ERR_ARGUMENT, "none of the %zu photos can be read", count);
+    return FV_OK;
+}
+
+static fv_status load_sample(void *user, size_t index, fv_context *context, fv_error *err)
+{
+    const fv_tensor *samples = user;
+    const size_t count = (size_t)context->input_count;
+    const fv_status status = fv_context_load(context, samples + index * count, count, err);
+    if (status != FV_OK)
+        fv_error_prefix(err, "sample %zu", index + 1);
+    return status;
+}
+
+static fv_status check(const fv_model *model, const fv_calibration *calibration, fv_error *err)
+{
+    const size_t photos = calibration->photo_count, samples = calibration->sample_count;
+    if (!model || (photos && !calibration->photos) || (samples && !calibration->samples))
+        return fv_fail(err, FV_ERR_ARGUMENT, "the model, the photos or the samples are NULL");
+    if ((photos && samples) || (!photos && !samples && !calibration->cache))
+        return fv_fail(err, FV_ERR_ARGUMENT,
+                       "calibration needs either photos or samples, or a cache");
+    if ((unsigned)calibration->method > FV_CALIBRATE_MIN_MAX)
+        return fv_fail(err, FV_ERR_ARGUMENT, "%d is no method of calibration", calibration->method);
+    if (!(calibration->max_drift >= 0))
+        return fv_fail(err, FV_ERR_ARGUMENT, "the drift cannot be held to %g",
+                       calibration->max_drift);
+    if (fv_is_quantised(model->graph))
+        return fv_fail(err, FV_ERR_ARGUMENT,
+                       "the model is quantised already, and runs in INT8 with no calibration");
+    return FV_OK;
+}
+
+static fv_status calibrate(fv_model *model, const fv_task_options *options,
+                           const fv_calibration *calibration, album *photos, char **json,
+                           fv_error *err)
+{
+    fv_samples samples = {calibration->sample_count, load_sample, (void *)calibration->samples};
+    if (calibration->cache)
+        FV_TRY(fv_calibration_cache_read(calibration->cache, model->graph, &model->calibration,
+                                         &model->choices.ranges, err));
+    if (calibration->photo_count > 0) {
+        FV_TRY(open_album(model, *options, calibration, photos, err));
+        samples = (fv_samples){photos->count, load_photo, photos};
+    }
+    return fv_calibrate(model, options->engine, calibration, &samples, json, err);
+}
+
+fv_status fv_model_calibrate(const fv_model *model, const fv_task_options *given_options,
+                             const fv_calibration *given, fv_model **out, char **json,
+                             fv_error *err)
+{
+    *out = NULL;
+    if (json)
+        *json = NULL;
+    fv_task_options options;
+    fv_engine_options engine;
+    fv_calibration calibration;
+    FV_TRY(fv_options_read(given_options, &options, sizeof options, err));
+    FV_TRY(fv_options_read(options.engine, &engine, sizeof engine, err));
+    FV_TRY(fv_options_read(given, &calibration, sizeof calibration, err));
+    FV_TRY(check(model, &calibration, err));
+    options.engine = &engine;
+
+    fv_model *made = fv_model_share(model);
+    if (!made)
+        return fv_out_of_memory(err);
+    album photos = {0};
+    const fenv_t callers = fv_float_enter();
+    const fv_status status = calibrate(made, &options, &calibration, &photos, json, err);
+    fv_float_leave(&callers);
+    fv_task_destroy(photos.task);
+    free(photos.paths);
+    if (status == FV_OK)
+        *out = made;
+    else
+        fv_model_destroy(made);
+    return status;
+}
