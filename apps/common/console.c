@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "fovea/media.h"
+
 /* In a log file progress cannot be overwritten, so it gets a line only this often. */
 enum {
     PROGRESS_SECONDS = 5
@@ -42,8 +44,11 @@ void console_clear(void)
 
 static void print_line(const char *kind, const char *message)
 {
+    /* Even a URI in the wrong place, such as the model's, keeps its secret. */
+    char *shown = strdupa(message);
+    fv_uri_hide_passwords(shown);
     console_clear();
-    fprintf(stderr, "%s: %s%s\n", console.program, kind, message);
+    fprintf(stderr, "%s: %s%s\n", console.program, kind, shown);
     console.last_line = time(NULL);
 }
 

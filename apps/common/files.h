@@ -6,6 +6,9 @@
 
 bool is_same_file(const char *path, const char *other);
 
+/* Whether the name ends in .jpg, .jpeg or .png, in either case. */
+bool is_photo_name(const char *path);
+
 /* Like `mkdir -p`. */
 fv_status make_folders(const char *path, fv_error *err);
 

@@ -46,31 +46,17 @@ static const char *name_of(const char *path)
     return slash ? slash + 1 : path;
 }
 
-static bool is_folder(const char *path)
+bool is_folder(const char *path)
 {
     struct stat info;
     return stat(path, &info) == 0 ? S_ISDIR(info.st_mode) : !strchr(name_of(path), '.');
 }
 
-/* The "%i" or "%04d" in a file's name, and its length. NULL if there is none. */
-static const char *find_counter(const char *path, size_t *length)
-{
-    for (const char *at = strchr(name_of(path), '%'); at; at = strchr(at + 1, '%')) {
-        *length = 2 + strspn(at + 1, "0123456789");
-        if (*length <= 4 && (at[*length - 1] == 'i' || at[*length - 1] == 'd'))
-            return at;
-    }
-    return NULL;
-}
-
 static char *path_of_file(const char *given, size_t index)
 {
-    size_t length = 0;
-    const char *counter = find_counter(given, &length);
-    if (!counter)
-        return strdup(given);
-    return new_text("%.*s%0*zu%s", (int)(counter - given), given,
-                    (int)strtol(counter + 1, NULL, 10), index, counter + length);
+    char path[2 * PATH_MAX];
+    fv_uri_number(given, (int64_t)index, path, sizeof path);
+    return strdup(path);
 }
 
 /* Photos of one name from several folders become NAME.jpg, NAME-2.jpg and so on. */
@@ -92,12 +78,11 @@ static char *path_in_folder(const destination *self, const char *source, const c
 static fv_status check_file(const destination *self, size_t photo_count, fv_error *err)
 {
     const char *dot = strrchr(self->given, '.');
-    size_t length = 0;
     if (self->takes_any_photo ? !is_photo_name(self->given)
                               : !dot || strcasecmp(dot, self->extension) != 0)
         return FAIL(err, FV_ERR_ARGUMENT, "%s needs a %s file or a folder/, got '%s'", self->flag,
                     self->takes_any_photo ? ".jpg or .png" : self->extension, self->given);
-    if (photo_count > 1 && !find_counter(self->given, &length))
+    if (photo_count > 1 && !fv_uri_number(self->given, 0, NULL, 0))
         return FAIL(err, FV_ERR_ARGUMENT,
                     "for %zu photos, %s needs a folder, or a name with %%i in it; got '%s'",
                     photo_count, self->flag, self->given);
@@ -124,42 +109,76 @@ static fv_status make_folder_of(const char *path, fv_error *err)
     return status;
 }
 
-static fv_status plan(destination *self, const photo_list *photos, claims *taken, fv_error *err)
+static fv_status plan(destination *self, const fv_source *photos, size_t photo_count, claims *taken,
+                      fv_error *err)
 {
     const bool in_folder = is_folder(self->given);
     if (!in_folder)
-        TRY(check_file(self, photos->count, err));
-    if (!(self->paths = calloc(photos->count + 1, sizeof *self->paths)))
+        TRY(check_file(self, photo_count, err));
+    if (!(self->paths = calloc(photo_count + 1, sizeof *self->paths)))
         return OUT_OF_MEMORY(err);
-    for (size_t i = 0; i < photos->count; i++) {
-        self->paths[i] = in_folder ? path_in_folder(self, photos->items[i].path, taken)
+    for (size_t i = 0; i < photo_count; i++) {
+        self->paths[i] = in_folder ? path_in_folder(self, fv_source_photo(photos, i), taken)
                                    : path_of_file(self->given, i);
         TRY(claim(self, self->paths[i], taken, err));
     }
-    return photos->count ? make_folder_of(self->paths[0], err) : FV_OK;
+    return photo_count ? make_folder_of(self->paths[0], err) : FV_OK;
 }
 
-static fv_status plan_all(destination *all, size_t count, const photo_list *photos, claims *taken,
-                          fv_error *err)
+static fv_status plan_all(destination *all, size_t count, const fv_source *photos,
+                          size_t photo_count, claims *taken, fv_error *err)
 {
-    for (size_t i = 0; i < photos->count; i++) {
-        const identity file = identify(photos->items[i].path);
+    for (size_t i = 0; i < photo_count; i++) {
+        const identity file = identify(fv_source_photo(photos, i));
         if (*file.text && json_object_set(taken->photos, file.text, json_true()))
             return OUT_OF_MEMORY(err);
     }
     for (size_t i = 0; i < count; i++)
         if (all[i].given)
-            TRY(plan(&all[i], photos, taken, err));
+            TRY(plan(&all[i], photos, photo_count, taken, err));
     return FV_OK;
 }
 
-fv_status destinations_plan(destination *all, size_t count, const photo_list *photos, fv_error *err)
+fv_status destinations_plan(destination *all, size_t count, const fv_source *photos,
+                            size_t photo_count, fv_error *err)
 {
     claims taken = {json_object(), json_object()};
-    const fv_status status = plan_all(all, count, photos, &taken, err);
+    const fv_status status = plan_all(all, count, photos, photo_count, &taken, err);
     json_decref(taken.photos);
     json_decref(taken.paths);
     return status;
+}
+
+fv_status destination_plan_frames(destination *self, fv_error *err)
+{
+    if (!self->given)
+        return FV_OK;
+    if (is_folder(self->given)) {
+        char pattern[PATH_MAX];
+        snprintf(pattern, sizeof pattern, "%s/%%i%s", self->given, self->extension);
+        TRY(destination_set(self, pattern, err));
+    }
+    TRY(check_file(self, 1, err));
+    if (!fv_uri_number(self->given, 0, NULL, 0))
+        return FAIL(err, FV_ERR_ARGUMENT,
+                    "for a video, %s needs a folder, or a name with %%i in it; got '%s'",
+                    self->flag, self->given);
+    return make_folder_of(self->given, err);
+}
+
+fv_status destination_set(destination *self, const char *path, fv_error *err)
+{
+    free(self->given);
+    return (self->given = strdup(path)) ? FV_OK : OUT_OF_MEMORY(err);
+}
+
+bool destination_path(const destination *self, size_t index, char path[PATH_MAX])
+{
+    if (self->paths)
+        snprintf(path, PATH_MAX, "%s", self->paths[index]);
+    else if (self->given)
+        fv_uri_number(self->given, (int64_t)index, path, PATH_MAX);
+    return self->given;
 }
 
 void destination_free(destination *self)
@@ -167,4 +186,5 @@ void destination_free(destination *self)
     for (char **path = self->paths; path && *path; path++)
         free(*path);
     free(self->paths);
+    free(self->given);
 }

@@ -80,7 +80,7 @@ static fv_status open_task(const char *path, fv_task_kind kind, fv_task **out, f
         set_task_setting("threshold", "0");
         set_task_setting("top", "5");
     }
-    return load_task(path, kind, false, out, err);
+    return load_task(path, kind, out, err);
 }
 
 static fv_status measure(fv_task *task, const char *data, json_t *report, fv_error *err)

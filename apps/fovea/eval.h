@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
-#include "common/photos.h"
-#include "fovea/task.h"
+#include "common/console.h"
+#include "fovea/media.h"
 
 /* Each adds its figures to `report`, as fractions. A photo that cannot be read is a failure. */
 

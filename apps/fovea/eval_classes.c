@@ -20,12 +20,12 @@ typedef struct tally {
     size_t photos, first, among_five;
 } tally;
 
-static fv_status count_photos(fv_task *task, const photo_list *photos, int class_id, tally *total,
+static fv_status count_photos(fv_task *task, const fv_source *photos, int class_id, tally *total,
                               fv_error *err)
 {
-    for (size_t i = 0; i < photos->count; i++) {
+    for (size_t i = 0; fv_source_photo(photos, i); i++) {
         fv_result *result = NULL;
-        TRY(eval_photo(task, photos->items[i].path, total->photos++, &result, err));
+        TRY(eval_photo(task, fv_source_photo(photos, i), total->photos++, &result, err));
         for (size_t rank = 0; rank < fv_result_count(result); rank++) {
             const bool is_right = fv_result_finding(result, rank)->class_id == class_id;
             total->first += is_right && rank == 0;
@@ -80,12 +80,12 @@ static fv_status count_folders(fv_task *task, const char *folder, struct dirent 
     for (int i = 0; i < count && status == FV_OK; i++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/%s", folder, entries[i]->d_name);
-        photo_list photos = {0};
-        status = photos_add(&photos, path, err);
+        fv_source *photos = NULL;
+        status = fv_source_open(path, NULL, &photos, err);
         if (status == FV_OK)
-            status = count_photos(task, &photos, class_of(task, entries[i]->d_name, i, scheme),
+            status = count_photos(task, photos, class_of(task, entries[i]->d_name, i, scheme),
                                   total, err);
-        photos_free(&photos);
+        fv_source_destroy(photos);
     }
     return status;
 }

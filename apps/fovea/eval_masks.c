@@ -1,6 +1,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "eval.h"
 
@@ -34,17 +35,17 @@ static fv_status count_pixels(const fv_tensor *mask, const fv_frame *truth, cons
     return FV_OK;
 }
 
-static fv_status count_photo(fv_task *task, const char *folder, const photo *source, tally *total,
-                             fv_error *err)
+static fv_status count_photo(fv_task *task, const char *folder, const char *photo, size_t index,
+                             tally *total, fv_error *err)
 {
-    const char *name = strrchr(source->path, '/') + 1;
+    const char *name = strrchr(photo, '/') + 1;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/masks/%.*s.png", folder, (int)(strrchr(name, '.') - name),
              name);
     fv_image *truth = NULL;
     fv_result *result = NULL;
     TRY(fv_image_load(path, &truth, err));
-    fv_status status = eval_photo(task, source->path, (size_t)source->frame, &result, err);
+    fv_status status = eval_photo(task, photo, index, &result, err);
     if (status == FV_OK)
         status = count_pixels(fv_result_map(result), fv_image_frame(truth), path, total, err);
     fv_result_destroy(result);
@@ -83,28 +84,30 @@ static fv_status check_ids(const fv_task *task, const tally *total, fv_error *er
     return FV_OK;
 }
 
-static fv_status count_photos(fv_task *task, const char *folder, photo_list *photos, json_t *report,
+static fv_status count_photos(fv_task *task, const char *folder, fv_source **photos, json_t *report,
                               fv_error *err)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/images", folder);
-    TRY(photos_add(photos, path, err));
-    if (photos->is_in_run)
+    struct stat info;
+    if (stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
         return FAIL(err, FV_ERR_IO, "%s has masks/ but no images/", folder);
+    TRY(fv_source_open(path, NULL, photos, err));
 
     tally total = {{0}};
-    for (size_t i = 0; i < photos->count; i++) {
-        TRY(count_photo(task, folder, &photos->items[i], &total, err));
+    size_t count = 0;
+    for (const char *photo; (photo = fv_source_photo(*photos, count)); count++) {
+        TRY(count_photo(task, folder, photo, count, &total, err));
         TRY(check_ids(task, &total, err));
     }
-    json_object_set_new(report, "photos", json_integer((json_int_t)photos->count));
+    json_object_set_new(report, "photos", json_integer((json_int_t)count));
     return summarise(&total, report, err);
 }
 
 fv_status eval_masks(fv_task *task, const char *folder, json_t *report, fv_error *err)
 {
-    photo_list photos = {0};
+    fv_source *photos = NULL;
     const fv_status status = count_photos(task, folder, &photos, report, err);
-    photos_free(&photos);
+    fv_source_destroy(photos);
     return status;
 }

@@ -12,7 +12,7 @@ enum {
 static fv_setting settings[MAX_SETTINGS];
 static size_t setting_count;
 static const char *config;
-static int batch = 1;
+static int batch;
 
 static fv_setting *find_or_add(const char *key, const char *value)
 {
@@ -177,18 +177,48 @@ fv_task_options task_options(fv_task_kind kind)
     };
 }
 
-fv_status load_task(const char *path, fv_task_kind kind, bool will_draw, fv_task **out,
-                    fv_error *err)
+static fv_status add_task(const fv_model *model, fv_task_kind kind, bool will_draw,
+                          const char *device, task_list *tasks, fv_error *err)
 {
-    const fv_engine_options engine = engine_options();
+    if (tasks->count == COUNT_OF(tasks->items))
+        return FAIL(err, FV_ERR_ARGUMENT, "--device lists more than %zu devices", tasks->count);
+    fv_engine_options engine = engine_options();
+    engine.device = device;
     fv_task_options options = task_options(kind);
     options.engine = &engine;
     options.will_draw = will_draw;
+    TRY(fv_task_create(model, &options, &tasks->items[tasks->count], err));
+    tasks->count++;
+    return FV_OK;
+}
 
+fv_status load_tasks(const char *path, fv_task_kind kind, bool will_draw, task_list *out,
+                     fv_error *err)
+{
+    const char *devices = engine_options().device;
+    char *rest = strdupa(devices ? devices : "auto");
+    fv_model *model = NULL;
+    fv_status status = load_model(path, &model, err);
+    while (rest && status == FV_OK)
+        status = add_task(model, kind, will_draw, strsep(&rest, ","), out, err);
+    fv_model_destroy(model);
+    return status;
+}
+
+void free_tasks(task_list *tasks)
+{
+    while (tasks->count)
+        fv_task_destroy(tasks->items[--tasks->count]);
+}
+
+fv_status load_task(const char *path, fv_task_kind kind, fv_task **out, fv_error *err)
+{
+    task_list tasks = {0};
     fv_model *model = NULL;
     TRY(load_model(path, &model, err));
-    const fv_status status = fv_task_create(model, &options, out, err);
+    const fv_status status = add_task(model, kind, false, engine_options().device, &tasks, err);
     fv_model_destroy(model);
+    *out = tasks.items[0];
     return status;
 }
 

@@ -21,10 +21,19 @@ void set_task_default(const char *key, const char *value);
 fv_task_options task_options(fv_task_kind kind);
 
 /* Opens the model at `path` for a task, as those flags and the model's and engine's say. */
-fv_status load_task(const char *path, fv_task_kind kind, bool will_draw, fv_task **out,
-                    fv_error *err);
+fv_status load_task(const char *path, fv_task_kind kind, fv_task **out, fv_error *err);
 
-/* The first dimension of --shape, or 1. */
+typedef struct task_list {
+    fv_task *items[16];
+    size_t count;
+} task_list;
+
+/* Likewise, for each device of a list such as "cuda:0,cuda:1". Free them even after a failure. */
+fv_status load_tasks(const char *path, fv_task_kind kind, bool will_draw, task_list *out,
+                     fv_error *err);
+void free_tasks(task_list *tasks);
+
+/* The first dimension of --shape, or 0. */
 int shaped_batch(void);
 
 #endif

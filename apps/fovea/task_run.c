@@ -1,100 +1,30 @@
 #include "task_run.h"
 
-#include <stdio.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 
-#include "common/report.h"
-#include "destinations.h"
+#include "common/clock.h"
+#include "feedback.h"
+#include "findings.h"
+#include "stream_flags.h"
+#include "streams.h"
 #include "task_flags.h"
 
-enum {
-    PICTURE,
-    MAP,
-    DESTINATIONS,
-};
-
-enum {
-    MAX_BATCH = 256
-};
+#define FEEDBACK_SECONDS 0.1
 
 typedef struct job {
     const task_request *request;
     fv_task_kind kind;
-    fv_task *task;
-    fv_history *history; /* of the sequence in hand */
-    photo_list photos;
-    destination destinations[DESTINATIONS];
-    size_t failures;
-    fv_error failure; /* the latest, which is not yet printed */
+    task_list tasks;
+    stream_list streams;
+    stream **running; /* by their places in the pipeline */
+    size_t running_count;
+    bool is_plain; /* only photos come in, and nothing that goes out needs finishing */
+    fv_pipeline *pipeline;
+    pthread_mutex_t report_lock;
 } job;
-
-/* The photos of a batch that could be read. */
-typedef struct batch {
-    size_t count;
-    size_t indices[MAX_BATCH];
-    fv_image *images[MAX_BATCH];
-    fv_history *histories[MAX_BATCH];
-    fv_result *results[MAX_BATCH];
-} batch;
-
-/* With one input its failure is the command's, and is printed as that. */
-static void note_failure(job *self, const fv_error *err, bool is_only_input)
-{
-    self->failures++;
-    if (is_only_input)
-        self->failure = *err;
-    else
-        console_error(err);
-}
-
-static void print_finding(const fv_finding *finding, fv_task_kind kind)
-{
-    const float *box = finding->box;
-    printf("  %5.1f%%  ", 100 * finding->score);
-    /* A label comes from a model's author, and must not drive the terminal. */
-    for (const char *c = finding->label; *c; c++)
-        putchar((unsigned char)*c < ' ' ? ' ' : *c);
-    if (finding->track_id)
-        printf(" #%d", finding->track_id);
-    if (kind == FV_TASK_DETECT || kind == FV_TASK_POSE)
-        printf("  (%.0f, %.0f) to (%.0f, %.0f)", box[0], box[1], box[2], box[3]);
-    putchar('\n');
-}
-
-/* The JSON has the figures of a map. */
-static fv_status print_map(char *json, fv_task_kind kind, fv_error *err)
-{
-    json_t *report = NULL;
-    TRY(report_parse(json, &report, err));
-    const json_t *depth = json_object_get(report, "depth");
-    if (kind == FV_TASK_DEPTH)
-        printf("  depth from %g to %g\n", report_number(depth, "min"), report_number(depth, "max"));
-    else
-        printf("  %5.1f%%  foreground\n", 100 * report_number(report, "foreground"));
-    json_decref(report);
-    return FV_OK;
-}
-
-static fv_status print_result(const job *self, const photo *source, const fv_result *result,
-                              fv_error *err)
-{
-    const bool has_findings = self->kind != FV_TASK_DEPTH && self->kind != FV_TASK_MATTE;
-    char *json = NULL;
-    if (self->request->as_json || !has_findings)
-        TRY(fv_result_json(result, source->path, source->frame, &json, err));
-
-    console_clear();
-    puts(self->request->as_json ? json : source->path);
-    if (self->request->as_json)
-        fv_free(json);
-    else if (!has_findings)
-        TRY(print_map(json, self->kind, err));
-    else if (fv_result_count(result) == 0)
-        puts("  nothing found");
-    for (size_t i = 0; !self->request->as_json && i < fv_result_count(result); i++)
-        print_finding(fv_result_finding(result, i), self->kind);
-    return console_flush(err);
-}
 
 static fv_status save_and_destroy(fv_image *image, const char *path, fv_error *err)
 {
@@ -119,106 +49,134 @@ static fv_status save_map(const fv_tensor *map, const char *path, fv_error *err)
     return save_and_destroy(grey, path, err);
 }
 
-static fv_status deliver(const job *self, const batch *photos, size_t slot, fv_error *err)
+static fv_status deliver(void *user, const fv_sample *sample, fv_error *err)
 {
-    const size_t index = photos->indices[slot];
-    const fv_result *result = photos->results[slot];
-    char *const *pictures = self->destinations[PICTURE].paths;
-    char *const *maps = self->destinations[MAP].paths;
-    if (maps)
-        TRY(save_map(fv_result_map(result), maps[index], err));
-    if (pictures) {
+    const job *self = user;
+    stream *from = self->running[sample->stream];
+    const size_t index = from->is_photos ? from->seen++ % from->photo_count : from->seen++;
+    char path[PATH_MAX];
+    if (destination_path(&from->destinations[MAP], index, path))
+        TRY(save_map(fv_result_map(sample->result), path, err));
+    if (destination_path(&from->destinations[PICTURE], index, path)) {
         fv_image *picture = NULL;
-        TRY(fv_result_draw(result, photos->images[slot], &picture, err));
-        TRY(save_and_destroy(picture, pictures[index], err));
+        TRY(fv_result_draw(sample->result, sample->image, &picture, err));
+        TRY(save_and_destroy(picture, path, err));
     }
-    return print_result(self, &self->photos.items[index], result, err);
+    if (self->request->as_json)
+        return print_json(sample, err);
+    /* The lines of a video rush past, so they are for those who asked for nothing else. */
+    const bool has_output = from->sink_count || self->request->map_path;
+    return from->is_photos || !has_output ? print_findings(sample, self->kind, from->is_photos, err)
+                                          : FV_OK;
 }
 
-/* Reads photos from `*next` on, up to a full batch or the end of their sequence. */
-static fv_status gather(job *self, size_t *next, batch *photos, fv_error *err)
+static void note_problem(void *user, int place, const fv_error *problem)
 {
-    if (self->photos.items[*next].frame == 0) {
-        fv_history_destroy(self->history);
-        TRY(fv_history_create(self->task, &self->history, err));
+    job *self = user;
+    stream *from = self->running[place];
+    pthread_mutex_lock(&self->report_lock);
+    /* An input counts once, however often it is looped over or goes wrong. */
+    if (from->is_photos ? from->seen++ < from->photo_count : !from->failures++)
+        self->streams.failures++;
+    streams_report(&self->streams, problem);
+    pthread_mutex_unlock(&self->report_lock);
+}
+
+static volatile sig_atomic_t is_interrupted;
+
+static void interrupt(int number)
+{
+    (void)number;
+    is_interrupted = true;
+}
+
+/* The first signal lets the outputs be finished, and a second ends the program at once. */
+static void catch_signals(void)
+{
+    const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
+}
+
+static fv_status assemble(job *self, fv_error *err)
+{
+    if (!(self->running = calloc(self->streams.count, sizeof(stream *))))
+        return OUT_OF_MEMORY(err);
+    self->is_plain =
+        self->streams.count == 1 && self->streams.items[0].is_photos && !self->streams.sink_count;
+    const fv_pipeline_options options = {
+        .size = sizeof options,
+        .batch = self->request->batch,
+        .wait_ms = stream_flag_values()->batch_wait_ms,
+        /* Photos are read more slowly than one worker runs them. */
+        .workers = self->is_plain ? 1 : 0,
+        .deliver = deliver,
+        .problem = note_problem,
+        .user = self,
+    };
+    TRY(fv_pipeline_create(self->tasks.items, self->tasks.count, &options, &self->pipeline, err));
+    for (stream *one = self->streams.items; one < self->streams.items + self->streams.count;
+         one++) {
+        if (!one->source)
+            continue;
+        self->running[self->running_count++] = one;
+        TRY(fv_pipeline_add(self->pipeline, one->source, one->sinks, one->sink_count, err));
     }
-    do {
-        fv_error problem;
-        const size_t slot = photos->count;
-        photos->indices[slot] = *next;
-        photos->histories[slot] = self->history;
-        if (fv_image_load(self->photos.items[*next].path, &photos->images[slot], &problem) == FV_OK)
-            photos->count++;
-        else
-            note_failure(self, &problem, self->photos.count == 1 && !self->failures);
-        ++*next;
-    } while (*next < self->photos.count && self->photos.items[*next].frame > 0 &&
-             photos->count < (size_t)self->request->batch && photos->count < MAX_BATCH);
     return FV_OK;
 }
 
-static fv_status run_batch(job *self, size_t *next, batch *photos, fv_error *err)
+static fv_status run_pipeline(job *self, fv_error *err)
 {
-    TRY(gather(self, next, photos, err));
-    TRY(fv_task_run(self->task, (const fv_image *const *)photos->images, photos->histories,
-                    photos->count, photos->results, err));
-    for (size_t slot = 0; slot < photos->count; slot++)
-        TRY(deliver(self, photos, slot, err));
-    return FV_OK;
-}
-
-static fv_status run_photos(job *self, fv_error *err)
-{
-    fv_status status = FV_OK;
-    for (size_t next = 0; next < self->photos.count && status == FV_OK;) {
-        batch photos = {0};
-        status = run_batch(self, &next, &photos, err);
-        for (size_t slot = 0; slot < photos.count; slot++) {
-            fv_result_destroy(photos.results[slot]);
-            fv_image_destroy(photos.images[slot]);
-        }
-        if (next < self->photos.count)
-            console_log(FV_LOG_PROGRESS, "%zu of %zu photos", next, self->photos.count);
+    if (!self->is_plain)
+        catch_signals();
+    const double start = clock_seconds();
+    TRY(fv_pipeline_start(self->pipeline, err));
+    fv_status status;
+    while ((status = fv_pipeline_wait(self->pipeline, FEEDBACK_SECONDS, err)) == FV_ERR_TIMEOUT) {
+        if (is_interrupted)
+            fv_pipeline_stop(self->pipeline);
+        show_progress(self->pipeline, self->is_plain ? "photos" : "frames",
+                      clock_seconds() - start);
     }
+    if (!self->is_plain)
+        show_summary(self->pipeline, clock_seconds() - start);
     return status;
+}
+
+static bool will_draw(const task_request *request)
+{
+    for (size_t i = 0; i < request->outputs.count; i++)
+        if (fv_uri_get_kind(request->outputs.items[i]) != FV_URI_JSON)
+            return true;
+    return false;
 }
 
 static fv_status run_job(job *self, const text_list *operands, fv_error *err)
 {
-    TRY(load_task(operands->items[0], self->kind, self->request->picture_path, &self->task, err));
-    for (size_t i = 1; i < operands->count; i++) {
-        fv_error problem;
-        if (photos_add(&self->photos, operands->items[i], &problem) != FV_OK)
-            note_failure(self, &problem, operands->count == 2);
-    }
-    const size_t inputs = self->photos.count + self->failures;
-    TRY(destinations_plan(self->destinations, DESTINATIONS, &self->photos, err));
-    TRY(run_photos(self, err));
-
-    if (self->failure.status)
-        return FAIL(err, FV_ERR_IO, "%s", self->failure.message);
-    if (self->failures)
-        return FAIL(err, FV_ERR_IO, "%zu of %zu inputs could not be read", self->failures, inputs);
+    const stream_list *streams = &self->streams;
+    TRY(load_tasks(operands->items[0], self->kind, will_draw(self->request), &self->tasks, err));
+    TRY(streams_open(&self->streams, self->kind, self->request, operands->items + 1,
+                     operands->count - 1, err));
+    TRY(assemble(self, err));
+    TRY(run_pipeline(self, err));
+    if (streams->failure.status)
+        return FAIL(err, FV_ERR_IO, "%s", streams->failure.message);
+    if (streams->failures)
+        return FAIL(err, FV_ERR_IO, "%zu of %zu inputs could not be read", streams->failures,
+                    streams->inputs);
     return FV_OK;
 }
 
 fv_status run_task(fv_task_kind kind, const task_request *request, const text_list *operands,
                    fv_error *err)
 {
-    const bool is_depth = kind == FV_TASK_DEPTH;
-    job self = {
-        .request = request,
-        .kind = kind,
-        .destinations[PICTURE] = {"--output", request->picture_path,
-                                  kind == FV_TASK_MATTE ? ".png" : NULL, true},
-        .destinations[MAP] = {is_depth ? "--map" : "--mask", request->map_path,
-                              is_depth ? ".npy" : ".png"},
-    };
-    const fv_status status = run_job(&self, operands, err);
-    for (int i = 0; i < DESTINATIONS; i++)
-        destination_free(&self.destinations[i]);
-    photos_free(&self.photos);
-    fv_history_destroy(self.history);
-    fv_task_destroy(self.task);
+    job self = {.request = request, .kind = kind, .report_lock = PTHREAD_MUTEX_INITIALIZER};
+    fv_status status = run_job(&self, operands, err);
+    fv_pipeline_destroy(self.pipeline);
+    fv_error failure;
+    if (streams_close(&self.streams, &failure) != FV_OK && status == FV_OK)
+        status = FAIL(err, failure.status, "%s", failure.message);
+    free(self.running);
+    free_tasks(&self.tasks);
     return status;
 }

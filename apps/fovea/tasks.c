@@ -1,25 +1,25 @@
 /* The commands that run a task, and the one that shows how a model would be run. */
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "command.h"
 #include "network.h"
+#include "stream_flags.h"
 #include "task_flags.h"
 #include "task_run.h"
 
 static task_request request;
 
-#define RESULT_FLAGS                                                                            \
-    {"--output",                                                                                \
-     "PATH",                                                                                    \
-     flag_text,                                                                                 \
-     &request.picture_path,                                                                     \
-     "draw to a .jpg or .png, to a name with %i, or into a folder",                             \
-     "-o"},                                                                                     \
-        {"--json", NULL, flag_switch, &request.as_json, "print a line of JSON for each photo"}, \
-    {                                                                                           \
-        "--batch", "N", flag_count, &request.batch, "photos in one run of the network"          \
-    }
+/* clang-format off */
+#define RESULT_FLAGS                                                                             \
+    {"--output", "PATH", flag_texts, &request.outputs,                                           \
+     "draw to a photo, a folder, a video or a stream, or write a .jsonl; may be repeated", "-o"}, \
+    {"--output-save", "FILE", flag_texts, &request.outputs, "the same as another --output"},     \
+    {"--json", NULL, flag_switch, &request.as_json, "print a line of JSON for each frame"},      \
+    {"--batch", "N", flag_count, &request.batch,                                                 \
+     "frames in one run of the network (default: one of each stream)"}
+/* clang-format on */
 
 static const flag_group results = {"Results", (const flag[]){RESULT_FLAGS, {0}}};
 
@@ -45,7 +45,9 @@ static fv_status run_kind(fv_task_kind kind, const text_list *operands, fv_error
 {
     if (!request.batch)
         request.batch = shaped_batch();
-    return run_task(kind, &request, operands, err);
+    const fv_status status = run_task(kind, &request, operands, err);
+    free(request.outputs.items);
+    return status;
 }
 
 #define TASK_COMMAND(word, kind, what, sample, result_flags, own_flags)                       \
@@ -61,12 +63,12 @@ static fv_status run_kind(fv_task_kind kind, const text_list *operands, fv_error
         .min_operands = 2,                                                                    \
         .max_operands = SIZE_MAX,                                                             \
         .groups = {&(result_flags), &(own_flags), &decoder_flags, &input_flags, &model_flags, \
-                   &engine_flags},                                                            \
+                   &engine_flags, &source_flags, &sink_flags},                                \
         .run = (word),                                                                        \
     }
 
-TASK_COMMAND(detect, FV_TASK_DETECT, "Find objects in photos", "model.onnx street.jpg -o boxes.jpg",
-             results, object_flags);
+TASK_COMMAND(detect, FV_TASK_DETECT, "Find objects in photos or video",
+             "model.onnx street.jpg -o boxes.jpg", results, object_flags);
 
 TASK_COMMAND(classify, FV_TASK_CLASSIFY, "Say what photos show",
              "model.onnx photos/ --labels labels.txt --top 3", results, class_flags);
