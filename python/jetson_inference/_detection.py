@@ -5,7 +5,7 @@ import itertools
 from ctypes import POINTER, c_float, c_int, c_size_t, c_uint, c_void_p
 from typing import Dict, List, Optional, Sequence, Tuple, Union, overload
 
-from jetson_utils import cudaMemory
+from jetson_utils import Log, cudaMemory
 from jetson_utils._library import PICTURE, Picture, describe, fallible
 from jetson_utils._memory import pass_timestamp, picture_of
 
@@ -219,6 +219,8 @@ class detectNet(WithClasses, WithThreshold):
         return self._get("line-width")
 
     def SetLineWidth(self, width: float) -> None:
+        if width <= 0:
+            raise Exception(f"{self._failed('set line-width')}: it must be above 0, not {width}")
         self._set("line-width", width)
 
     def IsTrackingEnabled(self) -> bool:
@@ -232,8 +234,10 @@ class detectNet(WithClasses, WithThreshold):
         return "IOU" if self._has_tracker else None
 
     def SetTrackerType(self, type: str) -> None:
-        if str(type).upper() != "IOU":
-            raise Exception(f"{self._failed('set the tracker')}: there is only IOU, not {type!r}")
+        if str(type).upper() == "KLT":
+            Log.Warning("jetson.inference -- Fovea has no KLT tracker, so the IOU tracker is used")
+        elif str(type).upper() != "IOU":
+            raise Exception(f"{self._failed('set the tracker')}: there is no {type!r} tracker")
         self.SetTrackingEnabled(True)
 
     def GetTrackingParams(self) -> Dict[str, float]:

@@ -159,6 +159,6 @@ def saveImageRGBA(
     cudaStreamSynchronize(stream)
     picture = picture_of(image, width, height, "rgba32f")
     if max_pixel != 255:
-        image = scaled(picture, max_pixel)
+        image = scaled(picture, max_pixel, getattr(image, "format", "rgba32f"))
         picture = picture_of(image)
     _save(context, picture, encode(filename), min(max(whole(quality), 1), 100))

@@ -69,7 +69,7 @@ class glDisplay:
         """Without `normalize`, floating-point values run from 0 to 1."""
         is_float = getattr(image, "format", format).endswith("32f")
         white = 1 if is_float and not normalize else 255
-        opaque = scaled(picture_of(image, width, height, format), white)
+        opaque = scaled(picture_of(image, width, height, format), white, "rgb8")
         context = "jetson.utils -- glDisplay failed to render"
         frame = self._frame_for(whole(x) + opaque.width, whole(y) + opaque.height)
         overlay(context, picture_of(opaque), picture_of(frame), whole(x), whole(y), None)
@@ -85,7 +85,7 @@ class glDisplay:
         return self._frame
 
     def EndRender(self) -> None:
-        self._window.Render(self._frame or self._blank(*_USUAL_SIZE))
+        self.ProcessEvents()
         # Scripts count on the screen's refresh to pace their loops.
         time.sleep(max(self._shown_at + _REFRESH_SECONDS - time.monotonic(), 0))
         last, self._shown_at = self._shown_at, time.monotonic()
@@ -107,7 +107,8 @@ class glDisplay:
         self.EndRender()
 
     def ProcessEvents(self) -> None:
-        """There is nothing to do: the window has a thread of its own."""
+        """The window reads its events as it gets a frame."""
+        self._window.Render(self._frame or self._blank(*_USUAL_SIZE))
 
     def SetBackgroundColor(self, r: float = 0, g: float = 0, b: float = 0, a: float = 1) -> None:
         self._background = (255 * r, 255 * g, 255 * b)

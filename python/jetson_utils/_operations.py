@@ -24,9 +24,9 @@ def parse_filter(name: str) -> int:
     return _FILTERS.index(name.lower())
 
 
-def scaled(picture: Picture, white: float) -> cudaImage:
-    """A copy in rgb8 of a picture whose values run to `white`."""
-    copy = cudaImage(picture.width, picture.height, "rgb8")
+def scaled(picture: Picture, white: float, format: str) -> cudaImage:
+    """A copy of a picture whose values run to `white`."""
+    copy = cudaImage(picture.width, picture.height, format)
     context = "jetson.utils -- failed to scale the image"
     _normalize(context, picture, _Range(0, white), picture_of(copy), _Range(0, 255), None)
     return copy

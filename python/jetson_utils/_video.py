@@ -40,6 +40,7 @@ class _Info(ctypes.Structure):
         *((name, c_int) for name in ("bitrate", "loop", "latency", "buffers")),
         ("frames", ctypes.c_int64),
         ("is_streaming", c_bool),
+        ("time", c_double),
     )
 
 
@@ -192,7 +193,7 @@ class videoSource(_Stream):
                 self._note(source)
             self._is_awaited &= status == TIMEOUT
             if not status:
-                return cudaImage._adopt(picture, int(1e9 * time.monotonic()))
+                return cudaImage._adopt(picture, round(1e9 * self._state["time"]))
             if status == END and may_end:
                 return None
             if status != TIMEOUT:

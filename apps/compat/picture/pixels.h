@@ -208,11 +208,16 @@ PIXEL_FN int cell_at(float u, int cells)
     return (int)u < cells ? (int)u : cells - 1;
 }
 
+/* Rounding must not shift a column between pictures of one width. */
+PIXEL_FN float stretch(int x, int size, int cells)
+{
+    return size == cells ? (float)x : (float)x / (float)size * (float)cells;
+}
+
 /* The colour of `in`, stretched over `out`, at a pixel of that. */
 PIXEL_FN fvc_color sample(fvc_picture in, fvc_picture out, fvc_filter filter, int x, int y)
 {
-    float u = (float)x / (float)out.width * (float)in.width;
-    float v = (float)y / (float)out.height * (float)in.height;
+    float u = stretch(x, out.width, in.width), v = stretch(y, out.height, in.height);
     if (filter == FVC_POINT)
         return load(in, cell_at(u, in.width), cell_at(v, in.height));
 

@@ -1,11 +1,11 @@
 """imagenet.py and its kin."""
 
 import io
-import signal
 import sys
 from pathlib import Path
 from typing import Callable, Dict, List, Optional, Tuple, Type
 
+from jetson_utils import Log
 from jetson_utils._library import LOG_FLAGS, OUTPUT_FLAGS, SOURCE_FLAGS, CommandLine, usage
 
 from .. import actionNet, backgroundNet, depthNet, detectNet, imageNet, poseNet, segNet, tensorNet
@@ -38,11 +38,9 @@ def _run(name: str, argv: List[str]) -> int:
         print(synopsis, file=sys.stderr)
         return 2
     args.warn_unknown(flag_sets)
-
-    frames = Frames([*argv, "--headless"] if name.endswith("-console") else argv)
-    signal.signal(signal.SIGINT, frames.stop)
-    program(frames)
-    frames.close()
+    if args.position(2):
+        Log.Warning(f"{name}.py: ignoring {args.position(2)!r} and on; a pattern needs quotes")
+    program(Frames([*argv, "--headless"] if name.endswith("-console") else argv))
     return 0
 
 

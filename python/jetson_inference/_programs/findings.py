@@ -1,48 +1,35 @@
 """The programs that print what they find."""
 
-from typing import Sequence
-
-from jetson_utils import adaptFontSize, cudaFont, cudaImage
+from jetson_utils import cudaFont, cudaImage
 
 from .. import actionNet, detectNet, imageNet, poseNet
 from .frames import Frames
 
 
-class _Captions:
-    def __init__(self) -> None:
-        self._font = cudaFont()
-
-    def draw(self, image: cudaImage, lines: Sequence[str]) -> None:
-        size = int(adaptFontSize(image.width))
-        if size != self._font.GetSize():
-            self._font = cudaFont(size=size)
-        for row, line in enumerate(lines):
-            self._font.OverlayText(
-                image, 0, 0, line, 5, 5 + row * (size + 10), cudaFont.White, cudaFont.Gray40
-            )
+def _caption(font: cudaFont, image: cudaImage, row: int, confidence: float, label: str) -> None:
+    text, y = f"{100 * confidence:05.2f}% {label}", 5 + row * (font.GetSize() + 5)
+    font.OverlayText(image, text=text, x=5, y=y, color=font.White, background=font.Gray40)
 
 
 def classify(frames: Frames) -> None:
-    net, captions = imageNet(argv=frames.argv), _Captions()
+    net, font = imageNet(argv=frames.argv), cudaFont()
     top = max(int(frames.args.number("topK", 1, -(2**31), 2**31 - 1)), 0)
     for image in frames.capture():
-        lines = []
-        for class_id, confidence in net.Classify(image, topK=top):
-            share, label = f"{100 * confidence:05.2f}%", net.GetClassLabel(class_id)
-            print(f"imagenet:  {share} class #{class_id} ({label})")
-            lines.append(f"{share} {label}")
-        captions.draw(image, lines)
+        for row, (class_id, confidence) in enumerate(net.Classify(image, topK=top)):
+            label = net.GetClassLabel(class_id)
+            print(f"imagenet:  {100 * confidence:05.2f}% class #{class_id} ({label})")
+            _caption(font, image, row, confidence, label)
         frames.render(image, net)
 
 
 def recognize(frames: Frames) -> None:
-    net, captions = actionNet(argv=frames.argv), _Captions()
+    net, font = actionNet(argv=frames.argv), cudaFont()
     for image in frames.capture():
         class_id, confidence = net.Classify(image)
         if class_id >= 0:
             label = net.GetClassLabel(class_id)
             print(f"actionnet:  {100 * confidence:2.5f}% class #{class_id} ({label})")
-            captions.draw(image, [f"{100 * confidence:05.2f}% {label}"])
+            _caption(font, image, 0, confidence, label)
         frames.render(image, net)
 
 

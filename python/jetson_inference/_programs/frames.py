@@ -14,30 +14,34 @@ class Frames:
 
     def __init__(self, argv: List[str]) -> None:
         self.argv, self.args = argv, CommandLine(argv)
+        self._source = videoSource(argv=argv, positionArg=0)
         self._is_stopped = False
-        self._source = videoSource(self.args.position(0) or self.args.text("camera"), argv)
-        self._output = videoOutput(self.args.position(1), argv)
 
     def capture(self, format: str = "rgb8") -> Iterator[cudaImage]:
-        self._source.Open()
-        while self._source.IsStreaming() and self._output.IsStreaming() and not self._is_stopped:
-            image = self._source._capture(format, 200, may_end=True)
+        """The output opens only now, so that a mistake elsewhere leaves no file behind."""
+        source = self._source
+        output = self._output = videoOutput(argv=self.argv, positionArg=1)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._stop)
+        source.Open()
+        while source.IsStreaming() and output.IsStreaming() and not self._is_stopped:
+            image = source._capture(format, 200, may_end=True)
             if image is not None:
                 yield image
+        output.Close()
+        if not (source.IsStreaming() or source.GetFrameCount()):
+            raise Exception(f"{source.GetOptions()['resource']} gave no frame")
+
+    def _stop(self, number: int, _: object) -> None:
+        """The first signal lets a video be finished; a second ends the program at once."""
+        self._is_stopped = True
+        signal.signal(number, signal.SIG_DFL)
 
     def render(self, image: cudaImage, net: Optional[tensorNet] = None) -> None:
         self._output.Render(image)
         if net:
             self._output.SetStatus(f"{net.GetNetworkName()} | {net.GetNetworkFPS():.0f} FPS")
             net.PrintProfilerTimes()
-
-    def stop(self, *_: object) -> None:
-        """Ends the loop after this frame. A second Ctrl-C does not wait for that."""
-        self._is_stopped = True
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    def close(self) -> None:
-        self._output.Close()
 
 
 def view(frames: Frames) -> None:

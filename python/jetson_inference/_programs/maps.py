@@ -29,7 +29,7 @@ def _side_by_side(images: Sequence[cudaImage]) -> cudaImage:
     if len(images) == 1:
         return images[0]
     left, right = images
-    both = cudaImage(left.width + right.width, max(left.height, right.height), like=left)
+    both = cudaImage(left.width + right.width, left.height, like=left)
     cudaOverlay(left, both)
     cudaOverlay(right, both, left.width)
     return both
@@ -70,7 +70,7 @@ def segment(frames: Frames) -> None:
 
 def estimate_depth(frames: Frames) -> None:
     shows_input, shows_depth = _chosen_views(frames, "input", "depth")
-    scale = frames.args.number("depth-size", 1, 0.01, 16) if shows_input else 1
+    scale = frames.args.number("depth-size", 1, 0.001, 16)
     colormap = frames.args.text("colormap", "viridis-inverted")
     net = depthNet(argv=frames.argv)
     for image in frames.capture():
