@@ -37,7 +37,8 @@ def stretch(grid, width, height, filter="linear"):
     grid = grid.astype(F)
     for axis, size in ((1, width), (0, height)):
         cells = grid.shape[axis]
-        u = np.arange(size, dtype=F) / F(size) * F(cells)
+        u = np.arange(size, dtype=F)
+        u = u if size == cells else u / F(size) * F(cells)
         if filter == "point":
             grid = grid.take(u.astype(int), axis)
             continue
@@ -93,8 +94,7 @@ def segnet_picture(grid, colors, pixels, filter="linear"):
     """The overlay, with the mask at half its size to the right. `colors` is RGBA."""
     height, width = pixels.shape[:2]
     picture = np.zeros((height, width + width // 2, 3), np.uint8)
-    under = stretch(pixels, width, height, "point")
-    picture[:, :width] = blend(under, stretch(colors[grid], width, height, filter))
+    picture[:, :width] = blend(pixels, stretch(colors[grid], width, height, filter))
     mask = stretch(colors[grid], width // 2, height // 2, filter)
     picture[: height // 2, width:] = mask[..., :3]
     return picture
