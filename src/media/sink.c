@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "image/image.h"
 #include "media/module.h"
+#include "media/page/page.h"
 #include "tasks/result.h"
 
 static const struct kind {
@@ -18,7 +19,7 @@ static const struct kind {
     [FV_URI_JSON] = {fv_json_sink_open},
     [FV_URI_NETWORK] = {fv_module_open_sink, .is_watched = true},
     [FV_URI_WINDOW] = {fv_module_open_sink, .is_watched = true},
-    [FV_URI_PAGE] = {NULL, .is_watched = true, .needs_reshape = true},
+    [FV_URI_PAGE] = {fv_page_open, .is_watched = true, .needs_reshape = true},
 };
 
 static fv_status open_kind(const fv_uri *uri, const fv_stream_options *options, fv_sink **out,
