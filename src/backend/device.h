@@ -53,6 +53,10 @@ struct fv_device_ops {
     /* Copies from the host, and waits until every stream can see it. */
     fv_status (*upload)(fv_device *device, void *to, const void *from, size_t size, fv_error *err);
     fv_status (*create_stream)(fv_device *device, fv_stream **out, fv_error *err);
+
+    /* For the caller's own work: on one of its streams, or on all. NULL where it can have none. */
+    fv_status (*wait_for_stream)(fv_device *device, void *native_stream, fv_error *err);
+    fv_status (*wait_for_all)(fv_device *device, fv_error *err);
 };
 
 typedef enum fv_direction {

@@ -32,6 +32,21 @@ static void close_gpu(fv_device *device)
     free(gpu);
 }
 
+static fv_status wait_for_stream(fv_device *device, void *native_stream, fv_error *err)
+{
+    fv_gpu *gpu = (fv_gpu *)device;
+    FV_GPU_SCOPE(gpu);
+    return FV_GPU_CALL(gpu, cuStreamSynchronize(native_stream), err, "wait for the stream %p",
+                       native_stream);
+}
+
+static fv_status wait_for_all(fv_device *device, fv_error *err)
+{
+    fv_gpu *gpu = (fv_gpu *)device;
+    FV_GPU_SCOPE(gpu);
+    return FV_GPU_CALL(gpu, cuCtxSynchronize(), err, "finish the work on %s", device->id);
+}
+
 static const fv_device_ops device_ops = {
     .close = close_gpu,
     .allocate = fv_gpu_allocate,
@@ -40,6 +55,8 @@ static const fv_device_ops device_ops = {
     .free_staging = fv_gpu_free_staging,
     .upload = fv_gpu_upload,
     .create_stream = fv_gpu_create_stream,
+    .wait_for_stream = wait_for_stream,
+    .wait_for_all = wait_for_all,
 };
 
 /* 0 if the driver does not know it. */

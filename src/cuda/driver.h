@@ -97,6 +97,7 @@ typedef struct cu_edge {
     X(cuDevicePrimaryCtxRelease, "", int device)                                                  \
     X(cuCtxPushCurrent, "_v2", cu_context *context)                                               \
     X(cuCtxPopCurrent, "_v2", cu_context **context)                                               \
+    X(cuCtxSynchronize, "", void)                                                                 \
     X(cuModuleLoadData, "", cu_module **module, const void *image)                                \
     X(cuModuleUnload, "", cu_module *module)                                                      \
     X(cuModuleGetFunction, "", cu_function **function, cu_module *module, const char *name)       \

@@ -250,6 +250,7 @@ fv_engine *fv_engine_retain(fv_engine *engine)
 void fv_engine_destroy(fv_engine *engine)
 {
     if (engine && --engine->references == 0) {
+        fv_snapshot_free(engine, engine->spare_snapshot);
         release_builder(engine->builder);
         free(engine);
     }

@@ -45,7 +45,11 @@ struct fv_engine {
     fv_builder *builder;
     fv_rewrite_fn *rewrite; /* may be NULL */
     _Atomic int references;
+    fv_snapshot *_Atomic spare_snapshot; /* the last one destroyed, for the next to reuse */
 };
+
+/* Frees a snapshot of `engine` for good. NULL is allowed. */
+void fv_snapshot_free(fv_engine *engine, fv_snapshot *snapshot);
 
 /* fv_engine_create() on an open device, which it takes over even on failure. */
 fv_status fv_engine_create_on(fv_device *device, const fv_model *model,

@@ -94,7 +94,7 @@ bool contains(const Ranges &ranges, uintptr_t start, size_t size)
 
 CUstream_st &stream_of(CUstream stream)
 {
-    return stream ? *stream : default_stream;
+    return stream && stream != CU_STREAM_LEGACY ? *stream : default_stream;
 }
 
 void protect_device_memory(int access)
@@ -397,6 +397,9 @@ CUresult cuStreamSynchronize(CUstream stream)
     IN_CONTEXT;
     return drain(stream);
 }
+
+/* Only the default stream can hold work of the caller's. */
+CUresult cuCtxSynchronize() { return cuStreamSynchronize(nullptr); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {

@@ -267,6 +267,42 @@ TEST(running_out_of_device_memory_leaves_the_context_usable)
     assert_true(error_on_noise(rig.context, &shapes[1], &rig.dice) < FP32_TOLERANCE);
 }
 
+static fv_snapshot *snapshot_of_level(float level)
+{
+    fv_snapshot *snapshot;
+    const fv_tensor x = {FV_F32, FV_MEMORY_HOST, FV_SHAPE(1), &level};
+    assert_ok(fv_context_run(rig.context, &x, 1, &err));
+    assert_ok(fv_context_snapshot(rig.context, &snapshot, &err));
+    return snapshot;
+}
+
+TEST(a_snapshot_outlasts_later_runs_and_its_engine)
+{
+    fv_value *x = input(FV_SHAPE(1));
+    output(binary(FV_ADD, x, x));
+    output(binary(FV_MUL, x, x));
+    start(NULL, UNTUNED);
+    fv_snapshot *first;
+    assert_fails(fv_context_snapshot(rig.context, &first, &err), FV_ERR_ARGUMENT, "before a run");
+    first = snapshot_of_level(3);
+    fv_snapshot_destroy(snapshot_of_level(4));
+    start(NULL, UNTUNED);
+    assert_true(*(float *)fv_snapshot_output(first, 0)->data == 6);
+    assert_true(*(float *)fv_snapshot_output(first, 1)->data == 9);
+    assert_null(fv_snapshot_output(first, 2));
+    fv_snapshot_destroy(first);
+}
+
+TEST(snapshots_in_a_steady_state_allocate_nothing)
+{
+    output(unary(input(FV_SHAPE(1)), FV_CLIP, 0, INFINITY));
+    start(mock_open(rows), UNTUNED);
+    fv_snapshot_destroy(snapshot_of_level(1));
+    const int allocations = mock.allocations;
+    fv_snapshot_destroy(snapshot_of_level(2));
+    assert_int_equal(mock.allocations, allocations);
+}
+
 TEST(a_device_is_delivered_or_refused)
 {
     free_sized_network();
@@ -298,6 +334,8 @@ int main(void)
         RIG_TEST(a_derived_engine_has_plans_of_its_own),
         RIG_TEST(wrong_calls_are_explained_and_leave_the_context_usable),
         RIG_TEST(running_out_of_device_memory_leaves_the_context_usable),
+        RIG_TEST(a_snapshot_outlasts_later_runs_and_its_engine),
+        RIG_TEST(snapshots_in_a_steady_state_allocate_nothing),
         RIG_TEST(a_device_is_delivered_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
