@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,18 @@ DATA = Path(os.environ.get("FOVEA_TEST_DATA") or ROOT.parent / "shared").resolve
 # The build's Python packages, for the tests and for the interpreters that they start.
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
+
+
+def sanitizer_runtime():
+    """What an interpreter must preload to use a library that is built with ASan."""
+    libraries = subprocess.run(["ldd", BUILD / "fovea"], capture_output=True, text=True).stdout
+    return " ".join(re.findall(r"=> (\S*/libasan\.so\S*)", libraries))
+
+
+# These load the library into Python. Under ASan, test_preloaded.py runs them.
+IN_PROCESS = ["test_python_*.py", "test_jetson_*.py"]
+NEEDS_PRELOAD = "libasan" not in os.getenv("LD_PRELOAD", "") and sanitizer_runtime()
+collect_ignore_glob = IN_PROCESS if NEEDS_PRELOAD else []
 
 
 class Program:

@@ -1,0 +1,203 @@
+"""Arrays of NumPy and of GPU libraries, in and out without copies."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+from ._errors import DeviceError, ShapeError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ._native import Copy, Handle, Shape
+
+# By fv_dtype.
+DTYPES: dict[int, np.dtype[Any]] = {
+    1: np.dtype("float32"),
+    2: np.dtype("uint8"),
+    3: np.dtype("int8"),
+    4: np.dtype("uint16"),
+    5: np.dtype("int16"),
+    6: np.dtype("int32"),
+    7: np.dtype("int64"),
+    9: np.dtype("bool"),
+    10: np.dtype("float16"),
+    11: np.dtype("float64"),
+    12: np.dtype("uint32"),
+    13: np.dtype("uint64"),
+}
+_CODES = {dtype: code for code, dtype in DTYPES.items()}
+
+_DLPACK_KINDS = {"i": 0, "u": 1, "f": 2, "b": 6}
+_DLPACK_TYPES = {dtype: (_DLPACK_KINDS[dtype.kind], 8 * dtype.itemsize) for dtype in _CODES}
+_FROM_DLPACK_TYPES = {pair: dtype for dtype, pair in _DLPACK_TYPES.items()}
+_DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
+# In CUDA's own numbering, which both protocols use.
+_DEFAULT_STREAM = 1
+
+
+def code_of(dtype: np.dtype[Any]) -> int:
+    try:
+        return _CODES[dtype]
+    except KeyError:
+        raise ShapeError(f"Fovea takes no arrays of {dtype}") from None
+
+
+def from_copy(copy: Copy) -> NDArray[Any]:
+    elements, code, shape = copy
+    return np.ndarray(shape, DTYPES[code], elements)
+
+
+def _is_torch(array: object) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_on_gpu(array: Any) -> bool:
+    if _is_torch(array):
+        return bool(array.is_cuda)
+    if hasattr(array, "__dlpack_device__"):
+        return array.__dlpack_device__()[0] in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED)
+    # Mapped memory offers both interfaces, and every device can take it as the host's.
+    is_mapped = getattr(array, "__array_interface__", None) is not None
+    return not is_mapped and hasattr(array, "__cuda_array_interface__")
+
+
+def to_numpy(array: Any) -> NDArray[Any]:
+    """A view of an array on the host."""
+    if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+        return np.from_dlpack(array)
+    converted = np.asarray(array)
+    if converted.dtype.kind in "OSU":
+        raise TypeError(f"expected an array of numbers, got {type(array).__name__}")
+    return converted
+
+
+class GpuView(NamedTuple):
+    """Another library's array, which stays where it is while this lasts."""
+
+    address: int
+    dtype: np.dtype[Any]
+    shape: Shape
+    strides: Shape  # in bytes
+    gpu: int | None  # None if the array does not say
+    stream: int | None  # that may still be writing it
+    keeper: object
+
+    @property
+    def is_dense(self) -> bool:
+        dense = _dense_strides(self.shape, self.dtype.itemsize)
+        return 0 in self.shape or all(
+            size == 1 or given == wanted
+            for size, given, wanted in zip(self.shape, self.strides, dense)
+        )
+
+    def wait_for(self, engine: Handle, device: str) -> None:
+        """Makes sure that a run on `device` will find the elements."""
+        where = "a GPU" if self.gpu is None else f"cuda:{self.gpu}"
+        if device == "cpu" or where not in (device, "a GPU"):
+            raise DeviceError(f"an input lies on {where}, but the model runs on {device}")
+        if self.stream is not None:
+            _native.wait_for_stream(engine, self.stream)
+
+
+def _dense_strides(shape: Shape, step: int) -> Shape:
+    strides = []
+    for size in reversed(shape):
+        strides.append(step)
+        step *= size
+    return tuple(reversed(strides))
+
+
+def _view_dlpack(capsule: object, stream: int) -> GpuView:
+    address, gpu, kind, shape, steps = _native.read_dlpack(capsule)
+    dtype = _FROM_DLPACK_TYPES.get(kind)
+    if dtype is None:
+        raise ShapeError(f"Fovea takes no arrays of DLPack's type {kind[0]} with {kind[1]} bits")
+    size = dtype.itemsize
+    strides = _dense_strides(shape, size) if steps is None else tuple(s * size for s in steps)
+    return GpuView(address, dtype, shape, strides, gpu, stream, capsule)
+
+
+def _view_interface(array: Any) -> GpuView:
+    interface = array.__cuda_array_interface__
+    dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
+    strides = tuple(interface.get("strides") or _dense_strides(shape, dtype.itemsize))
+    if len(strides) != len(shape) or interface.get("mask") is not None:
+        raise ShapeError(f"a GPU array of shape {shape} has a mask, or the strides {strides}")
+    # Before version 3 an array could not name its stream.
+    stream = interface.get("stream", _DEFAULT_STREAM)
+    return GpuView(interface["data"][0] or 0, dtype, shape, strides, None, stream, array)
+
+
+def view_on_gpu(array: Any) -> GpuView:
+    if _is_torch(array):
+        # The same as below, in a fraction of the time and without the default stream.
+        torch = sys.modules["torch"]
+        stream = torch.cuda.current_stream(array.get_device()).cuda_stream
+        return _view_dlpack(torch.to_dlpack(array), stream)
+    if hasattr(array, "__dlpack__"):
+        return _view_dlpack(array.__dlpack__(stream=_DEFAULT_STREAM), _DEFAULT_STREAM)
+    return _view_interface(array)
+
+
+class DeviceArray:
+    """An output on the GPU, for any library that takes DLPack or `__cuda_array_interface__`.
+
+    It owns its memory, which no stream is still writing.
+    """
+
+    __slots__ = ("_address", "_gpu", "_snapshot", "dtype", "shape")
+
+    def __init__(self, snapshot: Handle, gpu: int, address: int, code: int, shape: Shape) -> None:
+        self._snapshot, self._gpu, self._address = snapshot, gpu, address
+        self.dtype, self.shape = DTYPES[code], shape
+
+    def __repr__(self) -> str:
+        return f"<fovea.DeviceArray {self.dtype} {self.shape} on cuda:{self._gpu}>"
+
+    def __array__(self, *_: object, **__: object) -> NDArray[Any]:
+        raise TypeError("a DeviceArray lies on the GPU; give the engine host arrays to get NumPy's")
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return {
+            "version": 3,
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "data": (0 if 0 in self.shape else self._address, False),
+            "strides": None,
+            "stream": None,
+        }
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self._gpu
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError(f"a DeviceArray can only be shared, on cuda:{self._gpu}")
+        kind = _DLPACK_TYPES[self.dtype]
+        return _native.make_dlpack(self._snapshot, self._address, self._gpu, kind, self.shape)
+
+
+def converter_to_kind_of(array: Any) -> Callable[[DeviceArray], Any]:
+    """What turns an output into an array of the library that `array` is from, if it can be."""
+    if _is_torch(array):
+        from_capsule = sys.modules["torch"].from_dlpack
+        return lambda output: from_capsule(output.__dlpack__())
+    if hasattr(array, "__array_namespace__"):
+        library = array.__array_namespace__()
+    else:
+        library = sys.modules.get(type(array).__module__.partition(".")[0])
+    return getattr(library, "from_dlpack", lambda output: output)

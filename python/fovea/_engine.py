@@ -1,0 +1,138 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Tuple
+
+import numpy as np
+
+from . import _arrays, _native
+from ._errors import ShapeError
+from ._model import ModelLike, Port
+from ._runner import Opened, Precision, Runner, Tuning, engine_options
+from ._values import Path
+
+if TYPE_CHECKING:
+    from ._native import Tensor
+
+
+class Outputs(Tuple[Any, ...]):
+    """The arrays of one run, in the model's order. A name works as an index too."""
+
+    names: tuple[str, ...]
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, str):
+            if index not in self.names:
+                raise KeyError(f"there is no output {index!r}, only {', '.join(self.names)}")
+            index = self.names.index(index)
+        return super().__getitem__(index)
+
+
+class Engine(Runner):
+    """A model on a device. Call it with an array for each input.
+
+    Threads that share an engine take turns; see `clone`.
+
+    Args:
+        model: A `Model`, a path, a name from the zoo, or the bytes of a file.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        precision: "auto" is INT8 for a model with scales; else FP32 on the CPU and FP16 on a GPU.
+        threads: On the CPU; 0 is one for each core.
+        tune: How many kernels are timed, at the first use of each input shape.
+        fp32_layers: Names or shell patterns of layers to keep in FP32.
+        float_layers: The same for layers to keep out of INT8.
+    """
+
+    def __init__(
+        self,
+        model: ModelLike,
+        *,
+        device: str = "auto",
+        precision: Precision = "auto",
+        threads: int = 0,
+        tune: Tuning = "fast",
+        fp32_layers: Iterable[str] = (),
+        float_layers: Iterable[str] = (),
+    ) -> None:
+        options = engine_options(device, precision, threads, tune, fp32_layers, float_layers)
+        super().__init__(model, options)
+        self._output_names = tuple(port.name for port in self.outputs)
+
+    def _open(self) -> Opened:
+        engine = _native.create_engine(self.model._handle, self._engine_options)
+        return Opened(engine, _native.create_context(engine))
+
+    def _open_beside(self, opened: Opened) -> Opened:
+        return Opened(opened.handle, _native.create_context(opened.handle))
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self.model.inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self.model.outputs
+
+    def __call__(self, /, *arrays: Any, **named: Any) -> Outputs:
+        """Runs the network on arrays that are given in order or by name, and waits for it.
+
+        The outputs are the caller's to keep. They are NumPy arrays, unless an input lies on the
+        GPU: then they stay there, as arrays of that input's library.
+        """
+        opened = self._use()
+        given = self._in_order(arrays, named) if named else arrays
+        tensors, keepers, on_gpu = [], [], None
+        for array in given:
+            if type(array) is np.ndarray or not _arrays.is_on_gpu(array):
+                tensor, keeper = _borrow_from_host(array)
+            else:
+                tensor, keeper = _borrow_from_gpu(array, opened)
+                on_gpu = array if on_gpu is None else on_gpu
+            tensors.append(tensor)
+            keepers.append(keeper)
+
+        if on_gpu is None:
+            with opened.lock:
+                copies = _native.run(opened.context, tensors, len(self._output_names))
+            outputs = Outputs(map(_arrays.from_copy, copies))
+        else:
+            outputs = self._run_on_gpu(opened, tensors, on_gpu)
+        outputs.names = self._output_names
+        return outputs
+
+    def _run_on_gpu(self, opened: Opened, tensors: list[Tensor], example: object) -> Outputs:
+        with opened.lock:
+            snapshot, made = _native.run_on_device(opened.context, tensors, len(self._output_names))
+        gpu = int(opened.device.partition(":")[2])
+        convert = _arrays.converter_to_kind_of(example)
+        return Outputs([convert(_arrays.DeviceArray(snapshot, gpu, *each)) for each in made])
+
+    def _in_order(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> Sequence[Any]:
+        rest = [port.name for port in self.inputs[len(arrays) :]]
+        if set(rest) != set(named):
+            raise ShapeError(f"the inputs left to name are {rest}, but got {list(named)}")
+        return [*arrays, *(named[name] for name in rest)]
+
+    def save(self, path: Path) -> None:
+        """Writes an engine file, with the kernels chosen for the shapes that have run so far."""
+        _native.save_engine(self._use().handle, None, os.fsencode(path))
+
+
+def _borrow_from_host(given: Any) -> tuple[Tensor, object]:
+    array = given if type(given) is np.ndarray else _arrays.to_numpy(given)
+    code, flags = _arrays.code_of(array.dtype), array.flags
+    if not (flags.c_contiguous and flags.aligned):
+        array = array.copy()
+    return (_native.address_of(array), code, False, array.shape), array
+
+
+def _borrow_from_gpu(array: Any, opened: Opened) -> tuple[Tensor, object]:
+    view = _arrays.view_on_gpu(array)
+    if not view.is_dense:
+        raise ShapeError(
+            f"a GPU array must be contiguous, but one of shape {view.shape} has strides of "
+            f"{view.strides} bytes"
+        )
+    view.wait_for(opened.handle, opened.device)
+    return (view.address, _arrays.code_of(view.dtype), True, view.shape), view

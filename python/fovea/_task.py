@@ -1,0 +1,144 @@
+from __future__ import annotations
+
+import itertools
+import json
+import operator
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, get_args, overload
+
+from . import _native, _values
+from ._errors import ArgumentError
+from ._image import Image, as_image
+from ._model import ModelLike
+from ._result import Kind, Result
+from ._runner import Opened, Precision, Runner, Tuning, engine_options
+from ._values import Path
+from ._video import Video
+
+if TYPE_CHECKING:
+    from ._native import Handle, TaskTuple
+
+# In the order of fv_task_kind.
+_KINDS: tuple[Any, ...] = ("auto", *get_args(Kind))
+
+
+def _encode(settings: Mapping[str, Any]) -> dict[bytes, bytes]:
+    given = {key: value for key, value in settings.items() if value is not None}
+    if isinstance(given.get("track"), bool):
+        given["track"] = "bytetrack" if given["track"] else "none"
+    return {os.fsencode(key): _values.setting(value) for key, value in given.items()}
+
+
+class Task(Runner):
+    """A model with all that comes before and after it. Call it with an image, or a list of them.
+
+    Threads that share a task take turns; see `clone`.
+
+    Args:
+        model: A `Model`, a path, a name from the zoo, or the bytes of a file.
+        kind: What to do; by default, what the model's description or its outputs imply.
+        config: A description file, in place of NAME.fovea.json.
+        device, precision, threads, tune, fp32_layers, float_layers: As for an `Engine`.
+        settings: Any keys of a description, such as `threshold=0.4`, `labels=["cat", "dog"]`,
+            `mean=(127, 127, 127)` or `track=True`.
+    """
+
+    kind: Kind
+    labels: tuple[str, ...]
+
+    def __init__(
+        self,
+        model: ModelLike,
+        kind: Kind | None = None,
+        *,
+        config: Path | None = None,
+        device: str = "auto",
+        precision: Precision = "auto",
+        threads: int = 0,
+        tune: Tuning = "fast",
+        fp32_layers: Iterable[str] = (),
+        float_layers: Iterable[str] = (),
+        **settings: Any,
+    ) -> None:
+        self._kind_number = _values.choose("kind", kind or "auto", _KINDS)
+        self._config = _values.absolute(config)
+        self._settings = _encode(settings)
+        options = engine_options(device, precision, threads, tune, fp32_layers, float_layers)
+        super().__init__(model, options)
+        kind_number, labels = _native.describe_task(self._use().handle)
+        self.kind, self.labels = _KINDS[kind_number], tuple(labels)
+
+    def _task_options(self) -> TaskTuple:
+        return self._kind_number, self._config, tuple(itertools.chain(*self._settings.items()))
+
+    def _open(self) -> Opened:
+        model = self.model._handle
+        return Opened(_native.create_task(model, self._engine_options, self._task_options()))
+
+    def _open_beside(self, opened: Opened) -> Opened:
+        with opened.lock:
+            return Opened(_native.clone_task(opened.handle))
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """How the model is fed and read, as in a description file."""
+        text = _native.describe_model(self.model._handle, self._task_options())
+        description: dict[str, Any] = json.loads(text)
+        return description
+
+    def set(
+        self,
+        *,
+        threshold: float | None = None,
+        nms_iou: float | None = None,
+        top: int | None = None,
+    ) -> None:
+        """Changes these for later calls."""
+        opened = self._use()
+        with opened.lock:
+            changes = {"threshold": threshold, "nms_iou": nms_iou, "top": top}
+            for key, value in _encode(changes).items():
+                _native.adjust_task(opened.handle, key, value)
+                self._settings = {**self._settings, key: value}  # clones hold the old one
+
+    @overload
+    def __call__(self, images: list[Any] | tuple[Any, ...], /) -> list[Result]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, image: object, /) -> Result: ...
+    def __call__(self, given: Any, /) -> Result | list[Result]:
+        """The result of an image; or a list of them for a list, which runs as one batch.
+
+        An image is an `Image`, or anything that one can be made from.
+        """
+        opened = self._use()
+        if isinstance(given, (list, tuple)):
+            return self._run(opened, [as_image(each) for each in given], None)
+        return self._run(opened, [as_image(given)], None)[0]
+
+    def _run(
+        self, opened: Opened, images: list[Image], histories: list[Handle] | None
+    ) -> list[Result]:
+        keepers: list[object] = []
+        handles = [each._host_handle or each._borrow_from_gpu(opened, keepers) for each in images]
+        with opened.lock:
+            results = _native.run_task(opened.handle, handles, histories)
+        return list(map(Result, results, itertools.repeat(self.kind), images))
+
+    def stream(self, frames: Path | int | Iterable[Any], *, batch: int = 1) -> Iterator[Result]:
+        """The result of each frame of a video, with tracks, smoothing and clips carried along.
+
+        Args:
+            frames: A `Video`, what a `Video` opens, or any iterable of images.
+            batch: How many frames run at once.
+        """
+        if operator.index(batch) < 1:
+            raise ArgumentError(f"batch must be at least 1, not {batch}")
+        opened = self._use()
+        history = _native.create_history(opened.handle)
+        video = Video(frames) if isinstance(frames, (str, os.PathLike, int)) else frames
+        return self._stream(map(as_image, video), batch, history)
+
+    def _stream(self, images: Iterator[Image], batch: int, history: Handle) -> Iterator[Result]:
+        while some := list(itertools.islice(images, batch)):
+            yield from self._run(self._use(), some, [history] * len(some))

@@ -1,0 +1,219 @@
+/* Models, engines and contexts. */
+#include "native.h"
+
+METHOD(load_model)
+{
+    PyObject *source;
+    int is_path;
+    fv_model_options options = {sizeof options};
+    TEXT_LIST(outputs);
+    if (!PyArg_ParseTuple(args, "SpO&O&O&i", &source, &is_path, read_text, &options.prototxt,
+                          read_text, &options.mean_file, read_texts, &outputs,
+                          &options.input_order))
+        return NULL;
+    options.outputs = outputs.items;
+    options.output_count = outputs.count;
+
+    char *bytes;
+    Py_ssize_t size = 0;
+    fv_model *model = NULL;
+    if (PyBytes_AsStringAndSize(source, &bytes, is_path ? NULL : &size) == 0)
+        CALL(is_path ? fv_model_load(bytes, &options, &model, &err)
+                     : fv_model_load_memory(bytes, (size_t)size, &options, &model, &err));
+    return wrap(&model_kind, model);
+}
+
+static PyObject *list_ports(const fv_model *model,
+                            const fv_port *(*port_at)(const fv_model *, size_t))
+{
+    PyObject *list = PyList_New(0);
+    const fv_port *port;
+    for (size_t i = 0; list && (port = port_at(model, i)); i++) {
+        PyObject *shape = port->shape.rank < 0 ? Py_BuildValue("")
+                                               : make_integers(port->shape.dims, port->shape.rank);
+        list = with_item(list, Py_BuildValue("NiN", make_text(port->name), port->dtype, shape));
+    }
+    return list;
+}
+
+METHOD(model_ports)
+{
+    fv_model *model;
+    int of_outputs;
+    if (!PyArg_ParseTuple(args, "O&p", HANDLE(model, &model), &of_outputs))
+        return NULL;
+    return list_ports(model, of_outputs ? fv_model_output : fv_model_input);
+}
+
+int read_engine_options(PyObject *given, void *out)
+{
+    fv_engine_options *options = out;
+    text_list in_fp32 = {0}, in_float = {0};
+    const bool ok = PyArg_ParseTuple(given, "O&iiiO&O&", read_text, &options->device,
+                                     &options->threads, &options->precision, &options->tuning,
+                                     read_texts, &in_fp32, read_texts, &in_float);
+    options->fp32_layers = in_fp32.items;
+    options->fp32_layer_count = in_fp32.count;
+    options->float_layers = in_float.items;
+    options->float_layer_count = in_float.count;
+    return ok;
+}
+
+void free_engine_options(fv_engine_options *options)
+{
+    PyMem_Free((void *)options->fp32_layers);
+    PyMem_Free((void *)options->float_layers);
+}
+
+METHOD(create_engine)
+{
+    fv_model *model;
+    ENGINE_OPTIONS(options);
+    if (!PyArg_ParseTuple(args, "O&O&", HANDLE(model, &model), read_engine_options, &options))
+        return NULL;
+    fv_engine *engine = NULL;
+    CALL(fv_engine_create(model, &options, &engine, &err));
+    return wrap(&engine_kind, engine);
+}
+
+/* Takes an engine, or a task for the engine inside it. */
+static int read_any_engine(PyObject *handle, void *out)
+{
+    const bool is_task = PyCapsule_IsValid(handle, task_kind.name);
+    const void *object = unwrap(is_task ? &task_kind : &engine_kind, handle);
+    *(const fv_engine **)out = object && is_task ? fv_task_engine(object) : object;
+    return object != NULL;
+}
+
+METHOD(describe_engine)
+{
+    const fv_engine *engine;
+    if (!PyArg_ParseTuple(args, "O&", read_any_engine, &engine))
+        return NULL;
+    return Py_BuildValue("si", fv_engine_device(engine), fv_engine_precision(engine));
+}
+
+METHOD(wait_for_stream)
+{
+    const fv_engine *engine;
+    void *stream;
+    if (!PyArg_ParseTuple(args, "O&O&", read_any_engine, &engine, read_address, &stream) ||
+        !CALL(fv_engine_wait_for(engine, stream, &err)))
+        return NULL;
+    return Py_BuildValue("");
+}
+
+METHOD(save_engine)
+{
+    fv_engine *engine;
+    const char *description, *path;
+    if (!PyArg_ParseTuple(args, "O&O&O&", HANDLE(engine, &engine), read_text, &description,
+                          read_text, &path) ||
+        !CALL(fv_engine_save(engine, description, path, &err)))
+        return NULL;
+    return Py_BuildValue("");
+}
+
+METHOD(create_context)
+{
+    fv_engine *engine;
+    if (!PyArg_ParseTuple(args, "O&", HANDLE(engine, &engine)))
+        return NULL;
+    fv_context *context = NULL;
+    CALL(fv_context_create(engine, &context, &err));
+    return wrap(&context_kind, context);
+}
+
+/* From a list of (address, dtype, is on the device, shape). */
+static fv_tensor *read_tensors(PyObject *list, size_t count)
+{
+    fv_tensor *tensors = allocate(count, sizeof *tensors);
+    for (size_t i = 0; tensors && i < count; i++) {
+        fv_tensor *tensor = &tensors[i];
+        if (!PyArg_ParseTuple(PyList_GetItem(list, (Py_ssize_t)i), "O&ipO&", read_address,
+                              &tensor->data, &tensor->dtype, &tensor->memory, read_shape,
+                              &tensor->shape)) {
+            PyMem_Free(tensors);
+            return NULL;
+        }
+    }
+    return tensors;
+}
+
+typedef struct run_request {
+    fv_context *context;
+    PyObject *inputs;
+    Py_ssize_t output_count;
+} run_request;
+
+static bool read_request(PyObject *args, run_request *out)
+{
+    return PyArg_ParseTuple(args, "O&O!n", HANDLE(context, &out->context), &PyList_Type,
+                            &out->inputs, &out->output_count);
+}
+
+static fv_status run_to_host(const run_request *request, const fv_tensor *inputs, size_t count,
+                             fv_tensor *outputs, fv_error *err)
+{
+    fv_status status = fv_context_run(request->context, inputs, count, err);
+    for (size_t i = 0; status == FV_OK && i < (size_t)request->output_count; i++)
+        status = fv_context_output(request->context, i, FV_MEMORY_HOST, &outputs[i], err);
+    return status;
+}
+
+METHOD(run)
+{
+    run_request request;
+    if (!read_request(args, &request))
+        return NULL;
+    const size_t count = (size_t)PyList_Size(request.inputs);
+    SCRATCH fv_tensor *inputs = read_tensors(request.inputs, count);
+    SCRATCH fv_tensor *outputs =
+        inputs ? allocate((size_t)request.output_count, sizeof *outputs) : NULL;
+    if (!outputs || !CALL(run_to_host(&request, inputs, count, outputs, &err)))
+        return NULL;
+
+    PyObject *list = PyList_New(0);
+    for (Py_ssize_t i = 0; list && i < request.output_count; i++)
+        list = with_item(list, copy_tensor(&outputs[i]));
+    return list;
+}
+
+static fv_status run_to_snapshot(fv_context *context, const fv_tensor *inputs, size_t count,
+                                 fv_snapshot **out, fv_error *err)
+{
+    const fv_status status = fv_context_run(context, inputs, count, err);
+    return status == FV_OK ? fv_context_snapshot(context, out, err) : status;
+}
+
+METHOD(run_on_device)
+{
+    run_request request;
+    if (!read_request(args, &request))
+        return NULL;
+    const size_t count = (size_t)PyList_Size(request.inputs);
+    SCRATCH fv_tensor *inputs = read_tensors(request.inputs, count);
+    fv_snapshot *snapshot = NULL;
+    if (inputs)
+        CALL(run_to_snapshot(request.context, inputs, count, &snapshot, &err));
+    PyObject *handle = wrap(&snapshot_kind, snapshot);
+    if (!handle)
+        return NULL;
+
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < (size_t)request.output_count; i++) {
+        const fv_tensor *output = fv_snapshot_output(snapshot, i);
+        list =
+            with_item(list, Py_BuildValue("NiN", PyLong_FromVoidPtr(output->data), output->dtype,
+                                          make_integers(output->shape.dims, output->shape.rank)));
+    }
+    return Py_BuildValue("NN", handle, list);
+}
+
+PyMethodDef engine_methods[] = {
+    {METHOD_ROW(load_model)},      {METHOD_ROW(model_ports)},
+    {METHOD_ROW(create_engine)},   {METHOD_ROW(describe_engine)},
+    {METHOD_ROW(wait_for_stream)}, {METHOD_ROW(save_engine)},
+    {METHOD_ROW(create_context)},  {METHOD_ROW(run)},
+    {METHOD_ROW(run_on_device)},   {0},
+};

@@ -1,0 +1,30 @@
+#include "native.h"
+
+METHOD(hook)
+{
+    PyObject *log, *make_error;
+    if (!PyArg_ParseTuple(args, "OO", &log, &make_error))
+        return NULL;
+    set_hooks(log, make_error);
+    return Py_BuildValue("");
+}
+
+static PyMethodDef methods[] = {{METHOD_ROW(hook)}, {0}};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fovea._native", NULL, -1, methods};
+
+FV_API PyObject *PyInit__native(void);
+
+PyObject *PyInit__native(void)
+{
+    PyMethodDef *const parts[] = {engine_methods, image_methods, task_methods,
+                                  media_methods,  array_methods, NULL};
+    PyObject *module = PyModule_Create(&definition);
+    bool ok = module && PyModule_AddStringConstant(module, "version", fv_version()) == 0;
+    for (PyMethodDef *const *part = parts; ok && *part; part++)
+        ok = PyModule_AddFunctions(module, *part) == 0;
+    if (!ok)
+        Py_CLEAR(module);
+    watch_for_forks();
+    return module;
+}

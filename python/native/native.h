@@ -1,0 +1,112 @@
+/*
+ * fovea._native: the C API as plain functions, for the classes in python/fovea, which check what
+ * users pass. _native.pyi describes them. Only Python's stable ABI is used, so one build serves
+ * every release from 3.8.
+ */
+#ifndef NATIVE_H
+#define NATIVE_H
+
+#define Py_LIMITED_API 0x03080000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "fovea/fovea.h"
+#include "fovea/media.h"
+
+#define METHOD(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *args)
+#define METHOD_ROW(name) #name, name, METH_VARARGS
+
+extern PyMethodDef engine_methods[], image_methods[], task_methods[], media_methods[],
+    array_methods[];
+
+/* calls.c */
+
+/* Sets the functions that take the library's messages, and that turn its failures to exceptions. */
+void set_hooks(PyObject *log, PyObject *make_error);
+
+void begin_call(void);
+/* False, with an exception set, if `status` is a failure or if logging was interrupted. */
+bool end_call(fv_status status, const fv_error *err);
+
+/* Calls the library without the GIL, and yields whether all went well. `call` passes `&err`. */
+#define CALL(call)             \
+    (begin_call(), ({          \
+         fv_error err;         \
+         end_call(call, &err); \
+     }))
+
+/* Raises `err`, and returns NULL. */
+PyObject *raise_error(const fv_error *err);
+
+/* handles.c */
+
+/* A handle owns an object of the library, which is destroyed with the last reference to it. */
+typedef struct handle_kind {
+    const char *name;
+    void (*destroy)(void *object);
+    bool is_data; /* it has no threads, so it ends at once and a forked process may read it */
+} handle_kind;
+
+extern const handle_kind model_kind, engine_kind, context_kind, snapshot_kind, image_kind,
+    task_kind, history_kind, result_kind, source_kind, sink_kind;
+
+/* Call once, before any handle is made. */
+void watch_for_forks(void);
+
+/* Takes over `object`, even on failure. Yields NULL if an exception is already set. */
+PyObject *wrap(const handle_kind *kind, void *object);
+/* Keeps forked processes from a handle whose data lies in memory that the GPU's driver owns. */
+void bind_to_process(PyObject *handle);
+/* NULL, with an exception set, for a handle of another kind or of another process. */
+void *unwrap(const handle_kind *kind, PyObject *handle);
+
+/* For PyArg_ParseTuple(): `"O&", HANDLE(model, &model)`. */
+typedef struct handle_slot {
+    const handle_kind *kind;
+    void *object;
+} handle_slot;
+int read_handle(PyObject *handle, void *slot);
+#define HANDLE(kind, out) read_handle, (&(handle_slot){&kind##_kind, out})
+
+/* values.c. The readers are converters for "O&". */
+
+/* Bytes or None, as a `const char *` that lives as long as they do. */
+int read_text(PyObject *text, void *out);
+int read_address(PyObject *address, void *out);
+int read_shape(PyObject *dims, void *out);
+
+typedef struct text_list {
+    const char **items;
+    size_t count;
+} text_list;
+
+/* From a tuple of bytes. Declare the list with TEXT_LIST, which frees it. */
+int read_texts(PyObject *texts, void *out);
+void free_texts(text_list *list);
+#define TEXT_LIST(name) text_list name __attribute__((cleanup(free_texts))) = {0}
+
+/* Room for `count` zeroed items, to be kept in a SCRATCH pointer, which frees it. */
+void *allocate(size_t count, size_t size);
+void free_scratch(void *pointer);
+#define SCRATCH __attribute__((cleanup(free_scratch)))
+
+/* Names and paths need not be UTF-8. */
+PyObject *make_text(const char *text);
+/* The same for text that the library handed over. Yields NULL if an exception is already set. */
+PyObject *take_text(char *text);
+PyObject *make_integers(const int64_t *values, int count);
+/* (bytearray, dtype, shape), with a copy of a host tensor's elements. */
+PyObject *copy_tensor(const fv_tensor *tensor);
+
+/* Appends `item`, which it takes over. If either is NULL it drops both, and yields NULL. */
+PyObject *with_item(PyObject *list, PyObject *item);
+
+/* engines.c */
+
+/* A converter from a tuple. Declare the options with ENGINE_OPTIONS, which frees their lists. */
+int read_engine_options(PyObject *given, void *out);
+void free_engine_options(fv_engine_options *options);
+#define ENGINE_OPTIONS(name) \
+    fv_engine_options name __attribute__((cleanup(free_engine_options))) = {sizeof name}
+
+#endif
