@@ -1,0 +1,36 @@
+/*
+ * Adds up the time spent in the library's calls that run a network. Loaded into the global scope
+ * before Python's extension, it stands between the two. See python_overhead.py.
+ */
+#include <dlfcn.h>
+
+#include "base/clock.h"
+#include "fovea/fovea.h"
+
+FV_API double library_seconds;
+
+#define TIMED(name, parameters, arguments)             \
+    fv_status name parameters                          \
+    {                                                  \
+        static __typeof__(name) *real;                 \
+        if (!real)                                     \
+            *(void **)&real = dlsym(RTLD_NEXT, #name); \
+        const double start = fv_now();                 \
+        const fv_status status = real arguments;       \
+        library_seconds += fv_now() - start;           \
+        return status;                                 \
+    }
+
+TIMED(fv_task_run,
+      (fv_task * task, const fv_image *const *images, fv_history *const *histories, size_t count,
+       fv_result **results, fv_error *err),
+      (task, images, histories, count, results, err))
+TIMED(fv_context_run, (fv_context * context, const fv_tensor *inputs, size_t count, fv_error *err),
+      (context, inputs, count, err))
+TIMED(fv_context_output,
+      (fv_context * context, size_t index, fv_memory memory, fv_tensor *out, fv_error *err),
+      (context, index, memory, out, err))
+TIMED(fv_context_snapshot, (fv_context * context, fv_snapshot **out, fv_error *err),
+      (context, out, err))
+TIMED(fv_engine_wait_for, (const fv_engine *engine, void *cuda_stream, fv_error *err),
+      (engine, cuda_stream, err))
