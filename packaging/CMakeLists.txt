@@ -59,3 +59,7 @@ configure_file(completion.bash.in completion.bash @ONLY)
 file(GLOB packages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/[jJ]etson*)
 configure_file(install-python.cmake.in install-python.cmake @ONLY)
 install(SCRIPT ${made}/install-python.cmake COMPONENT python)
+
+if(SKBUILD)
+  include(wheel.cmake)
+endif()
