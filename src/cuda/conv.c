@@ -126,7 +126,7 @@ static void check_groups(fv_conv_plan *plan)
         p->out.has_octets = p->residual.has_octets = false;
 }
 
-/* Whether an operand is what the short endings take. */
+/* Whether tensor cores take it as an input, and the short endings as a residual. */
 static bool is_usual(const fv_conv_plan *plan, const fv_conv_operand *operand)
 {
     return operand->has_octets && (plan->is_integer ? operand->is_levels : operand->is_half);
@@ -155,10 +155,11 @@ static void describe_epilogue(fv_conv_plan *plan)
         p->residual_use = FV_RESIDUAL_BEFORE_ACTIVATION;
 
     const bool is_short = p->residual_use <= FV_RESIDUAL_SEEDS &&
-                          !fv_node_input(conv, FV_CONV_SLOPES) && is_usual(plan, &p->out) &&
+                          !fv_node_input(conv, FV_CONV_SLOPES) && p->out.has_octets &&
+                          (p->out.is_half || p->out.is_levels) &&
                           p->out_channels % fv_max(plan->packing.lane_run, 8) == 0;
     p->ending = is_short ? choose_ending(p) : FV_ENDS_IN_GENERAL;
-    if (plan->is_integer && p->ending == FV_ENDS_IN_CLIP && saturation_is_enough(p))
+    if (p->out.is_levels && p->ending == FV_ENDS_IN_CLIP && saturation_is_enough(p))
         p->ending = FV_ENDS_IN_SATURATION;
 }
 

@@ -12,6 +12,9 @@
 /* A tile may reach past the last output. It reads this padding, and stores none of it. */
 #define FV_CONV_SPARE_ROWS 256
 
+/* A `lane_run` for a transposed product, in which a lane has two rows of sums, eight apart. */
+#define FV_CONV_LANE_ROWS 2
+
 /* How weights lie along the depth, whose slices follow each other with all outputs in each. */
 typedef struct fv_conv_packing {
     int tap_depth, row_depth; /* from one tap to the next across, and down */

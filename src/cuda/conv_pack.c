@@ -8,6 +8,8 @@
 /* The row whose sums reach a lane as channel `channel`; see kernels/conv_sums.cuh. */
 static int row_of(int channel, int run)
 {
+    if (run == FV_CONV_LANE_ROWS)
+        return channel / 16 * 16 + channel % 2 * 8 + channel % 16 / 2;
     const int within = channel % (4 * run), own = within % run;
     return channel - within + own / 2 * 8 + within / run * 2 + own % 2;
 }

@@ -1,4 +1,4 @@
-/* Tiles and costs for kernels/conv_stem_mma.cu. */
+/* Tiles and costs for kernels/conv_stem_mma.cu and conv_stem_wgmma.cu. */
 #include "cuda/conv.h"
 #include "ops/pool.h"
 
@@ -85,13 +85,19 @@ static bool is_modest(const fv_conv_axis *axis)
     return axis->size <= 16 && axis->stride <= 16 && axis->dilation <= 16;
 }
 
+static bool is_stem(fv_conv_plan *plan)
+{
+    const fv_conv_params *p = &plan->params;
+    return plan->step->arithmetic == FV_F16 && plan->groups == 1 && p->in_channels <= 4 &&
+           is_modest(&p->x) && is_modest(&p->y) && !fv_node_input(plan->conv, FV_CONV_RESIDUAL) &&
+           set_pooling(plan);
+}
+
 static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
 {
     fv_conv_params *p = &plan->params;
     const int bn = kernel->channels, steps = tile_steps[plan->step->variant];
-    if (plan->step->arithmetic != FV_F16 || plan->groups > 1 || p->in_channels > 4 ||
-        !is_modest(&p->x) || !is_modest(&p->y) || fv_node_input(plan->conv, FV_CONV_RESIDUAL) ||
-        !set_pooling(plan))
+    if (!is_stem(plan))
         return FV_UNFIT;
     pack_by_rows(plan);
     if (p->slices * 16 > FV_STEM_THREADS ||
@@ -128,3 +134,63 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
 static const fv_tactic rows[] = {FV_STEM_TILES(ROW)};
 
 FV_CUDA_FAMILY(conv_stem, FV_CUDA_MMA, rows);
+
+static bool suits_wide_stem(fv_conv_plan *plan)
+{
+    const fv_conv_params *p = &plan->params;
+    return is_stem(plan) && p->y.size == FV_WIDE_STEM_ROWS && p->x.size <= 8 && p->y.stride == 2 &&
+           p->x.stride == 2 && p->y.dilation == 1 && p->x.dilation == 1 && p->out.is_half &&
+           p->out.has_octets && p->out_channels % 8 == 0;
+}
+
+/* A variant is the count of tiles for each multiprocessor, less one. */
+static double lay_out_wide(const fv_conv_kernel *kernel, fv_conv_plan *plan)
+{
+    fv_conv_params *p = &plan->params;
+    fv_stem_setup *s = &p->stem;
+    if (p->in.is_half != kernel->settings[0] || !suits_wide_stem(plan))
+        return FV_UNFIT;
+    fv_conv_pack_for_warps(plan, 8, 64, 32);
+    plan->packing.row_depth = plan->packing.slice;
+    plan->packing.lane_run = FV_CONV_LANE_ROWS;
+    plan->packing.is_swizzled = true;
+    p->slices = FV_WIDE_STEM_ROWS;
+    p->rows = (int)fv_round_up(p->out_channels, 64);
+
+    const int across = (int)fv_div_up(s->out_width, (FV_WIDE_STEM_SUMS - s->overlaps) / 2);
+    const int64_t strips = (int64_t)across * p->batch * (p->rows / 64);
+    const int64_t room = (plan->step->variant + 1L) * plan->gpu->multiprocessors;
+    const int height = (int)fv_div_up(s->out_height, fv_max(room / strips, 1));
+    const int down = (int)fv_div_up(s->out_height, height);
+    s->tiles = (fv_conv_tiles){(int)fv_div_up(s->out_width, across),
+                               height,
+                               1,
+                               across * down * p->batch,
+                               fv_divisor_of(across),
+                               fv_divisor_of(down)};
+
+    /* Room to align, the weights, and the ring. */
+    fv_cuda_launch *launch = &plan->launch;
+    launch->threads = FV_STEM_THREADS;
+    launch->shared_bytes =
+        1024 + FV_WIDE_STEM_ROWS * 64 * 64 + FV_WIDE_STEM_RING * FV_STEM_THREADS * 16;
+    launch->grid[0] = (unsigned)s->tiles.count;
+    launch->grid[1] = (unsigned)p->rows / 64;
+
+    const int steps = 2 * height + s->overlaps;
+    return fv_conv_seconds(
+        plan, (fv_conv_load){
+                  .blocks = (double)launch->grid[0] * launch->grid[1],
+                  .resident = FV_WIDE_STEM_BLOCKS,
+                  .busy = steps * (FV_WIDE_STEM_ROWS * FV_WIDE_STEM_SUMS + 100.0) + 500,
+                  .latency = 1500 + steps * 500,
+              });
+}
+
+#define WIDE_ROW(type, is_half)                                                                 \
+    FV_CONV_TACTIC("conv_stem_wgmma", "wide_stem_" #type, &fv_op_pool, 2 * FV_WIDE_STEM_BLOCKS, \
+                   lay_out_wide, 0, 64, {is_half})
+
+static const fv_tactic wide_rows[] = {WIDE_ROW(float, false) WIDE_ROW(half, true)};
+
+FV_CUDA_FAMILY(conv_wide_stem, FV_CUDA_WGMMA, wide_rows);

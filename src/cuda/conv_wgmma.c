@@ -241,13 +241,15 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
         return FV_UNFIT;
 
     const fv_window window = fv_conv_window(plan->conv);
-    if (fv_conv_is_pointwise(&window))
+    const bool is_pointwise = fv_conv_is_pointwise(&window);
+    if (is_pointwise)
         join_rows(p);
     fv_conv_pack_for_warps(plan, row_bytes, row_bytes, bn);
     plan->packing.is_swizzled = true;
     fv_wgmma_setup *s = &p->wgmma;
     if (!set_tiles(plan, bm, row_bytes, with_halo) || s->patches < split)
         return FV_UNFIT;
+    s->is_one_line = is_pointwise && p->y.in == 1 && p->batch == 1;
     s->split_shift = split_shift;
     s->weights.slot_bytes = bn * row_bytes;
 

@@ -7,9 +7,9 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "backend/slack.h"
 #include "base/arith.h"
 #include "cuda/gpu.h"
-#include "cuda/slack.h"
 
 typedef struct fv_gpu_recording {
     fv_gpu *gpu;
@@ -17,8 +17,8 @@ typedef struct fv_gpu_recording {
     cu_node **last_nodes; /* of each step so far */
     cu_node **after;      /* what the next kernel waits for */
     size_t after_count;
-    double *slack; /* of each step; NULL if priorities are not used */
-    int priority;  /* of the next kernel */
+    fv_span *spans; /* of each step; NULL if priorities are not used */
+    int priority;   /* of the next kernel */
 } recording;
 
 cu_result fv_gpu_record_kernel(recording *into, const cu_kernel_node *kernel,
@@ -33,7 +33,7 @@ cu_result fv_gpu_record_kernel(recording *into, const cu_kernel_node *kernel,
                                                     overlaps ? 0 : into->after_count, kernel);
     if (result == 0 && cluster)
         result = driver->cuGraphKernelNodeSetAttribute(node, cluster->id, cluster->value);
-    if (result == 0 && into->slack) {
+    if (result == 0 && into->spans) {
         const cu_launch_attribute priority = {CU_LAUNCH_PRIORITY, {(unsigned)into->priority}};
         result = driver->cuGraphKernelNodeSetAttribute(node, priority.id, priority.value);
     }
@@ -60,6 +60,18 @@ static void find_predecessors(recording *into, const fv_step *const *steps, int 
     }
 }
 
+/* By the cost model. The caller frees the array, which is NULL when out of memory. */
+static fv_span *estimate_spans(const fv_step *const *steps, int count)
+{
+    fv_span *spans = calloc((size_t)count + 1, sizeof *spans);
+    if (!spans)
+        return NULL;
+    for (int i = 0; i < count; i++)
+        spans[i].seconds = fv_step_cost(steps[i]);
+    fv_find_slack(steps, count, spans);
+    return spans;
+}
+
 /* Lower is more urgent. The driver clamps it to what the GPU has. */
 static int priority_for(double slack)
 {
@@ -77,8 +89,8 @@ static fv_status record_steps(fv_gpu_stream *stream, const fv_step *const *steps
     for (int i = 0; i < count; i++) {
         if (!in_order)
             find_predecessors(into, steps, i);
-        if (into->slack)
-            into->priority = priority_for(into->slack[i]);
+        if (into->spans)
+            into->priority = priority_for(into->spans[i].slack);
         FV_TRY(steps[i]->tactic->run(steps[i], &stream->stream, buffers, err));
         assert(into->after_count == 1); /* every tactic launches something */
         into->last_nodes[i] = into->after[0];
@@ -91,7 +103,7 @@ static fv_status instantiate(const recording *done, int count, fv_program **out,
     const fv_cuda_driver *driver = &done->gpu->driver;
     cu_executable **executable = (cu_executable **)out;
     const cu_result result =
-        done->slack
+        done->spans
             ? driver->cuGraphInstantiateWithFlags(executable, done->graph, CU_GRAPH_USE_PRIORITIES)
             : driver->cuGraphInstantiate(executable, done->graph, NULL, NULL, 0);
     return fv_cuda_check(driver, result, err, "make a CUDA graph of %d steps", count);
@@ -107,10 +119,10 @@ fv_status fv_gpu_record(fv_stream *stream, const fv_step *const *steps, int coun
     cu_node **nodes = calloc(2 * (size_t)count + 1, sizeof(cu_node *));
     recording into = {.gpu = gpu,
                       .last_nodes = nodes,
-                      .slack = has_priorities ? fv_find_slack(steps, count) : NULL};
+                      .spans = has_priorities ? estimate_spans(steps, count) : NULL};
 
     fv_status status =
-        !nodes || (has_priorities && !into.slack)
+        !nodes || (has_priorities && !into.spans)
             ? fv_out_of_memory(err)
             : FV_GPU_CALL(gpu, cuGraphCreate(&into.graph, 0), err, "create a CUDA graph");
     if (status == FV_OK) {
@@ -122,7 +134,7 @@ fv_status fv_gpu_record(fv_stream *stream, const fv_step *const *steps, int coun
             status = instantiate(&into, count, out, err);
         gpu->driver.cuGraphDestroy(into.graph);
     }
-    free(into.slack);
+    free(into.spans);
     free((void *)nodes);
     return status;
 }

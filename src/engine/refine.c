@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 
+#include "backend/slack.h"
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/limits.h"
@@ -60,43 +61,12 @@ typedef struct refiner {
     fv_program *incumbent;
 } refiner;
 
-/* When a step starts at the earliest, and how long the run goes on after it at the least. */
-typedef struct span {
-    double before, after;
-} span;
-
 static fv_finalists *finalists_of(const refiner *r, const fv_step *step)
 {
     return &r->planner->finalists[fv_step_last(step)->id];
 }
 
-static double seconds_of(const refiner *r, const fv_step *step)
-{
-    return finalists_of(r, step)->at[0].cost;
-}
-
-/* `spans` goes by the id of a step's last node. */
-static void find_spans(refiner *r, span *spans)
-{
-    for (int i = 0; i < r->plan->step_count; i++) {
-        const fv_step *step = r->plan->steps[i];
-        span *own = &spans[fv_step_last(step)->id];
-        for (int k = 0; k < step->after_count; k++)
-            own->before = fmax(own->before, spans[fv_step_last(step->after[k])->id].before +
-                                                seconds_of(r, step->after[k]));
-        r->critical_path = fmax(r->critical_path, own->before + seconds_of(r, step));
-    }
-    for (int i = r->plan->step_count - 1; i >= 0; i--) {
-        const fv_step *step = r->plan->steps[i];
-        const double rest = seconds_of(r, step) + spans[fv_step_last(step)->id].after;
-        for (int k = 0; k < step->after_count; k++) {
-            span *earlier = &spans[fv_step_last(step->after[k])->id];
-            earlier->after = fmax(earlier->after, rest);
-        }
-    }
-}
-
-static void join_group(refiner *r, member *joining, const span *around)
+static void join_group(refiner *r, member *joining, const fv_span *span)
 {
     fv_finalists *finalists = finalists_of(r, joining->step);
     group *g = r->groups;
@@ -104,9 +74,8 @@ static void join_group(refiner *r, member *joining, const span *around)
         g++;
     if (!g->members)
         r->groups[r->group_count++] = (group){.finalists = finalists, .slack = INFINITY};
-    const double seconds = seconds_of(r, joining->step);
-    g->seconds += seconds;
-    g->slack = fmin(g->slack, r->critical_path - around->before - seconds - around->after);
+    g->seconds += span->seconds;
+    g->slack = fmin(g->slack, span->slack);
     joining->next = g->members;
     g->members = joining;
 }
@@ -121,17 +90,19 @@ static fv_status form_groups(refiner *r, fv_error *err)
 {
     fv_arena *scratch = &r->planner->scratch;
     const size_t count = (size_t)r->plan->step_count;
-    span *spans = FV_ARENA_NEW(scratch, span, (size_t)r->plan->graph->node_count);
+    fv_span *spans = FV_ARENA_NEW(scratch, fv_span, count);
     member *members = FV_ARENA_NEW(scratch, member, count);
     r->groups = FV_ARENA_NEW(scratch, group, count);
     if (!spans || !members || !r->groups)
         return fv_out_of_memory(err);
-    find_spans(r, spans);
+    for (size_t i = 0; i < count; i++)
+        spans[i].seconds = finalists_of(r, r->plan->steps[i])->at[0].cost;
+    r->critical_path = fv_find_slack((const fv_step *const *)r->plan->steps, (int)count, spans);
     for (size_t i = 0; i < count; i++) {
         fv_step *step = r->plan->steps[i];
         members[i] = (member){.step = step, .workspace = step->workspace_size};
         if (finalists_of(r, step)->count > 1)
-            join_group(r, &members[i], &spans[fv_step_last(step)->id]);
+            join_group(r, &members[i], &spans[i]);
     }
     qsort(r->groups, (size_t)r->group_count, sizeof *r->groups, longest_first);
     return FV_OK;

@@ -185,6 +185,16 @@ template <int N> struct alignas(2 * N) packed {
     }
 };
 
+#if __CUDA_ARCH__ >= 800
+DEVICE uint32_t clip_halves(uint32_t bits, float low, float high)
+{
+    const half2 pair = *reinterpret_cast<const half2 *>(&bits);
+    const half2 clipped =
+        __hmin2_nan(__hmax2_nan(pair, __float2half2_rn(low)), __float2half2_rn(high));
+    return *reinterpret_cast<const uint32_t *>(&clipped);
+}
+#endif
+
 template <int N> DEVICE packed<N> pack_clipped(const channels<N> &sums, float low, float high)
 {
     packed<N> out;
@@ -192,10 +202,7 @@ template <int N> DEVICE packed<N> pack_clipped(const channels<N> &sums, float lo
     for (int i = 0; i < N; i += 2) {
 #if __CUDA_ARCH__ >= 800
         /* Rounding keeps order, so it may come first, and the clip then takes two at a time. */
-        const half2 pair = __floats2half2_rn(sums.v[i], sums.v[i + 1]);
-        const half2 clipped =
-            __hmin2_nan(__hmax2_nan(pair, __float2half2_rn(low)), __float2half2_rn(high));
-        out.pairs[i / 2] = *reinterpret_cast<const uint32_t *>(&clipped);
+        out.pairs[i / 2] = clip_halves(pack_halves(sums.v[i], sums.v[i + 1]), low, high);
 #else
         out.pairs[i / 2] = pack_halves(clip(sums.v[i], low, high), clip(sums.v[i + 1], low, high));
 #endif

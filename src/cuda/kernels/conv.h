@@ -50,6 +50,10 @@ enum {
     FV_RING_MAX_SLOTS = 24,
     FV_WGMMA_BARRIER_BYTES = 1024,
     FV_STEM_THREADS = 128,
+    FV_WIDE_STEM_ROWS = 7,
+    FV_WIDE_STEM_SUMS = 120, /* across a tile */
+    FV_WIDE_STEM_BLOCKS = 3,
+    FV_WIDE_STEM_RING = 16,
     FV_SEPARABLE_THREADS = 256,
     FV_DEPTHWISE_THREADS = 128,
     FV_PLAIN_THREADS = 128,
@@ -129,6 +133,7 @@ typedef struct fv_wgmma_setup {
     int group_rows;     /* patch rows from one eight outputs to the next */
     int split_shift;    /* a cluster of 2^split_shift blocks shares the depth */
     int keeps_weights;  /* they all fit the ring, and are loaded once */
+    int is_one_line;    /* a 1x1 convolution whose pixels all lie along x */
 } fv_wgmma_setup;
 
 typedef struct fv_stem_setup {

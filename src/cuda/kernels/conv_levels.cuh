@@ -88,34 +88,50 @@ template <int N> DEVICE void round_addend(const fv_conv_params &p, float (&v)[N]
     /* Sums with this have no bits left for a fraction, which is faster than rintf(). */
     constexpr float WHOLE = 12582912;
     const fv_conv_levels &as = p.integer.addend;
-    if (as.scale != 0) {
-        const float low = WHOLE - as.zero, high = low + 255;
-        EACH_OF(v, x = (fminf(fmaxf(fmaf(x, as.inverse, WHOLE), low), high) - WHOLE) * as.scale)
-    }
+    const float low = WHOLE - as.zero, high = low + 255;
+    EACH_OF(v, x = (fminf(fmaxf(fmaf(x, as.inverse, WHOLE), low), high) - WHOLE) * as.scale)
+}
+
+/* The steps of a short ending. Given as constants, they leave straight code. */
+struct recipe {
+    bool adds_residual, rounds_addend;
+    bool only_saturates; /* the output is levels, and their range does the activation's work */
+};
+
+DEVICE recipe recipe_of(const fv_conv_params &p)
+{
+    return {p.residual_use != FV_NO_RESIDUAL, p.integer.addend.scale != 0,
+            p.ending == FV_ENDS_IN_SATURATION};
 }
 
 /* The short endings, from reals. `seed` is the residual, if there is one. */
 template <int N>
-DEVICE void finish_as_levels(const fv_conv_params &p, result<N> r, const packed_levels<N> &seed)
+DEVICE void finish_shortly(const fv_conv_params &p, recipe steps, result<N> r,
+                           const packed_levels<N> &seed)
 {
     float(&v)[N] = r.sums.v;
-    if (p.residual_use) {
-        round_addend(p, v);
-        const channels<N> steps = seed.less(p.integer.residual.zero);
+    if (steps.adds_residual) {
+        if (steps.rounds_addend)
+            round_addend(p, v);
+        const channels<N> residual = seed.less(p.integer.residual.zero);
         UNROLL
         for (int i = 0; i < N; i++)
-            v[i] += steps.v[i] * p.integer.residual.scale;
+            v[i] += residual.v[i] * p.integer.residual.scale;
     }
-    if (!LIKELY(p.ending == FV_ENDS_IN_SATURATION)) {
-        if (p.ending == FV_ENDS_IN_CLIP) {
-            EACH_OF(v, x = fminf(fmaxf(x, p.low), p.high))
-        } else {
-            apply_gate(p, v);
-        }
+    if (!steps.only_saturates && p.ending == FV_ENDS_IN_CLIP) {
+        EACH_OF(v, x = fminf(fmaxf(x, p.low), p.high))
+    } else if (!steps.only_saturates) {
+        apply_gate(p, v);
     }
-    const packed_levels<N> levels = to_levels(p.integer.output, r.sums);
-    if (r.at.out >= 0 && r.channel < p.out_channels)
-        *(packed_levels<N> *)((uint8_t *)p.out.data + (r.at.out + r.channel)) = levels;
+
+    const bool exists = r.at.out >= 0 && r.channel < p.out_channels;
+    if (steps.only_saturates || p.out.is_levels) {
+        const packed_levels<N> levels = to_levels(p.integer.output, r.sums);
+        if (exists)
+            *(packed_levels<N> *)((uint8_t *)p.out.data + (r.at.out + r.channel)) = levels;
+    } else if (exists) {
+        store((half *)p.out.data + (r.at.out + r.channel), v);
+    }
 }
 
 template <int N>
@@ -154,7 +170,8 @@ template <int N> DEVICE void finish_reals(const fv_conv_params &p, int group, re
         return;
     const channels<N> residual = residual_of(p, r, live);
     const auto add_residual = [&] {
-        round_addend(p, r.sums.v);
+        if (recipe_of(p).rounds_addend)
+            round_addend(p, r.sums.v);
         r.sums.add(residual.v);
     };
     if (p.residual_use && p.residual_use != FV_RESIDUAL_AFTER_ACTIVATION)
@@ -191,7 +208,8 @@ DEVICE void finish_integers(const fv_conv_params &p, int group, Get get)
     UNROLL
     for (int u = 0; u < COUNT; u++) {
         const result<N> r = scaled(p, group, get(u));
-        finish_as_levels(p, r, read_levels<N>(p.residual, seed_source(p, r.at, r.channel)));
+        finish_shortly(p, recipe_of(p), r,
+                       read_levels<N>(p.residual, seed_source(p, r.at, r.channel)));
     }
 }
 

@@ -228,25 +228,39 @@ struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
     }
 
     template <typename Seeds>
-    DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
-                      int first_channel, const Seeds &loaded)
+    DEVICE void store_shortly(const fv_conv_params &p, recipe steps, const spot (&spots)[PIXELS],
+                              int group, int first_channel, const Seeds &loaded)
     {
-        if (!LIKELY(p.ending != FV_ENDS_IN_GENERAL))
-            return finish_integers_in_general<OCTETS>(p, group, [&](int u) {
-                return result<8, int>{spots[u % PIXELS], channel_of(u, first_channel), get(u)};
-            });
         UNROLL
         for (int column = 0; column < COLUMNS; column++) {
             result<RUN> runs[PIXELS];
             UNROLL
             for (int i = 0; i < PIXELS; i++)
-                runs[i].at = spots[i],
-                runs[i].channel = channel_of(column * COLUMN_OCTETS, first_channel);
+                runs[i] = {spots[i], channel_of(column * COLUMN_OCTETS, first_channel)};
             scale(p, group, column, runs);
             UNROLL
             for (int i = 0; i < PIXELS; i++)
-                finish_as_levels(p, runs[i], loaded[column * PIXELS + i]);
+                finish_shortly(p, steps, runs[i], loaded[column * PIXELS + i]);
         }
+    }
+
+    /* Shallow layers spend most of their time here, so the commonest recipes get code of their own.
+     */
+    template <typename Seeds>
+    DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
+                      int first_channel, const Seeds &loaded)
+    {
+        const recipe steps = recipe_of(p);
+        if (steps.only_saturates && !steps.adds_residual)
+            store_shortly(p, {false, false, true}, spots, group, first_channel, loaded);
+        else if (steps.only_saturates && !steps.rounds_addend)
+            store_shortly(p, {true, false, true}, spots, group, first_channel, loaded);
+        else if (p.ending != FV_ENDS_IN_GENERAL)
+            store_shortly(p, steps, spots, group, first_channel, loaded);
+        else
+            finish_integers_in_general<OCTETS>(p, group, [&](int u) {
+                return result<8, int>{spots[u % PIXELS], channel_of(u, first_channel), get(u)};
+            });
     }
 };
 

@@ -138,6 +138,14 @@ DEVICE spot spot_in_tile(const fv_conv_params &p, position corner, int row)
                    in_tile && at.x < p.x.out.value && at.y < p.y.out.value && at.n < p.batch);
 }
 
+/* The same in a tenth of the instructions, which shows in shallow layers. */
+DEVICE spot spot_in_line(const fv_conv_params &p, int tile, int row)
+{
+    const int x = tile * p.wgmma.tiles.width + row;
+    const bool exists = (row < p.wgmma.tiles.width) & (x < p.x.out.value);
+    return {exists ? x * p.out.x : -1, x * p.residual.x, 0};
+}
+
 /* A thread's runs of a residual of levels wait in shared memory, as its registers are full. */
 template <int THREADS> struct parked_seeds {
     const uint4 *first;
@@ -183,13 +191,21 @@ template <typename tile_sums, int GROUPS, int ROW_BYTES> struct consumer {
 
     DEVICE void start(int tile, bool is_first)
     {
-        const position corner = corner_of(p.wgmma.tiles, tile);
         const int first_row = warp / 4 * BANDS * 64 + warp % 4 * 16 + lane_pixel();
-        UNROLL
-        for (int i = 0; i < 2 * BANDS; i++) {
-            spots[i] = spot_in_tile(p, corner, first_row + i / 2 * 64 + i % 2 * 8);
-            pin(spots[i].out);
+        const auto locate = [&](auto spot_of_row) {
+            UNROLL
+            for (int i = 0; i < 2 * BANDS; i++)
+                spots[i] = spot_of_row(first_row + i / 2 * 64 + i % 2 * 8);
+        };
+        if (p.wgmma.is_one_line) {
+            locate([&](int row) { return spot_in_line(p, tile, row); });
+        } else {
+            const position corner = corner_of(p.wgmma.tiles, tile);
+            locate([&](int row) { return spot_in_tile(p, corner, row); });
         }
+        UNROLL
+        for (int i = 0; i < 2 * BANDS; i++)
+            pin(spots[i].out);
         if (is_first)
             await_inputs();
         if (rank > 0) {

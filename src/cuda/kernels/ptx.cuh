@@ -131,6 +131,12 @@ PTX void publish_barriers()
                      : "memory");
 }
 
+/* Shows this thread's ordinary stores in shared memory to wgmma. */
+PTX void publish_shared()
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 PTX void barrier_arrive(uint32_t barrier)
 {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
@@ -220,6 +226,12 @@ PTX uint64_t swizzled_operand(uint32_t start, int row_bytes, int group_bytes)
            (uint64_t)(128 / row_bytes) << 62;
 }
 
+/* One with no swizzle, whose rows of 32 bytes start 16 apart, and so overlap as windows do. */
+PTX uint64_t sliding_operand(uint32_t start)
+{
+    return (start & 0x3ffff) >> 4 | 1ull << 16 | 8ull << 32;
+}
+
 PTX void wgmma_fence()
 {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
@@ -255,6 +267,7 @@ template <int COUNT> PTX void pin_registers(int (&d)[COUNT])
 #define SUMS16(as, i) SUMS4(as, i), SUMS4(as, (i) + 4), SUMS4(as, (i) + 8), SUMS4(as, (i) + 12)
 #define SUMS32(as, i) SUMS16(as, i), SUMS16(as, (i) + 16)
 #define SUMS48(as, i) SUMS32(as, i), SUMS16(as, (i) + 32)
+#define SUMS60(as, i) SUMS48(as, i), SUMS4(as, (i) + 48), SUMS4(as, (i) + 52), SUMS4(as, (i) + 56)
 #define SUMS64(as, i) SUMS32(as, i), SUMS32(as, (i) + 32)
 #define SUMS96(as, i) SUMS64(as, i), SUMS32(as, (i) + 64)
 #define SUMS128(as, i) SUMS64(as, i), SUMS64(as, (i) + 64)
@@ -279,6 +292,7 @@ template <int COUNT> PTX void pin_registers(int (&d)[COUNT])
 DEFINE_WGMMA(32, FIRST10 ",%10,%11,%12,%13,%14,%15", "%16,%17", SUMS16)
 DEFINE_WGMMA(64, FIRST30 ",%30,%31", "%32,%33", SUMS32)
 DEFINE_WGMMA(96, FIRST30 TEN(3) ",%40,%41,%42,%43,%44,%45,%46,%47", "%48,%49", SUMS48)
+DEFINE_WGMMA(120, FIRST60, "%60,%61", SUMS60)
 DEFINE_WGMMA(128, FIRST60 ",%60,%61,%62,%63", "%64,%65", SUMS64)
 DEFINE_WGMMA(192, FIRST90 ",%90,%91,%92,%93,%94,%95", "%96,%97", SUMS96)
 DEFINE_WGMMA(256, FIRST90 TEN(9) TEN(10) TEN(11) ",%120,%121,%122,%123,%124,%125,%126,%127",

@@ -291,6 +291,19 @@ static void conv_then_pool(problem *p)
     add_pool(p, add_chain(p, &l, 1, least_side(&pool.window, 1), false), &pool);
 }
 
+/* A large first window and its pool, on images that are at times several tiles wide. */
+static void wide_stem(problem *p)
+{
+    dice *d = p->dice;
+    const int in = ONE_OF(d, 3, 3, 3, 1, 4);
+    layer l = dense_layer(d, in, ONE_OF(d, 8, 24, 64, 64, 96), 7, 2);
+    l.is_inner = true;
+    const fv_pool_attrs pool = usual_pool(d, FV_POOL_MAX);
+    const int width = one_in(d, 2) ? between(d, 230, 500) : between(d, 12, 60);
+    const fv_shape shape = FV_SHAPE(ONE_OF(d, 1, 1, 2), in, between(d, 12, 50), width);
+    add_pool(p, add_conv(p, add_images(p, shape, UNIT_RANGE), &l), &pool);
+}
+
 static layer any_layer(dice *d, int in)
 {
     if (one_in(d, 3))
@@ -357,6 +370,7 @@ const family convolution_families[] = {
     {"inverted-residual", inverted_residual},
     {"dense-chain", dense_chain},
     {"conv-pool", conv_then_pool},
+    {"wide-stem", wide_stem},
     {"tall-chain", tall_chain},
     {"pool", pool},
     {"int-conv", conv_any, .has_levels = true},

@@ -24,6 +24,7 @@ inline void prefetch_line(const void *) {}
 inline void prefetch_bulk(const void *, int) {}
 inline void prefetch_tiling(const void *) {}
 inline void publish_barriers() {}
+inline void publish_shared() {}
 inline void wgmma_fence() {}
 template <class Sum, int N> inline void pin_registers(Sum (&)[N]) {}
 /* clang-format on */
@@ -49,6 +50,11 @@ inline uint64_t swizzled_operand(uint32_t start, int row_bytes, int group_bytes)
 {
     return (start & 0x3ffff) >> 4 | 1ull << 16 | (uint64_t)(group_bytes >> 4) << 32 |
            (uint64_t)(128 / row_bytes) << 62;
+}
+
+inline uint64_t sliding_operand(uint32_t start)
+{
+    return (start & 0x3ffff) >> 4 | 1ull << 16 | 8ull << 32;
 }
 
 #endif

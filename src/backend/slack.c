@@ -1,6 +1,4 @@
-#include "cuda/slack.h"
-
-#include <stdlib.h>
+#include "backend/slack.h"
 
 /* A predecessor is nearly always close by. -1 if it is not part of this program. */
 static int index_before(const fv_step *const *steps, int index, const fv_step *earlier)
@@ -10,31 +8,34 @@ static int index_before(const fv_step *const *steps, int index, const fv_step *e
     return index;
 }
 
-double *fv_find_slack(const fv_step *const *steps, int count)
+static double end_of(const fv_span *span)
 {
-    double *slack = calloc(3 * (size_t)count + 1, sizeof *slack);
-    if (!slack)
-        return NULL;
-    /* The earliest that each step can start and end. */
-    double *start = slack + count, *end = start + count, longest = 0;
+    return span->start + span->seconds;
+}
+
+double fv_find_slack(const fv_step *const *steps, int count, fv_span *spans)
+{
+    double longest = 0;
     for (int i = 0; i < count; i++) {
+        spans[i].start = 0;
         for (int a = 0; a < steps[i]->after_count; a++) {
             const int earlier = index_before(steps, i, steps[i]->after[a]);
             if (earlier >= 0)
-                start[i] = fmax(start[i], end[earlier]);
+                spans[i].start = fmax(spans[i].start, end_of(&spans[earlier]));
         }
-        end[i] = start[i] + fv_step_cost(steps[i]);
-        longest = fmax(longest, end[i]);
+        longest = fmax(longest, end_of(&spans[i]));
     }
 
     for (int i = 0; i < count; i++)
-        slack[i] = longest - end[i];
+        spans[i].slack = longest - end_of(&spans[i]);
     for (int i = count - 1; i >= 0; i--) {
+        const double latest_start = spans[i].start + spans[i].slack;
         for (int a = 0; a < steps[i]->after_count; a++) {
             const int earlier = index_before(steps, i, steps[i]->after[a]);
             if (earlier >= 0)
-                slack[earlier] = fmin(slack[earlier], start[i] + slack[i] - end[earlier]);
+                spans[earlier].slack =
+                    fmin(spans[earlier].slack, latest_start - end_of(&spans[earlier]));
         }
     }
-    return slack;
+    return longest;
 }
