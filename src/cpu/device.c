@@ -138,7 +138,7 @@ fv_status fv_cpu_open(int threads, fv_device **out, fv_error *err)
         .base.ops = &device_ops,
         .base.id = "cpu",
         .base.is_host = true,
-        .base.pitch_alignment = sizeof(float),
+        .base.pitch_alignment = 1,
         .base.fp32_flops = LANE_FLOPS * isa->lanes * threads,
         .base.bytes_per_second = CORE_BYTES_PER_SECOND * threads,
         .base.frame = isa->frame,

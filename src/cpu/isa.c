@@ -4,28 +4,57 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(FV_HAVE_NEONDOT)
+#include <sys/auxv.h>
+#endif
+
 #include "base/arith.h"
 
-extern const fv_cpu_isa fv_cpu_isa_plain, fv_cpu_isa_plain16, fv_cpu_isa_neon, fv_cpu_isa_avx2,
-    fv_cpu_isa_avx512;
+extern const fv_cpu_isa fv_cpu_isa_plain, fv_cpu_isa_plain16, fv_cpu_isa_neon, fv_cpu_isa_neondot,
+    fv_cpu_isa_avx2, fv_cpu_isa_avxvnni, fv_cpu_isa_avx512, fv_cpu_isa_avx512vnni;
 
 typedef struct candidate {
     const fv_cpu_isa *isa;
     bool is_usable;
 } candidate;
 
+#if defined(__x86_64__)
+#define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#define HAS_AVX512                                                               \
+    (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") && \
+     __builtin_cpu_supports("avx512dq"))
+#endif
+
+#ifdef FV_HAVE_AVXVNNI
+/* Not every compiler that has the instructions can ask for them by name. */
+static bool has_avxvnni(void)
+{
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && eax & bit_AVXVNNI;
+}
+#endif
+
 fv_status fv_cpu_choose_isa(const fv_cpu_isa **out, fv_error *err)
 {
     const char *cap = getenv("FOVEA_CPU_ISA");
     bool is_allowed = !cap || !*cap;
     const candidate best_first[] = {
+#ifdef FV_HAVE_AVX512VNNI
+        {&fv_cpu_isa_avx512vnni, HAS_AVX512 && __builtin_cpu_supports("avx512vnni")},
+#endif
 #ifdef FV_HAVE_AVX512
-        {&fv_cpu_isa_avx512, __builtin_cpu_supports("avx512vl") &&
-                                 __builtin_cpu_supports("avx512bw") &&
-                                 __builtin_cpu_supports("avx512dq")},
+        {&fv_cpu_isa_avx512, HAS_AVX512},
+#endif
+#ifdef FV_HAVE_AVXVNNI
+        {&fv_cpu_isa_avxvnni, HAS_AVX2 && has_avxvnni()},
 #endif
 #ifdef FV_HAVE_AVX2
-        {&fv_cpu_isa_avx2, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")},
+        {&fv_cpu_isa_avx2, HAS_AVX2},
+#endif
+#ifdef FV_HAVE_NEONDOT
+        {&fv_cpu_isa_neondot, getauxval(AT_HWCAP) & HWCAP_ASIMDDP},
 #endif
 #ifdef FV_HAVE_NEON
         {&fv_cpu_isa_neon, true},

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/arith.h"
 #include "base/float_state.h"
 #include "engine/state.h"
 #include "graph/model.h"
@@ -198,10 +199,11 @@ static bool can_read_in_place(const fv_context *context, const fv_tensor *input)
     const fv_buffer *arena = &context->runner.arena;
     const uintptr_t start = (uintptr_t)input->data;
     const size_t size = fv_shape_bytes(&input->shape, input->dtype);
+    const size_t alignment =
+        (size_t)fv_max(device->pitch_alignment, (int64_t)fv_dtype_size(input->dtype));
     /* Tactics read whole aligned vectors at most. An earlier output would be written over. */
     return device->is_host && !fv_context_may_overflow(context) && size > 0 &&
-           (start | size) % (size_t)device->pitch_alignment == 0 &&
-           start - (uintptr_t)arena->data >= arena->size;
+           (start | size) % alignment == 0 && start - (uintptr_t)arena->data >= arena->size;
 }
 
 static fv_status start_run(fv_context *context, const fv_tensor *inputs, bool is_for_host,

@@ -2,11 +2,6 @@
 
 #include "ops/pool.h"
 
-/* Geometry beyond this is left to the reference, so that kernels may count in `int`. */
-enum {
-    MAX_EXTENT = 1 << 26
-};
-
 static fv_images layout_of(const fv_value *value)
 {
     if (!value)
@@ -47,12 +42,6 @@ static bool is_constant_or_absent(const fv_node *conv, int input)
     return !value || (fv_value_is_constant(value) && value->dtype == FV_F32);
 }
 
-static bool is_modest(const fv_window_axis *axis)
-{
-    return axis->in > 0 && axis->in < MAX_EXTENT && axis->pad >= 0 && axis->pad < MAX_EXTENT &&
-           fv_reach(axis, (int64_t)axis->out + 64) < MAX_EXTENT;
-}
-
 bool fv_layer_describe(fv_layer *layer, const fv_step *step, const fv_node *node)
 {
     const fv_value *input = node->inputs[0], *output = node->outputs[0];
@@ -77,7 +66,7 @@ bool fv_layer_describe(fv_layer *layer, const fv_step *step, const fv_node *node
     layer->group_outputs = layer->window.out_channels / groups;
     return is_constant_or_absent(node, FV_CONV_WEIGHTS) &&
            is_constant_or_absent(node, FV_CONV_BIAS) && layer->window.in_channels > 0 &&
-           is_modest(&layer->window.y) && is_modest(&layer->window.x);
+           fv_is_modest(&layer->window.y) && fv_is_modest(&layer->window.x);
 }
 
 double fv_layer_plan(fv_layer *layer, const fv_algorithm *algorithm)
@@ -152,7 +141,8 @@ static double traffic_cycles(const fv_cpu_device *cpu, const fv_value *value)
 {
     if (!value)
         return 0;
-    const double bytes = (double)fv_shape_bytes(&value->shape, FV_F32), each = bytes / cpu->threads;
+    const double bytes = (double)fv_shape_bytes(&value->shape, value->dtype);
+    const double each = bytes / cpu->threads;
     const double last_level = 8 << 20;
     return each * (each <= (double)cpu->l2_bytes / 3 ? 0.005 : bytes <= last_level ? 0.03 : 0.1);
 }

@@ -174,6 +174,14 @@ static inline int64_t fv_reach(const fv_window_axis *axis, int64_t outputs)
     return (outputs - 1) * axis->stride + (int64_t)(axis->size - 1) * axis->dilation + 1;
 }
 
+/* Other geometry is left to the reference, so that kernels may count in `int`. */
+static inline bool fv_is_modest(const fv_window_axis *axis)
+{
+    const int limit = 1 << 26;
+    return axis->in > 0 && axis->in < limit && axis->pad >= 0 && axis->pad < limit &&
+           fv_reach(axis, (int64_t)axis->out + 64) < limit;
+}
+
 /* Cuts arrays from scratch memory. With no `base` it only adds up their sizes. */
 typedef struct fv_carver {
     char *base;

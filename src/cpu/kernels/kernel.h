@@ -12,6 +12,9 @@
 /* Whatever is not static needs a name of its own in each copy: fv_x becomes fv_x_avx2. */
 #define FV_PER_ISA(name) FV_JOIN(name, FV_ISA)
 
+/* The same for table.c and integer/. There the set may be an extension of FV_ISA, like avxvnni. */
+#define FV_PER_SET(name) FV_JOIN(name, FV_SET)
+
 /* Offers an array of tactics to table.c, which must list `name`. */
 #define FV_CPU_FAMILY(name, rows) \
     const fv_cpu_family FV_PER_ISA(fv_cpu_##name) = {rows, FV_COUNT(rows)}

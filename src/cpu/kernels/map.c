@@ -1,7 +1,7 @@
 /*
  * Map programs in one pass. A block of vectors stays in registers while the whole program runs on
- * it, so choosing each step costs little. Operands that blocks cannot read where they lie are
- * first laid out flat in L1, a tile at a time.
+ * it, so choosing each step costs little. Bytes, and floats that blocks cannot read where they lie,
+ * are first laid out as flat floats in L1, a tile at a time.
  */
 #include "cpu/kernels/move.h"
 #include "cpu/kernels/unary.h"
@@ -40,7 +40,7 @@ typedef struct map_plan {
 
 typedef struct map_job {
     const map_plan *plan;
-    float *data[FV_TILED_VIEWS];
+    void *data[FV_TILED_VIEWS];
     fv_cpu_scratch scratch;
 } map_job;
 
@@ -166,19 +166,38 @@ static void run_rows(const map_plan *plan, const fv_matrix *sides, int64_t rows,
     }
 }
 
+/* These two give a tile of one view, which has floats or bytes. */
+static fv_matrix floats_of(const map_job *job, const fv_tile *tile, int view)
+{
+    const fv_tiles *tiles = &job->plan->tiles;
+    return (fv_matrix){(float *)job->data[view] + tile->offsets[view],
+                       fv_tiles_row_stride(tiles, view), fv_tiles_column_stride(tiles, view)};
+}
+
+static fv_byte_matrix bytes_of(const map_job *job, const fv_tile *tile, int view)
+{
+    const fv_tiles *tiles = &job->plan->tiles;
+    return (fv_byte_matrix){(uint8_t *)job->data[view] + tile->offsets[view],
+                            fv_tiles_row_stride(tiles, view), fv_tiles_column_stride(tiles, view)};
+}
+
 /* A tile of scratch. A broadcast operand's copy serves many tiles in a row. */
 typedef struct flat_copy {
     float *data;
-    const float *source;
-    int64_t rows, columns;
+    int64_t offset, rows, columns; /* of its source */
 } flat_copy;
 
-static void flatten(flat_copy *copy, fv_matrix from, const fv_tile *tile)
+static void flatten(flat_copy *copy, const map_job *job, const fv_tile *tile, int view)
 {
-    if (copy->source == from.data && copy->rows >= tile->rows && copy->columns == tile->columns)
+    if (copy->offset == tile->offsets[view] && copy->rows >= tile->rows &&
+        copy->columns == tile->columns)
         return;
-    fv_cpu_move((fv_matrix){copy->data, tile->columns, 1}, from, tile->rows, tile->columns);
-    *copy = (flat_copy){copy->data, from.data, tile->rows, tile->columns};
+    if (job->plan->tiles.views[view].dtype == FV_U8)
+        fv_cpu_widen(copy->data, bytes_of(job, tile, view), tile->rows, tile->columns);
+    else
+        fv_cpu_move((fv_matrix){copy->data, tile->columns, 1}, floats_of(job, tile, view),
+                    tile->rows, tile->columns);
+    *copy = (flat_copy){copy->data, tile->offsets[view], tile->rows, tile->columns};
 }
 
 static void map_tile(const map_job *job, const fv_tile *tile, flat_copy *copies)
@@ -189,24 +208,24 @@ static void map_tile(const map_job *job, const fv_tile *tile, flat_copy *copies)
     const bool keeps_rows =
         tile->columns >= BLOCK && 4 * fv_round_up(tile->columns, BLOCK) <= 6 * tile->columns;
 
-    fv_matrix sides[FV_TILED_VIEWS], out = {0};
+    fv_matrix sides[FV_TILED_VIEWS] = {{0}};
     for (int i = 0; i < tiles->view_count; i++) {
-        const fv_matrix side = {job->data[i] + tile->offsets[i], fv_tiles_row_stride(tiles, i),
-                                fv_tiles_column_stride(tiles, i)};
-        const bool is_usable = side.column_stride == 1 &&
-                               (keeps_rows || (side.row_stride == tile->columns && count >= BLOCK));
-        sides[i] = is_usable ? side : (fv_matrix){copies[i].data, tile->columns, 1};
-        if (!is_usable && i == OUTPUT)
-            out = side;
-        else if (!is_usable)
-            flatten(&copies[i], side, tile);
+        const bool is_usable =
+            tiles->views[i].dtype == FV_F32 && fv_tiles_column_stride(tiles, i) == 1 &&
+            (keeps_rows || (fv_tiles_row_stride(tiles, i) == tile->columns && count >= BLOCK));
+        sides[i] =
+            is_usable ? floats_of(job, tile, i) : (fv_matrix){copies[i].data, tile->columns, 1};
+        if (!is_usable && i != OUTPUT)
+            flatten(&copies[i], job, tile, i);
     }
     if (keeps_rows)
         run_rows(job->plan, sides, tile->rows, tile->columns);
     else
         run_rows(job->plan, sides, 1, fv_max(count, BLOCK));
-    if (out.data)
-        fv_cpu_move(out, sides[OUTPUT], tile->rows, tile->columns);
+    if (tiles->views[OUTPUT].dtype == FV_U8)
+        fv_cpu_narrow(bytes_of(job, tile, OUTPUT), sides[OUTPUT].data, tile->rows, tile->columns);
+    else if (sides[OUTPUT].data == copies[OUTPUT].data)
+        fv_cpu_move(floats_of(job, tile, OUTPUT), sides[OUTPUT], tile->rows, tile->columns);
 }
 
 static void map_tiles(const void *context, int64_t first, int64_t end, int worker)
@@ -239,7 +258,7 @@ static double cost(const fv_step *step)
     double share = 1;
     for (int i = 0; i < tiles.view_count; i++) {
         const int64_t stride = fv_tiles_column_stride(&tiles, i);
-        if (tiles.views[i].dtype != FV_F32)
+        if (tiles.views[i].dtype != FV_F32 && tiles.views[i].dtype != FV_U8)
             return FV_UNFIT;
         if (stride != 0 && stride != 1)
             share = 0.6;

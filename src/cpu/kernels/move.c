@@ -136,3 +136,49 @@ void fv_cpu_move(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns)
     else
         move_oriented(to, from, rows, columns);
 }
+
+static void widen_rows(float *to, fv_byte_matrix from, int64_t rows, int64_t columns)
+{
+    if (from.row_stride == columns * from.column_stride)
+        columns *= rows, rows = 1;
+    for (; rows > 0; rows--, to += columns, from.data += from.row_stride) {
+        int64_t i = 0;
+        for (; from.column_stride == 1 && i + FV_LANES <= columns; i += FV_LANES)
+            fv_vstore(to + i, fv_vload_u8(from.data + i));
+        for (; i < columns; i++)
+            to[i] = from.data[i * from.column_stride];
+    }
+}
+
+void fv_cpu_widen(float *to, fv_byte_matrix from, int64_t rows, int64_t columns)
+{
+    if (from.column_stride == 1 || from.row_stride != 1) {
+        widen_rows(to, from, rows, columns);
+        return;
+    }
+    float transposed[FV_STAGED_SIZE];
+    widen_rows(transposed, (fv_byte_matrix){from.data, from.column_stride, 1}, columns, rows);
+    fv_cpu_move((fv_matrix){to, columns, 1}, (fv_matrix){transposed, 1, rows}, rows, columns);
+}
+
+FV_INLINE void store_bytes(uint8_t *to, fv_vec v)
+{
+    fv_vstore_u8(to, fv_vmin(fv_vmax_number(v, fv_vzero()), fv_vset(255)));
+}
+
+void fv_cpu_narrow(fv_byte_matrix to, const float *from, int64_t rows, int64_t columns)
+{
+    if (to.row_stride == columns * to.column_stride)
+        columns *= rows, rows = 1;
+    for (; rows > 0; rows--, to.data += to.row_stride, from += columns) {
+        int64_t i = 0;
+        for (; to.column_stride == 1 && i + FV_LANES <= columns; i += FV_LANES)
+            store_bytes(to.data + i, fv_vload(from + i));
+        for (; i < columns; i += FV_LANES) {
+            uint8_t bytes[FV_LANES];
+            store_bytes(bytes, fv_vload_part(from + i, columns - i));
+            for (int64_t lane = 0; lane < fv_min(FV_LANES, columns - i); lane++)
+                to.data[(i + lane) * to.column_stride] = bytes[lane];
+        }
+    }
+}

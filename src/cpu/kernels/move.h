@@ -30,4 +30,17 @@ static inline fv_matrix fv_matrix_transposed(fv_matrix m)
 #define fv_cpu_move FV_PER_ISA(fv_cpu_move)
 void fv_cpu_move(fv_matrix to, fv_matrix from, int64_t rows, int64_t columns);
 
+typedef struct fv_byte_matrix {
+    uint8_t *data;
+    int64_t row_stride, column_stride;
+} fv_byte_matrix;
+
+/* Bytes to dense floats. At most FV_STAGED_SIZE of them. */
+#define fv_cpu_widen FV_PER_ISA(fv_cpu_widen)
+void fv_cpu_widen(float *to, fv_byte_matrix from, int64_t rows, int64_t columns);
+
+/* Dense floats to the nearest bytes: ties to even, saturated, and 0 for NaN. */
+#define fv_cpu_narrow FV_PER_ISA(fv_cpu_narrow)
+void fv_cpu_narrow(fv_byte_matrix to, const float *from, int64_t rows, int64_t columns);
+
 #endif

@@ -10,14 +10,21 @@ enum {
     LINE_SIZE = 4096
 }; /* floats of scratch to aim for, so that it stays in L1 */
 
-/* Strides in floats. */
+/* Strides in bytes. */
 typedef struct maps {
-    float *data;
+    char *data;
     int64_t image, z, y, x;
 } maps;
 
+typedef enum method {
+    MEAN,
+    MAX,
+    MAX_OF_BYTES,
+} method;
+
 typedef struct pool_job {
     fv_window window;
+    method method;
     const fv_pool_attrs *attrs;
     int piece, pieces; /* outputs in one item, and items in a row */
     maps in, out;
@@ -51,10 +58,22 @@ FV_INLINE fv_vec combine(bool is_max, fv_vec total, fv_vec x)
     return is_max ? fv_vmax_number(x, total) : total + x;
 }
 
-/* to = scale times the combination of `outer` x `inner` rows of `length` floats. */
-FV_INLINE void combine_rows(bool is_max, float *to, const float *from, int64_t length, int outer,
-                            int64_t outer_stride, int inner, int64_t inner_stride, float scale)
+/* `outer` x `inner` rows of `length` elements, with strides in bytes. */
+typedef struct stack {
+    const char *data;
+    int64_t length;
+    int outer, inner;
+    int64_t outer_stride, inner_stride;
+} stack;
+
+FV_INLINE const void *row_of(const stack *from, int outer, int inner)
 {
+    return from->data + outer * from->outer_stride + inner * from->inner_stride;
+}
+
+FV_INLINE void combine_floats(bool is_max, float *to, stack from, float scale)
+{
+    const int64_t length = from.length;
     enum {
         VECTORS = 4,
         BLOCK = VECTORS * FV_LANES
@@ -63,9 +82,9 @@ FV_INLINE void combine_rows(bool is_max, float *to, const float *from, int64_t l
     int64_t i = 0;
     for (; i + BLOCK <= length; i += BLOCK) {
         fv_vec totals[VECTORS] = {nothing, nothing, nothing, nothing};
-        for (int o = 0; o < outer; o++) {
-            const float *row = from + i + o * outer_stride;
-            for (int t = 0; t < inner; t++, row += inner_stride) {
+        for (int o = 0; o < from.outer; o++) {
+            for (int t = 0; t < from.inner; t++) {
+                const float *row = (const float *)row_of(&from, o, t) + i;
                 FV_UNROLL
                 for (int64_t v = 0; v < VECTORS; v++)
                     totals[v] = combine(is_max, totals[v], fv_vload(row + v * FV_LANES));
@@ -77,16 +96,45 @@ FV_INLINE void combine_rows(bool is_max, float *to, const float *from, int64_t l
     }
     for (; i < length; i += FV_LANES) {
         fv_vec total = nothing;
-        for (int o = 0; o < outer; o++)
-            for (int t = 0; t < inner; t++)
-                total = combine(
-                    is_max, total,
-                    fv_vload_part(from + i + o * outer_stride + t * inner_stride, length - i));
+        for (int o = 0; o < from.outer; o++)
+            for (int t = 0; t < from.inner; t++)
+                total = combine(is_max, total,
+                                fv_vload_part((const float *)row_of(&from, o, t) + i, length - i));
         fv_vstore_part(to + i, is_max ? total : total * scale, length - i);
     }
 }
 
-FV_INLINE void pool_piece(bool is_max, const pool_job *job, int64_t item, float *line)
+/* `width` at a time, which compilers make a vector. The last may overlap the one before. */
+FV_INLINE void combine_bytes(int64_t width, uint8_t *to, stack from)
+{
+    for (int64_t done = 0; done < from.length; done += width) {
+        const int64_t at = fv_min(done, from.length - width);
+        uint8_t largest[sizeof(fv_vec)] = {0};
+        for (int o = 0; o < from.outer; o++) {
+            for (int t = 0; t < from.inner; t++) {
+                const uint8_t *row = (const uint8_t *)row_of(&from, o, t) + at;
+                for (int i = 0; i < width; i++)
+                    largest[i] = row[i] > largest[i] ? row[i] : largest[i];
+            }
+        }
+        memcpy(to + at, largest, (size_t)width);
+    }
+}
+
+/* A mean is `scale` times the sum. */
+FV_INLINE void combine_rows(method how, void *to, stack from, float scale)
+{
+    if (how != MAX_OF_BYTES)
+        combine_floats(how == MAX, to, from, scale);
+    else if (from.length >= (int64_t)sizeof(fv_vec))
+        combine_bytes(sizeof(fv_vec), to, from);
+    else if (from.length >= 16)
+        combine_bytes(16, to, from);
+    else
+        combine_bytes(1, to, from);
+}
+
+FV_INLINE void pool_piece(method how, const pool_job *job, int64_t item, char *line)
 {
     const fv_window *w = &job->window;
     const bool counts_padding = job->attrs->count_include_pad;
@@ -99,31 +147,38 @@ FV_INLINE void pool_piece(bool is_max, const pool_job *job, int64_t item, float 
     const int64_t left = fv_max(first * w->x.stride - w->x.pad, 0);
     const int64_t right = fv_min(
         (end - 1) * w->x.stride - w->x.pad + (int64_t)(w->x.size - 1) * w->x.dilation + 1, w->x.in);
-    const float *in =
+    const int64_t pixel = channels * (how == MAX_OF_BYTES ? 1 : (int64_t)sizeof(float));
+    const char *in =
         job->in.data + image * job->in.image + z.first * job->in.z + y.first * job->in.y;
-    const int64_t run = job->in.x == channels ? right - left : 1; /* adjacent pixels */
+    const int64_t run = job->in.x == pixel ? right - left : 1; /* adjacent pixels */
     for (int64_t x = left; x < right; x += run)
-        combine_rows(is_max, line + (x - left) * channels, in + x * job->in.x, run * channels,
-                     z.count, job->in.z * w->z.dilation, y.count, job->in.y * w->y.dilation, 1);
+        combine_rows(how, line + (x - left) * pixel,
+                     (stack){in + x * job->in.x, run * channels, z.count, y.count,
+                             job->in.z * w->z.dilation, job->in.y * w->y.dilation},
+                     1);
 
-    float *out = job->out.data + image * job->out.image + out_z * job->out.z + out_y * job->out.y;
+    char *out = job->out.data + image * job->out.image + out_z * job->out.z + out_y * job->out.y;
     for (int64_t out_x = first; out_x < end; out_x++) {
         const taps x = taps_of(&w->x, out_x, counts_padding);
         const float divisor = (float)z.divisor * (float)y.divisor * (float)x.divisor;
-        combine_rows(is_max, out + out_x * job->out.x, line + (x.first - left) * channels, channels,
-                     1, 0, x.count, channels * w->x.dilation, 1 / divisor);
+        combine_rows(how, out + out_x * job->out.x,
+                     (stack){line + (x.first - left) * pixel, channels, 1, x.count, 0,
+                             pixel * w->x.dilation},
+                     1 / divisor);
     }
 }
 
 static void pool_pieces(const void *context, int64_t first, int64_t end, int worker)
 {
     const pool_job *job = context;
-    float *line = fv_cpu_own_scratch(job->scratch, worker);
+    char *line = (char *)fv_cpu_own_scratch(job->scratch, worker);
     for (int64_t item = first; item < end; item++) {
-        if (job->attrs->kind == FV_POOL_MAX)
-            pool_piece(true, job, item, line);
+        if (job->method == MEAN)
+            pool_piece(MEAN, job, item, line);
+        else if (job->method == MAX)
+            pool_piece(MAX, job, item, line);
         else
-            pool_piece(false, job, item, line);
+            pool_piece(MAX_OF_BYTES, job, item, line);
     }
 }
 
@@ -139,13 +194,20 @@ static bool has_empty_windows(const fv_window_axis *axis)
            taps_of(axis, axis->out - 1, false).count == 0;
 }
 
+static method method_of(const fv_node *node)
+{
+    if (((const fv_pool_attrs *)node->attrs)->kind != FV_POOL_MAX)
+        return MEAN;
+    return node->inputs[0]->view.dtype == FV_U8 ? MAX_OF_BYTES : MAX;
+}
+
 static double cost(const fv_step *step)
 {
     const fv_node *node = step->nodes[0];
     const fv_window w = fv_pool_window(node);
-    if (!fv_cpu_is_float(node) || !has_adjacent_channels(node->inputs[0]) ||
-        !has_adjacent_channels(node->outputs[0]) || has_empty_windows(&w.z) ||
-        has_empty_windows(&w.y) || has_empty_windows(&w.x))
+    if (!(fv_cpu_is_float(node) || method_of(node) == MAX_OF_BYTES) ||
+        !has_adjacent_channels(node->inputs[0]) || !has_adjacent_channels(node->outputs[0]) ||
+        has_empty_windows(&w.z) || has_empty_windows(&w.y) || has_empty_windows(&w.x))
         return FV_UNFIT;
     return fv_cpu_memory_cost(step, 0.7);
 }
@@ -174,10 +236,10 @@ static fv_status prepare(fv_step *step, fv_error *err)
 static maps maps_of(const fv_step *step, void *const *buffers, const fv_value *value)
 {
     const int rank = value->shape.rank;
-    const int64_t *strides = value->view.strides;
-    return (maps){fv_step_address(step, buffers, value), strides[0],
-                  rank > 4 ? strides[rank - 3] : 0, rank > 3 ? strides[rank - 2] : 0,
-                  strides[rank - 1]};
+    const int64_t *strides = value->view.strides, size = (int64_t)fv_dtype_size(value->view.dtype);
+    return (maps){fv_step_address(step, buffers, value), size * strides[0],
+                  rank > 4 ? size * strides[rank - 3] : 0, rank > 3 ? size * strides[rank - 2] : 0,
+                  size * strides[rank - 1]};
 }
 
 static fv_status run(const fv_step *step, fv_stream *stream, void *const *buffers, fv_error *err)
@@ -187,6 +249,7 @@ static fv_status run(const fv_step *step, fv_stream *stream, void *const *buffer
     const fv_window w = fv_pool_window(node);
     const int piece = piece_size(&w);
     const pool_job job = {w,
+                          method_of(node),
                           node->attrs,
                           piece,
                           (int)fv_div_up(w.x.out, piece),

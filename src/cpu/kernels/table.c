@@ -23,8 +23,10 @@
 #define QUOTE(word) QUOTE_(word)
 
 FAMILIES(DECLARE)
+extern const fv_cpu_family FV_PER_SET(fv_cpu_integer);
 
-static const fv_cpu_family *const families[] = {FAMILIES(ADDRESS) NULL};
+static const fv_cpu_family *const families[] = {&FV_PER_SET(fv_cpu_integer),
+                                                FAMILIES(ADDRESS) NULL};
 
 static const fv_frame_kernels frame = {
     .preprocess = fv_cpu_preprocess,
@@ -34,8 +36,8 @@ static const fv_frame_kernels frame = {
     .suppress = fv_cpu_suppress,
 };
 
-const fv_cpu_isa FV_PER_ISA(fv_cpu_isa) = {
-    .name = QUOTE(FV_ISA),
+const fv_cpu_isa FV_PER_SET(fv_cpu_isa) = {
+    .name = QUOTE(FV_SET),
     .lanes = FV_LANES,
     .families = families,
     .frame = &frame,
