@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <microhttpd.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ enum {
 #define MHD_FUNCTIONS(X)             \
     X(start_daemon)                  \
     X(stop_daemon)                   \
+    X(get_connection_info)           \
     X(lookup_connection_value)       \
     X(create_response_from_callback) \
     X(add_response_header)           \
@@ -139,6 +141,14 @@ static bool add_headers(struct MHD_Response *response, const fv_reply *reply)
             mhd.add_response_header(response, reply->extra_header, reply->extra_value));
 }
 
+/* Left alone, the kernel queues megabytes for a slow client, which then sees old frames. */
+static void keep_queue_short(struct MHD_Connection *connection)
+{
+    const int bytes = FEED_BLOCK_BYTES;
+    setsockopt(mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+               IPPROTO_TCP, TCP_NOTSENT_LOWAT, &bytes, sizeof bytes);
+}
+
 static mhd_result answer(const fv_http *server, const fv_request *request)
 {
     outbox *body = open_outbox();
@@ -147,6 +157,8 @@ static mhd_result answer(const fv_http *server, const fv_request *request)
     fv_reply reply = {FV_HTTP_OK, "text/plain; charset=utf-8", body->stream};
     server->options.handle(server->options.user, request, &reply);
     body->feed = reply.feed;
+    if (reply.feed.next)
+        keep_queue_short(request->connection);
 
     struct MHD_Response *response = NULL;
     if (is_whole(body))

@@ -18,6 +18,7 @@ let isConnected = false;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const count = (number) => number.toLocaleString("en");
 const decimal = (number) => number.toFixed(number < 100 ? 1 : 0);
+const duration = (ms) => ms < 1000 ? `${decimal(ms)} ms` : `${decimal(ms / 1000)} s`;
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -132,7 +133,7 @@ class Card {
 
     const figures = [["Frames/s", decimal(stream.fps)], ["Frames", count(stream.frames)]];
     if ("delay_ms" in stream) {
-      figures.push(["Delay", `${decimal(stream.delay_ms)} ms`]);
+      figures.push(["Delay", duration(stream.delay_ms)]);
       figures.push(stream.live ? ["Dropped", count(stream.dropped)]
                                : ["Failed", count(stream.failures)]);
       this.showStages(stream);
@@ -144,7 +145,7 @@ class Card {
     const stages = Object.entries(STAGES);
     this.part(".stages").hidden = false;
     this.part(".stages dl").replaceChildren(
-      ...definitions(stages.map(([key, name]) => [name, `${decimal(stream[key])} ms`])));
+      ...definitions(stages.map(([key, name]) => [name, duration(stream[key])])));
     this.part(".bar").replaceChildren(...stages.map(([key]) => {
       const piece = element("span", "");
       piece.style.flexGrow = 1000 * stream[key];
