@@ -133,7 +133,8 @@ typedef struct fv_wgmma_setup {
     int group_rows;     /* patch rows from one eight outputs to the next */
     int split_shift;    /* a cluster of 2^split_shift blocks shares the depth */
     int keeps_weights;  /* they all fit the ring, and are loaded once */
-    int is_one_line;    /* a 1x1 convolution whose pixels all lie along x */
+    int goes_backward;
+ int is_one_line;    /* a 1x1 convolution whose pixels all lie along x */
 } fv_wgmma_setup;
 
 typedef struct fv_stem_setup {

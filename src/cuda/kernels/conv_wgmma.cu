@@ -62,6 +62,11 @@ struct ring {
     }
 };
 
+DEVICE int tile_in_turn(const fv_wgmma_setup &s, int turn)
+{
+    return s.goes_backward ? s.tiles.count - 1 - turn : turn;
+}
+
 /* The patches of a tile's depth that fall to this block of the cluster. */
 struct share {
     int first, end;
@@ -73,12 +78,12 @@ DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, share mine,
     const fv_wgmma_setup &s = p.wgmma;
     prefetch_tiling(tiling);
     ROLLED
-    for (int tile = blockIdx.y; tile < s.tiles.count; tile += gridDim.y) {
-        const position corner = corner_of(s.tiles, tile);
+    for (int turn = blockIdx.y; turn < s.tiles.count; turn += gridDim.y) {
+        const position corner = corner_of(s.tiles, tile_in_turn(s, turn));
         const int left = corner.x * p.x.stride - p.x.pad, top = corner.y * p.y.stride - p.y.pad;
         int y = mine.first;
         int slab = peel(y, p.chunks), x = peel(y, p.taps_across);
-        if (tile == (int)blockIdx.y)
+        if (turn == (int)blockIdx.y)
             await_inputs();
         ROLLED
         for (int patch = mine.first; patch < mine.end; patch++) {
@@ -115,7 +120,7 @@ DEVICE void feed_weights(const fv_conv_params &p, share mine, ring to)
         each_weight_slice<BN, ROW_BYTES>(
             p, mine, [](const char *slice) { prefetch_bulk(slice, BN * ROW_BYTES); });
     ROLLED
-    for (int tile = blockIdx.y; tile < s.tiles.count; tile += gridDim.y) {
+    for (int turn = blockIdx.y; turn < s.tiles.count; turn += gridDim.y) {
         each_weight_slice<BN, ROW_BYTES>(p, mine, [&](const char *slice) {
             to.fill(BN * ROW_BYTES, [&](uint32_t slot, uint32_t barrier) {
                 copy_bulk(slot, slice, BN * ROW_BYTES, barrier);
@@ -394,8 +399,8 @@ DEVICE void convolve(const fv_wgmma_params &params)
                 barrier_wait(weights.filled + 16 * slot, 0);
         }
         ROLLED
-        for (int tile = blockIdx.y; tile < s.tiles.count; tile += gridDim.y) {
-            work.start(tile, tile == (int)blockIdx.y);
+        for (int turn = blockIdx.y; turn < s.tiles.count; turn += gridDim.y) {
+            work.start(tile_in_turn(s, turn),  turn == (int)blockIdx.y);
             if (s.keeps_weights)
                 work.template accumulate<true>(pixels, weights, mine.end - mine.first);
             else
