@@ -10,3 +10,6 @@ target_link_libraries(library_time PRIVATE -Wl,--no-as-needed fovea ${CMAKE_DL_L
 set_target_properties(library_time PROPERTIES PREFIX ""
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/..)
+
+add_executable(frame_kernels frame_kernels.c)
+target_link_libraries(frame_kernels PRIVATE fovea_core)
