@@ -132,6 +132,9 @@ class Net:
         mean, variance, scale, bias = (
             along(v.ravel(), 1, x) for v in (mean, variance, scale, bias)
         )
+        if self.writer == "bvlc" and not p.get("use_global_stats", True):
+            others = (0, *range(2, x.ndim))
+            mean, variance = x.mean(others, keepdims=True), x.var(others, keepdims=True)
         y = (x - mean) / np.sqrt(variance + p.get("eps", 1e-5))
         return y if self.writer == "bvlc" else y * scale + bias
 

@@ -206,6 +206,7 @@ SMALL_LAYERS = [
     ("Eltwise", "data tanh", "product", "eltwise_param { operation: PROD }"),
     ("Eltwise", "data tanh", "max", "eltwise_param { operation: MAX }"),
     ("LRN", "data", "within", "lrn_param { local_size: 3 norm_region: WITHIN_CHANNEL }"),
+    ("BatchNorm", "data", "by_batch", "batch_norm_param { use_global_stats: false }"),
     ("MVN", "data", "mvn", "mvn_param { across_channels: true }"),
     ("Normalize", "data", "unit", ""),
     ("Reduction", "data", "means", "reduction_param { operation: MEAN axis: 2 coeff: 3 }"),

@@ -1,7 +1,6 @@
 """The onnx package's node tests: each passes at its own tolerance, or is refused by name."""
 
 import collections
-import re
 import warnings
 
 import numpy as np
@@ -13,16 +12,6 @@ from onnx.backend.test.case.node import collect_testcases
 import oracle
 
 LEAST_PASSING = 1100
-
-# These ask for log(1 + 3e-8) with no absolute tolerance, but spell it out as
-# Log(ReduceSum(Exp)), which is 0 even in onnx's own evaluator.
-SPELT_OUT = r"test_logsoftmax_small_log_probability_.*expanded.*"
-# The GPU's kernels round 1 + 3e-8 in LogSoftmax too, and 1 + erf in GELU's far tail.
-CANCELLING = r"test_logsoftmax_small_log_probability_float32.*|test_geglu_.*expanded"
-# These may miss their own tolerance. They then do not count as passing, and must still be within
-# ROUNDING of the expected values.
-IMPRECISE = {"cpu": SPELT_OUT, "cuda": f"{SPELT_OUT}|{CANCELLING}"}
-ROUNDING = 1e-6
 
 # onnx 1.24 corrected these. Before it, their expected values contradict the specification, so
 # ONNX Runtime judges them instead, and they do not count as passing.
@@ -58,7 +47,7 @@ def onnx_runtime_outputs(case):
     return oracle.expected_outputs(case.model.SerializeToString(), feed)
 
 
-def judge(case, outcome, device):
+def judge(case, outcome):
     if outcome.status != OK:
         return ("refused", None) if outcome.status == UNSUPPORTED else ("failed", outcome.message)
     if case.name in OUTDATED:
@@ -66,8 +55,6 @@ def judge(case, outcome, device):
         return "outdated", fault
     expected = arrays(case.data_sets[0][1])
     fault = difference(outcome.outputs, expected, case.rtol, case.atol)
-    if fault and re.fullmatch(IMPRECISE[device], case.name):
-        return "imprecise", difference(outcome.outputs, expected, case.rtol, ROUNDING)
     return ("wrong" if fault else "passed"), fault
 
 
@@ -75,7 +62,7 @@ def test_node_tests(cases, device, tmp_path):
     outcomes = run_all(tmp_path, [(case.model, plain_inputs(case)) for case in cases], device)
     faults, counts = [], collections.Counter()
     for case, outcome in zip(cases, outcomes, strict=True):
-        kind, fault = judge(case, outcome, device)
+        kind, fault = judge(case, outcome)
         counts[kind] += 1
         if fault:
             faults.append(f"{case.name}: {fault}")

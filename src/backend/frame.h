@@ -20,7 +20,15 @@ typedef struct fv_frame_kernels {
     fv_status (*overlay)(fv_stream *stream, const fv_overlay_job *job, fv_error *err);
     fv_status (*collect)(fv_stream *stream, const fv_collect_job *job, fv_error *err);
     fv_status (*suppress)(fv_stream *stream, const fv_suppress_job *job, fv_error *err);
+    /* Optional. The bytes of scratch that `suppress` needs, which depend only on the job's sizes.
+     */
+    size_t (*suppress_scratch)(const fv_device *device, const fv_suppress_job *job);
 } fv_frame_kernels;
+
+static inline size_t fv_suppress_scratch(const fv_device *device, const fv_suppress_job *job)
+{
+    return device->frame->suppress_scratch ? device->frame->suppress_scratch(device, job) : 0;
+}
 
 /* The plain definitions, on host memory. They cannot fail, and `stream` may be NULL. */
 extern const fv_frame_kernels fv_frame_reference;

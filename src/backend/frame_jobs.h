@@ -159,6 +159,7 @@ typedef struct fv_suppress_job {
     fv_candidate_lists out; /* the same `images` and `extra_count` */
     float iou;
     bool any_class;
+    void *scratch; /* 16-byte aligned; the frame kernels say how large */
 } fv_suppress_job;
 
 #endif

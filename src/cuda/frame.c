@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "cuda/gpu.h"
 #include "cuda/kernels/frame.h"
+#include "cuda/suppress.h"
 
 static fv_status over_pixels(fv_stream *stream, fv_cuda_launch launch, int columns, int64_t rows,
                              fv_error *err)
@@ -46,12 +47,31 @@ static fv_status collect(fv_stream *stream, const fv_collect_job *job, fv_error 
     return fv_cuda_run(stream, &launch, err);
 }
 
+static fv_series go_through_candidates(fv_series series, const fv_suppress_job *job)
+{
+    const int images = job->in.images, most = job->in.capacity;
+    fv_candidates_params params = {*job, fv_plan_sorting(&series, images, most, most)};
+    fv_sort_runs(&series, &params.sorting,
+                 (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_sort", params)});
+    const fv_runs ranked = fv_merge_runs(&series, params.sorting.out, images, most);
+    params.contest = fv_plan_contest(&series, ranked, job->out.capacity);
+    const fv_settle_params rule = {params.contest, job->iou};
+    fv_hold_contest(&series, &params.contest,
+                    (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_list", params)},
+                    (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_settle", rule)},
+                    (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_write", params)});
+    return series;
+}
+
 static fv_status suppress(fv_stream *stream, const fv_suppress_job *job, fv_error *err)
 {
-    const fv_cuda_launch launch = {FV_KERNEL("frame_boxes", "suppress", *job),
-                                   .grid = {(unsigned)job->in.images},
-                                   .threads = FV_SUPPRESS_THREADS};
-    return fv_cuda_run(stream, &launch, err);
+    return go_through_candidates((fv_series){stream->device, stream, job->scratch, err}, job)
+        .status;
+}
+
+static size_t suppress_scratch(const fv_device *device, const fv_suppress_job *job)
+{
+    return go_through_candidates((fv_series){device}, job).scratch_size;
 }
 
 const fv_frame_kernels fv_gpu_frame_kernels = {
@@ -60,4 +80,5 @@ const fv_frame_kernels fv_gpu_frame_kernels = {
     .overlay = overlay,
     .collect = collect,
     .suppress = suppress,
+    .suppress_scratch = suppress_scratch,
 };

@@ -49,11 +49,11 @@ static void announce_host_layers(fv_builder *builder, const fv_plan *plan)
     for (int i = 0; i < plan->step_count; i++) {
         const fv_node *node = plan->steps[i]->nodes[0];
         if (!plan->steps[i]->tactic)
-            fv_names_add(&names, node->name, node->op->name);
+            fv_names_add(&names, node->name, node->type);
     }
     FV_EACH_NODE(node, plan->graph)
-        if (fv_role_of(node) == FV_ROLE_TAIL)
-            fv_names_add(&names, node->name, node->op->name);
+        if (fv_is_host_layer(node))
+            fv_names_add(&names, node->name, node->type);
     const char *text = fv_names_text(&names);
     if (names.count == 0 || builder->is_surveying || strcmp(text, builder->announced.text) == 0)
         return;

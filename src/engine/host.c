@@ -102,7 +102,7 @@ fv_status fv_run_reference(fv_runner *runner, const fv_node *node, fv_error *err
     }
     const fv_status status = node->op->reference(&call, err);
     if (status != FV_OK) {
-        fv_error_prefix(err, "%s (%s)", node->name, node->op->name);
+        fv_error_prefix(err, "%s (%s)", node->name, node->type);
         return status;
     }
     for (int i = 0; i < node->output_count; i++)

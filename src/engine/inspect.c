@@ -165,7 +165,7 @@ static json_t *list_host_layers(const fv_plan *plan)
         if (!plan->steps[i]->tactic)
             fv_json_append(&names, fv_describe_layers(plan->steps[i]));
     FV_EACH_NODE(node, plan->graph)
-        if (fv_role_of(node) == FV_ROLE_TAIL)
+        if (fv_is_host_layer(node))
             fv_json_append(&names, fv_json_text(node->name));
     return names;
 }

@@ -59,6 +59,12 @@ typedef enum fv_role {
 
 fv_role fv_role_of(const fv_node *node);
 
+/* Whether the node is in the tail, and the host does its work. */
+static inline bool fv_is_host_layer(const fv_node *node)
+{
+    return fv_role_of(node) == FV_ROLE_TAIL && !node->op->only_trims;
+}
+
 /* A value that a step reads or writes in a run's buffers. */
 typedef struct fv_operand {
     const fv_value *value;

@@ -90,7 +90,7 @@ static fv_status fill_model(const fv_source *source, fv_model *model, fv_error *
         return fv_out_of_memory(err);
     FV_TRY(import(source, model, err));
     FV_TRY(fv_graph_status(graph, err));
-    graph->layer = NULL;
+    graph->layer = graph->layer_type = NULL;
     if (source->options->output_count)
         FV_TRY(choose_outputs(graph, source->options, err));
     if (graph->output_count == 0)

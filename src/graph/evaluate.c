@@ -26,7 +26,7 @@ static fv_status call_reference(const fv_node *call, fv_error *err)
     }
     const fv_status status = call->op->reference(call, err);
     if (status != FV_OK)
-        fv_error_prefix(err, "%s (%s)", call->name, call->op->name);
+        fv_error_prefix(err, "%s (%s)", call->name, call->type);
     return status;
 }
 

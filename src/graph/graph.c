@@ -226,6 +226,7 @@ fv_node *fv_graph_add_node(fv_graph *graph, const fv_op_def *op, const void *att
     const fv_node made = {
         .op = op,
         .name = copy_text(graph, name),
+        .type = graph->layer_type ? copy_text(graph, graph->layer_type) : op->name,
         .id = graph->node_count++,
         .attrs = allocate(graph, 1, op->attrs_size),
         .input_count = input_count,

@@ -46,6 +46,7 @@ typedef struct fv_value {
 struct fv_node {
     const fv_op_def *op;
     const char *name; /* the model's layer; after fusion, several joined by " + " */
+    const char *type; /* the layer's operator in the model's own format, or else the name of `op` */
     int id;           /* below `graph->node_count` */
     void *attrs;      /* the operator's attribute struct */
     int input_count, output_count;
@@ -69,8 +70,9 @@ struct fv_graph {
     int node_count, value_count; /* ids handed out, removed ones included */
     bool is_specialised;
 
-    fv_node *cursor;   /* new nodes go before this one, or at the end if it is NULL */
-    const char *layer; /* new nodes are named after this; borrowed */
+    fv_node *cursor;        /* new nodes go before this one, or at the end if it is NULL */
+    const char *layer;      /* new nodes are named after this; borrowed */
+    const char *layer_type; /* likewise, for their `type`; may be NULL */
 
     fv_error error;
     fv_arena arena;

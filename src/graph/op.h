@@ -59,6 +59,8 @@ typedef struct fv_op_def {
     uint32_t shape_inputs;
     /* Only the reference knows the output shapes; it calls fv_value_allocate() itself. */
     bool data_dependent;
+    /* All that it does is cut a device's padded results to their true length. */
+    bool only_trims;
     /* The reference reads its inputs' shapes and never their data, so the node always folds. */
     bool reads_only_shapes;
     fv_layout layout;

@@ -18,7 +18,7 @@ fv_status fv_node_infer(const fv_node *node, fv_error *err)
     for (int i = 0; status == FV_OK && i < node->output_count; i++)
         status = fv_shape_check(&node->outputs[i]->shape, err);
     if (status != FV_OK)
-        fv_error_prefix(err, "%s (%s)", node->name, node->op->name);
+        fv_error_prefix(err, "%s (%s)", node->name, node->type);
     return status;
 }
 

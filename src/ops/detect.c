@@ -1,6 +1,5 @@
 #include "ops/detect.h"
 
-#include "ops/nms.h"
 #include "ops/support.h"
 
 enum {
@@ -10,11 +9,6 @@ enum {
     MOST_BOXES = 2,
     IOU_THRESHOLD,
     SCORE_THRESHOLD,
-};
-
-/* EfficientNMS looks at no more of an image's candidates. */
-enum {
-    EFFICIENT_CANDIDATES = 5000
 };
 
 static void read_box(const fv_value *boxes, int64_t index, float *box)
@@ -32,7 +26,7 @@ static void centre_to_corners(float *box)
     }
 }
 
-static fv_status check_onnx_inputs(const fv_node *node, fv_error *err)
+fv_status fv_nms_check_inputs(const fv_node *node, fv_error *err)
 {
     const fv_shape *scores = &node->inputs[SCORES]->shape;
     FV_TRY(fv_check_rank(node->inputs[SCORES], 3, 3, "the scores", err));
@@ -43,20 +37,28 @@ static fv_status check_onnx_inputs(const fv_node *node, fv_error *err)
     return FV_OK;
 }
 
+fv_nms_limits fv_nms_limits_of(const fv_node *node)
+{
+    const double most = fv_get_or(fv_node_input(node, MOST_BOXES), 0, 0);
+    const fv_nms_rule rule = {(float)fv_get_or(fv_node_input(node, IOU_THRESHOLD), 0, 0),
+                              .limit = most >= 1 ? (size_t)fmin(most, INT32_MAX) : 0};
+    return (fv_nms_limits){rule,
+                           (float)fv_get_or(fv_node_input(node, SCORE_THRESHOLD), 0, -INFINITY)};
+}
+
 /* `row` counts images and classes. Each survivor's `class_id` is set to it. */
 static size_t select_in_row(const fv_node *node, int64_t row, fv_candidate *candidates)
 {
     const fv_nms_attrs *attrs = node->attrs;
     const int64_t *dims = node->inputs[SCORES]->shape.dims;
-    const double most = fv_get_or(fv_node_input(node, MOST_BOXES), 0, 0);
-    const double least_score = fv_get_or(fv_node_input(node, SCORE_THRESHOLD), 0, -INFINITY);
-    if (!(most >= 1))
+    const fv_nms_limits limits = fv_nms_limits_of(node);
+    if (limits.rule.limit == 0)
         return 0;
 
     size_t count = 0;
     for (int32_t box = 0; box < dims[2]; box++) {
         const float score = (float)fv_get(node->inputs[SCORES], row * dims[2] + box);
-        if (!(score > least_score))
+        if (!(score > limits.score_threshold))
             continue;
         fv_candidate *next = &candidates[count++];
         *next = (fv_candidate){.score = score, .class_id = (int32_t)row, .index = box};
@@ -64,14 +66,12 @@ static size_t select_in_row(const fv_node *node, int64_t row, fv_candidate *cand
         if (attrs->center_point_box)
             centre_to_corners(next->box);
     }
-    const fv_nms_rule rule = {(float)fv_get_or(fv_node_input(node, IOU_THRESHOLD), 0, 0),
-                              .limit = (size_t)fmin(most, INT32_MAX)};
-    return fv_suppress(candidates, count, &rule);
+    return fv_suppress(candidates, count, &limits.rule);
 }
 
 static fv_status non_max_suppression_reference(const fv_node *node, fv_error *err)
 {
-    FV_TRY(check_onnx_inputs(node, err));
+    FV_TRY(fv_nms_check_inputs(node, err));
     const int64_t *dims = node->inputs[SCORES]->shape.dims;
     fv_candidate *kept = malloc(((size_t)fv_count(node->inputs[SCORES]) + 1) * sizeof *kept);
     if (!kept)
@@ -183,6 +183,17 @@ static fv_status batched_shape(const fv_node *node, fv_error *err)
                           "the boxes", err);
 }
 
+fv_nms_rule fv_batched_nms_rule(const fv_batched_nms_attrs *attrs)
+{
+    return (fv_nms_rule){
+        .iou_threshold = attrs->iouThreshold,
+        .size_offset = attrs->isNormalized ? 0 : 1,
+        .overlap_offset = !attrs->isNormalized && attrs->caffeSemantics ? 1 : 0,
+        .class_candidates = (size_t)attrs->topK,
+        .limit = (size_t)attrs->keepTopK,
+    };
+}
+
 static size_t detect_batched(const fv_node *node, int64_t first, int64_t count, fv_candidate *found)
 {
     const fv_batched_nms_attrs *attrs = node->attrs;
@@ -195,13 +206,7 @@ static size_t detect_batched(const fv_node *node, int64_t first, int64_t count, 
         if (found[passed].class_id != attrs->backgroundLabelId)
             read_box_of_score(node, i, found[passed++].box);
     }
-    const fv_nms_rule rule = {
-        .iou_threshold = attrs->iouThreshold,
-        .size_offset = attrs->isNormalized ? 0 : 1,
-        .overlap_offset = !attrs->isNormalized && attrs->caffeSemantics ? 1 : 0,
-        .class_candidates = (size_t)attrs->topK,
-        .limit = (size_t)attrs->keepTopK,
-    };
+    const fv_nms_rule rule = fv_batched_nms_rule(attrs);
     const size_t kept = fv_suppress(found, passed, &rule);
     for (size_t i = 0; attrs->clipBoxes && i < kept; i++)
         for (int side = 0; side < 4; side++)
@@ -272,6 +277,14 @@ static void decode_box(const fv_node *node, fv_candidate *candidate)
         centre_to_corners(candidate->box);
 }
 
+fv_nms_rule fv_efficient_nms_rule(const fv_efficient_nms_attrs *attrs)
+{
+    return (fv_nms_rule){.iou_threshold = attrs->iou_threshold,
+                         .inclusive = true,
+                         .across_classes = attrs->class_agnostic,
+                         .limit = (size_t)attrs->max_output_boxes};
+}
+
 static size_t detect_efficient(const fv_node *node, int64_t first, int64_t count,
                                fv_candidate *found)
 {
@@ -286,14 +299,11 @@ static size_t detect_efficient(const fv_node *node, int64_t first, int64_t count
         passed += found[passed].class_id != attrs->background_class;
     }
     fv_candidates_sort(found, passed);
-    passed = (size_t)fv_min((int64_t)passed, EFFICIENT_CANDIDATES);
+    passed = (size_t)fv_min((int64_t)passed, FV_EFFICIENT_CANDIDATES);
     for (size_t i = 0; i < passed; i++)
         decode_box(node, &found[i]);
 
-    const fv_nms_rule rule = {.iou_threshold = attrs->iou_threshold,
-                              .inclusive = true,
-                              .across_classes = attrs->class_agnostic,
-                              .limit = (size_t)attrs->max_output_boxes};
+    const fv_nms_rule rule = fv_efficient_nms_rule(attrs);
     return fv_suppress(found, passed, &rule);
 }
 

@@ -1,6 +1,5 @@
 #include "ops/ssd.h"
 
-#include "ops/nms.h"
 #include "ops/support.h"
 
 static fv_status prior_box_shape(const fv_node *node, fv_error *err)
@@ -90,6 +89,24 @@ static fv_status open_detector(const fv_node *node, detector *d, fv_error *err)
     return FV_OK;
 }
 
+fv_status fv_detection_output_check(const fv_node *node, fv_error *err)
+{
+    detector d;
+    return open_detector(node, &d, err);
+}
+
+fv_nms_rule fv_detection_output_rule(const fv_detection_output_attrs *attrs)
+{
+    return (fv_nms_rule){
+        .iou_threshold = attrs->iou_threshold,
+        .size_offset = attrs->in_pixels,
+        .overlap_offset = attrs->in_pixels,
+        .eta = attrs->eta,
+        .class_candidates = (size_t)attrs->top_k,
+        .limit = (size_t)attrs->keep_top_k,
+    };
+}
+
 static void decode_box(const detector *d, int64_t image, fv_candidate *candidate)
 {
     const fv_box_code code = d->attrs->code;
@@ -132,14 +149,7 @@ static size_t detect(const detector *d, int64_t image, fv_candidate *found)
             }
         }
     }
-    const fv_nms_rule rule = {
-        .iou_threshold = attrs->iou_threshold,
-        .size_offset = attrs->in_pixels,
-        .overlap_offset = attrs->in_pixels,
-        .eta = attrs->eta,
-        .class_candidates = (size_t)attrs->top_k,
-        .limit = (size_t)attrs->keep_top_k,
-    };
+    const fv_nms_rule rule = fv_detection_output_rule(attrs);
     return fv_suppress(found, count, &rule);
 }
 
@@ -161,6 +171,26 @@ static int by_class_then_score(const void *left, const void *right)
     return a->score != b->score ? (a->score < b->score ? 1 : -1) : a->index - b->index;
 }
 
+/* Puts one image's detections in Caffe's order. Their priors have served, and give way to it. */
+static int64_t finish_image(fv_candidate *found, size_t count, int64_t image)
+{
+    qsort(found, count, sizeof *found, by_class_then_score);
+    for (size_t i = 0; i < count; i++)
+        found[i].index = (int32_t)image;
+    return (int64_t)count;
+}
+
+static fv_status write_list(fv_value *list, const fv_candidate *found, int64_t total,
+                            int64_t images, fv_error *err)
+{
+    static const fv_candidate nothing = {{-1, -1, -1, -1}, -1, -1};
+    const int64_t rows = total ? total : images;
+    FV_TRY(fv_make_result(list, FV_F32, FV_SHAPE(1, 1, rows, FV_SSD_ROW_SIZE), err));
+    for (int64_t row = 0; row < rows; row++)
+        write_row(list, row, total ? found[row].index : row, total ? &found[row] : &nothing);
+    return FV_OK;
+}
+
 static fv_status detection_output_reference(const fv_node *node, fv_error *err)
 {
     detector d;
@@ -170,21 +200,30 @@ static fv_status detection_output_reference(const fv_node *node, fv_error *err)
         return fv_out_of_memory(err);
 
     int64_t total = 0;
-    for (int64_t image = 0; image < d.images; image++) {
-        const size_t count = detect(&d, image, found + total);
-        qsort(found + total, count, sizeof *found, by_class_then_score);
-        /* The prior has served, and its place now holds the image. */
-        for (size_t i = 0; i < count; i++)
-            found[total++].index = (int32_t)image;
-    }
+    for (int64_t image = 0; image < d.images; image++)
+        total += finish_image(found + total, detect(&d, image, found + total), image);
+    const fv_status status = write_list(node->outputs[0], found, total, d.images, err);
+    free(found);
+    return status;
+}
 
-    static const fv_candidate nothing = {{-1, -1, -1, -1}, -1, -1};
-    const int64_t rows = total ? total : d.images;
-    const fv_status status =
-        fv_make_result(node->outputs[0], FV_F32, FV_SHAPE(1, 1, rows, FV_SSD_ROW_SIZE), err);
-    for (int64_t row = 0; status == FV_OK && row < rows; row++)
-        write_row(node->outputs[0], row, total ? found[row].index : row,
-                  total ? &found[row] : &nothing);
+static fv_status trim_reference(const fv_node *node, fv_error *err)
+{
+    const int64_t images = node->inputs[0]->shape.dims[0], limit = node->inputs[0]->shape.dims[2];
+    fv_candidate *found = malloc((size_t)(images * limit) * sizeof *found);
+    if (!found)
+        return fv_out_of_memory(err);
+
+    int64_t total = 0;
+    for (int64_t image = 0; image < images; image++) {
+        const float *row = (const float *)node->inputs[0]->data + image * limit * FV_SSD_ROW_SIZE;
+        int32_t count = 0;
+        for (; count < limit && row[1] >= 0; count++, row += FV_SSD_ROW_SIZE)
+            found[total + count] =
+                (fv_candidate){{row[3], row[4], row[5], row[6]}, row[2], (int32_t)row[1], count};
+        total += finish_image(found + total, (size_t)count, image);
+    }
+    const fv_status status = write_list(node->outputs[0], found, total, images, err);
     free(found);
     return status;
 }
@@ -260,4 +299,13 @@ const fv_op_def fv_op_padded_detection_output = {
     .fields = detection_fields,
     .shape = padded_shape,
     .reference = padded_reference,
+};
+
+const fv_op_def fv_op_trim_detections = {
+    .name = "TrimDetections",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .data_dependent = true,
+    .only_trims = true,
+    .reference = trim_reference,
 };

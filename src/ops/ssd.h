@@ -3,6 +3,7 @@
 #define FV_OPS_SSD_H
 
 #include "graph/graph.h"
+#include "ops/nms.h"
 
 enum {
     FV_PRIOR_MAP,       /* [n, c, h, w]; only its shape counts */
@@ -59,5 +60,13 @@ extern const fv_op_def fv_op_detection_output;
  * class -1 in unused rows; and then each image's count of rows, as int32 [images, 1, 1, 1].
  */
 extern const fv_op_def fv_op_padded_detection_output;
+
+/* Whether the inputs of either fit together. */
+fv_status fv_detection_output_check(const fv_node *node, fv_error *err);
+
+fv_nms_rule fv_detection_output_rule(const fv_detection_output_attrs *attrs);
+
+/* Caffe's form, from float32 rows in TensorRT's. */
+extern const fv_op_def fv_op_trim_detections;
 
 #endif

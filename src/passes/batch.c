@@ -422,6 +422,7 @@ static void widen_node(fv_copier *copier, const fv_node *node, int64_t batch)
 {
     widening w = {copier, copier->to, batch, node, &node->outputs[0]->shape};
     w.graph->layer = node->name;
+    w.graph->layer_type = node->type;
     if (!(w.inputs = fv_copy_operands(copier, node)))
         return;
 

@@ -9,6 +9,11 @@ static const fv_rule *const canonicalise[] = {
     &fv_rule_settle_cast,
     &fv_rule_drop_mask,
     &fv_rule_lower_einsum,
+    &fv_rule_lower_batched_nms,
+    &fv_rule_lower_efficient_nms,
+    &fv_rule_lower_onnx_nms,
+    &fv_rule_lower_ssd,
+    &fv_rule_lower_padded_ssd,
     &fv_rule_widen_half,
     &fv_rule_drop_half_round_trip,
     &fv_rule_split_to_slice,
@@ -37,6 +42,7 @@ static const fv_rule *const recognise[] = {
     &fv_rule_find_layer_norm,
     &fv_rule_fold_into_layer_norm,
     &fv_rule_find_attention,
+    &fv_rule_find_log_softmax,
     &fv_rule_lower_dequantize,
     NULL,
 };
@@ -95,13 +101,29 @@ static bool has_elements(const fv_value *value)
     return value && fv_value_has_shape(value) && fv_shape_count(&value->shape) > 0;
 }
 
+static bool has_input_shapes(const fv_node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && !fv_value_has_shape(node->inputs[i]))
+            return false;
+    return true;
+}
+
+static bool is_offered(const fv_rule *rule, const fv_node *node)
+{
+    if (node->op->data_dependent)
+        return rule->root == node->op && has_input_shapes(node);
+    return (!rule->root || rule->root == node->op) && has_elements(node->outputs[0]);
+}
+
 static bool apply_first_rule(fv_graph *graph, const fv_rule *const *rules, fv_node *node)
 {
-    if (!has_elements(fv_node_input(node, 0)) || !has_elements(node->outputs[0]))
+    if (!has_elements(fv_node_input(node, 0)))
         return false;
     for (; *rules; rules++) {
         graph->layer = node->name;
-        if ((!(*rules)->root || (*rules)->root == node->op) && (*rules)->rewrite(graph, node))
+        graph->layer_type = node->type;
+        if (is_offered(*rules, node) && (*rules)->rewrite(graph, node))
             return true;
     }
     return false;
@@ -124,7 +146,7 @@ static bool sweep(fv_graph *graph, const fv_rule *const *rules)
              node && node->id >= first_new_id; node = node->previous)
             graph->cursor = node;
     }
-    graph->layer = NULL;
+    graph->layer = graph->layer_type = NULL;
     return changed;
 }
 

@@ -32,17 +32,24 @@ static void discard(fv_graph *graph, fv_node *node)
     }
 }
 
-bool fv_replace(fv_graph *graph, fv_node *node, fv_value *value)
+bool fv_replace_all(fv_graph *graph, fv_node *node, fv_value *const *values)
 {
     if (graph->error.status != FV_OK)
         return true;
-    if (!value->name) {
-        value->name = node->outputs[0]->name;
-        value->levels = node->outputs[0]->levels;
+    for (int i = 0; i < node->output_count; i++) {
+        if (!values[i]->name) {
+            values[i]->name = node->outputs[i]->name;
+            values[i]->levels = node->outputs[i]->levels;
+        }
+        fv_graph_replace_uses(graph, node->outputs[i], values[i]);
     }
-    fv_graph_replace_uses(graph, node->outputs[0], value);
     discard(graph, node);
     return true;
+}
+
+bool fv_replace(fv_graph *graph, fv_node *node, fv_value *value)
+{
+    return fv_replace_all(graph, node, &value);
 }
 
 const char *fv_join_names(fv_graph *graph, const char *first, const char *second)

@@ -7,7 +7,8 @@
 /*
  * `rewrite` sees each node of the `root` operator, or every node if that is NULL, whose shapes are
  * known and whose first input and output are not empty. New nodes go before that node and take its
- * name. It says whether it changed the graph, and must make progress if so.
+ * name. A `root` whose shapes depend on data needs only its inputs' shapes. It says whether it
+ * changed the graph, and must make progress if so.
  */
 typedef struct fv_rule {
     const fv_op_def *root;
@@ -39,6 +40,7 @@ extern const fv_rule fv_rule_find_gated_activation;
 extern const fv_rule fv_rule_find_layer_norm;
 extern const fv_rule fv_rule_fold_into_layer_norm;
 extern const fv_rule fv_rule_find_attention;
+extern const fv_rule fv_rule_find_log_softmax;
 
 /* Lowering to the operators that have kernels. */
 extern const fv_rule fv_rule_lower_batch_norm;
@@ -51,6 +53,11 @@ extern const fv_rule fv_rule_lower_conv_1d;
 extern const fv_rule fv_rule_lower_pool_1d;
 extern const fv_rule fv_rule_lower_conv_3d;
 extern const fv_rule fv_rule_lower_power;
+extern const fv_rule fv_rule_lower_batched_nms;
+extern const fv_rule fv_rule_lower_efficient_nms;
+extern const fv_rule fv_rule_lower_onnx_nms;
+extern const fv_rule fv_rule_lower_ssd;
+extern const fv_rule fv_rule_lower_padded_ssd;
 
 /* Fusion. */
 extern const fv_rule fv_rule_merge_scales;
@@ -86,6 +93,8 @@ void fv_share_common_nodes(fv_graph *graph);
  * node with all that only it needed. Returns true, for a rule to pass on.
  */
 bool fv_replace(fv_graph *graph, fv_node *node, fv_value *value);
+/* The same, with a value for each of its outputs. */
+bool fv_replace_all(fv_graph *graph, fv_node *node, fv_value *const *values);
 
 /* "first + second", for a node that does the work of both. */
 const char *fv_join_names(fv_graph *graph, const char *first, const char *second);

@@ -26,7 +26,7 @@ static void inline_branch(fv_copier *copier, const fv_node *node, fv_value *cons
     const fv_graph *branch;
     int first;
     if (fv_if_branch(node, inputs[0], &branch, &first, &copier->to->error) != FV_OK) {
-        fv_error_prefix(&copier->to->error, "%s (%s)", node->name, node->op->name);
+        fv_error_prefix(&copier->to->error, "%s (%s)", node->name, node->type);
         return;
     }
     fv_copier inner;
@@ -45,6 +45,7 @@ static void specialise_node(fv_copier *copier, const fv_node *node)
 {
     fv_graph *graph = copier->to;
     graph->layer = node->name;
+    graph->layer_type = node->type;
     fv_value **inputs = fv_copy_operands(copier, node);
     if (inputs && node->op == &fv_op_if && fv_value_is_constant(inputs[0])) {
         inline_branch(copier, node, inputs);
@@ -89,7 +90,7 @@ static fv_status copy_graph(const fv_graph *from, const fv_shape *shapes, int64_
             copy_specialised(&copier, shapes);
     }
     fv_arena_free(&copier.scratch);
-    graph->layer = NULL;
+    graph->layer = graph->layer_type = NULL;
 
     const fv_status status = fv_graph_status(graph, err);
     if (status != FV_OK) {

@@ -27,6 +27,7 @@ void fv_workspace_free(fv_workspace *workspace, fv_device *device)
 {
     fv_slab_free(&workspace->pixels, device);
     fv_slab_free(&workspace->candidates, device);
+    fv_slab_free(&workspace->scratch, device);
     fv_slab_free(&workspace->answers, device);
     fv_slab_free(&workspace->painted, device);
     fv_slab_free(&workspace->anchors, device);

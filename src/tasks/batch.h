@@ -11,7 +11,7 @@ typedef struct fv_slab {
 } fv_slab;
 
 typedef struct fv_workspace {
-    fv_slab pixels, candidates, answers, painted, anchors;
+    fv_slab pixels, candidates, scratch, answers, painted, anchors;
     float (*host_anchors)[4];
     fv_size anchors_for; /* the input's size when they were made */
 } fv_workspace;

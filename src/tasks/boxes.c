@@ -106,6 +106,9 @@ static fv_status add_candidate(fv_batch *batch, const fv_detector *detector, fv_
         batch->is_suspect = true;
         return FV_OK;
     }
+    /* Placing the boxes on the photo would drop it anyway. */
+    if (!detector->keypoints && (box[0] >= box[2] || box[1] >= box[3]))
+        return FV_OK;
     fv_finding *finding = fv_result_add(result, candidate->class_id, candidate->score);
     if (!finding)
         return fv_out_of_memory(err);
@@ -176,6 +179,10 @@ static fv_status keep_all(fv_batch *batch, const fv_detector *detector,
 static fv_status suppress(fv_batch *batch, const fv_detector *detector, fv_suppress_job *job,
                           fv_block **block, fv_error *err)
 {
+    fv_slab *scratch = &batch->workspace->scratch;
+    FV_TRY(fv_slab_reserve(scratch, batch->stream, fv_suppress_scratch(batch->stream->device, job),
+                           err));
+    job->scratch = scratch->data;
     void *target = NULL;
     FV_TRY(fv_batch_target(batch, &batch->workspace->answers, lists_size(&job->out), block, &target,
                            err));

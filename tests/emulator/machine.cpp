@@ -55,6 +55,7 @@ void *scheduler;
 
 Block blocks[MOST_BLOCKS];
 Barrier whole_cluster;
+Barrier pollers; /* they wake at the next round of warps */
 std::vector<Warp> warps;
 std::vector<Thread> threads(MOST_BLOCKS *MOST_THREADS);
 std::vector<char *> spare_stacks;
@@ -145,7 +146,7 @@ void resume(Thread &thread)
 
 void start_block(unsigned rank, dim3 index)
 {
-    Block &block = blocks[rank] = Block{index, windows[rank], int(launch->threads), {}, {}, {}};
+    Block &block = blocks[rank] = Block{index, windows[rank], int(launch->threads), 0, {}, {}, {}};
     memset(block.window, POISON, DYNAMIC_START + launch->shared_bytes + GUARD_BYTES);
     for (unsigned i = 0; i < launch->threads; i++) {
         Thread &thread = threads[rank * MOST_THREADS + i];
@@ -162,6 +163,7 @@ void start_block(unsigned rank, dim3 index)
 bool run_warps()
 {
     bool has_run = false;
+    pollers.wake_all();
     const size_t first = random_below(warps.size());
     const bool backwards = random_below(2);
     for (size_t i = 0; i < warps.size(); i++) {
@@ -190,7 +192,7 @@ void run_cluster(dim3 first)
     warps.clear();
     warps.reserve(MOST_BLOCKS * MOST_THREADS / 32); /* threads point into it */
     late.clear();
-    whole_cluster = {};
+    whole_cluster = pollers = {};
     live_threads = block_count * launch->threads;
     for (unsigned rank = 0; rank < block_count; rank++)
         start_block(rank, {first.x + rank % size.x, first.y + rank / size.x % size.y,
@@ -318,6 +320,22 @@ uint32_t shared_address(const void *pointer)
 void await_inputs()
 {
     has_awaited = true;
+}
+
+void let_others_run()
+{
+    pollers.sleep();
+}
+
+bool sync_block_or(bool vote)
+{
+    Block &block = *current->block;
+    block.votes += vote;
+    sync_block();
+    const bool any = block.votes > 0;
+    sync_block();
+    block.votes -= vote;
+    return any;
 }
 
 void sync_block()

@@ -88,7 +88,7 @@ struct Barrier {
 struct Block {
     dim3 index;
     char *window; /* shared address 0 */
-    int live;
+    int live, votes;
     Barrier named[16], warpgroups[8];
     Barrier phases; /* the threads that wait for any mbarrier */
 

@@ -14,11 +14,11 @@
 #include "harness/trial.h"
 
 extern const family convolution_families[], elementwise_families[], movement_families[],
-    product_families[], reduction_families[], sampling_families[];
+    product_families[], reduction_families[], sampling_families[], selection_families[];
 
 static const family *const family_lists[] = {
-    convolution_families, elementwise_families, movement_families,
-    product_families,     reduction_families,   sampling_families,
+    convolution_families, elementwise_families, movement_families,  product_families,
+    reduction_families,   sampling_families,    selection_families,
 };
 
 enum {
@@ -111,8 +111,9 @@ static fv_status try_tactics(campaign *c, problem *p, trial *t, fv_error *err)
 
 static fv_status try_placements(campaign *c, problem *p, fv_stream *stream, fv_error *err)
 {
-    fv_value *result = p->graph->last ? p->graph->last->outputs[0] : NULL;
-    fv_graph_add_output(p->graph, &(fv_port){.name = "output"}, result);
+    const fv_node *last = p->graph->last;
+    for (int i = 0; last && i < last->output_count; i++)
+        fv_graph_add_output(p->graph, &(fv_port){.name = "output"}, last->outputs[i]);
     FV_TRY(fv_graph_status(p->graph, err));
 
     /* Dice of their own, so that placements do not depend on when the data is drawn. */

@@ -409,13 +409,14 @@ static fv_status check_suppress(scene *s, fv_error *err)
     dice *d = s->dice;
     const int images = ONE_OF(d, 1, 1, 3), extra_count = ONE_OF(d, 0, 0, 3),
               classes = ONE_OF(d, 1, 3, 80);
-    const int most = ONE_OF(d, 3, 40, 300, 300, 2500), field = ONE_OF(d, 20, 200);
+    const int most = ONE_OF(d, 3, 40, 300, 300, 2500, 40000), field = ONE_OF(d, 20, 200);
     fv_suppress_job job = {empty_lists(s, images, most, extra_count)};
     job.out = empty_lists(s, images, ONE_OF(d, 1, 20, 100, 300, most), extra_count);
     job.iou = fraction(d, 0, 1, 8);
     job.any_class = one_in(d, 3);
     for (int image = 0; image < images; image++) {
-        job.in.counts[image] = one_in(d, 8) ? 0 : between(d, 1, most);
+        job.in.counts[image] =
+            one_in(d, 8) ? 0 : between(d, 1, fv_min(most, 1 + (int)(2500 * s->scale)));
         for (int i = 0; i < job.in.counts[image]; i++) {
             fv_candidate *c = candidate_at(&job.in, image, i);
             for (int side = 0; side < 4; side++)
@@ -423,7 +424,7 @@ static fv_status check_suppress(scene *s, fv_error *err)
                     side < 2 ? fraction(d, 0, field, 1) : c->box[side - 2] + fraction(d, -1, 30, 1);
             c->score = fraction(d, 0, 1, 64);
             c->class_id = between(d, 0, classes - 1);
-            c->row = i * 7919 % 10007; /* unique, and in no order */
+            c->row = i * 7919 % 40009; /* unique, and in no order */
             for (int e = 0; e < extra_count; e++)
                 ((float *)(c + 1))[e] = uniform(d, 0, 1);
         }
@@ -436,7 +437,11 @@ static fv_status check_suppress(scene *s, fv_error *err)
     fv_suppress_job there = job;
     there.in = lists_on_device(s, job.in);
     there.out = lists_on_device(s, job.out);
+    const size_t scratch_size = fv_suppress_scratch(s->stream->device, &job);
+    job.scratch = add_buffer(s, scratch_size);
+    there.scratch = scene_address(s, job.scratch);
     RUN_BOTH(s, suppress, &job, &there);
+    accept(s, job.scratch, scratch_size);
     accept(s, job.in.records, buffer_of(s, job.in.records)->size);
     return compare_lists(s, &job.out, false, err);
 }

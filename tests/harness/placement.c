@@ -111,13 +111,15 @@ static size_t place_value(const problem *p, const fv_device *device, fv_value *v
 placement place(const problem *p, const fv_device *device, int index, dice *d)
 {
     const fv_graph *graph = p->graph;
-    placement made = {.count = graph->input_count + 1};
+    placement made = {.input_count = graph->input_count,
+                      .count = graph->input_count + graph->output_count};
     made.arithmetic = p->is_half && (index < 3 || !one_in(d, 6)) ? FV_F16 : FV_F32;
     for (int i = 0; i < made.count; i++) {
-        const bool is_output = i == graph->input_count;
+        const bool is_output = i >= graph->input_count;
         const bool is_bound = (index == 1 && i == 0) || (index == 2 && is_output);
         const treatment how = index >= 3 ? AT_RANDOM : is_bound ? AS_BOUND : AS_PLANNED;
-        made.values[i] = is_output ? graph->outputs[0].value : graph->inputs[i].value;
+        made.values[i] =
+            is_output ? graph->outputs[i - graph->input_count].value : graph->inputs[i].value;
         made.bytes[i] = place_value(p, device, made.values[i], i + 1, how, d);
     }
     for (fv_value *value = graph->newest_value; value; value = value->older)
@@ -133,7 +135,7 @@ void describe_placement(const placement *where, char *text, size_t size)
         return;
     for (int i = 0; i < where->count; i++) {
         const fv_value *value = where->values[i];
-        const char *separator = i == where->count - 1 ? " -> " : i > 0 ? ", " : "";
+        const char *separator = i == where->input_count ? " -> " : i > 0 ? ", " : "";
         fprintf(out, "%s%s %s [", separator, fv_shape_text(&value->shape),
                 fv_dtype_name(value->view.dtype));
         for (int axis = 0; axis < value->shape.rank; axis++)

@@ -1,4 +1,4 @@
-/* A placement gives each of a problem's inputs, and its output, a stored type and a layout. */
+/* A placement gives each of a problem's inputs and outputs a stored type and a layout. */
 #ifndef HARNESS_PLACEMENT_H
 #define HARNESS_PLACEMENT_H
 
@@ -11,10 +11,10 @@ enum {
 };
 
 typedef struct placement {
-    /* Input i is buffer i + 1, and the output follows them. Buffer 0 is the workspace. */
-    fv_value *values[MAX_OPERANDS + 1];
-    size_t bytes[MAX_OPERANDS + 1];
-    int count;
+    /* Input i is buffer i + 1, and the outputs follow them. Buffer 0 is the workspace. */
+    fv_value *values[MAX_OPERANDS + MAX_RESULTS];
+    size_t bytes[MAX_OPERANDS + MAX_RESULTS];
+    int input_count, count;
     fv_dtype arithmetic;
 } placement;
 

@@ -125,7 +125,7 @@ static fv_status evaluate_unrounded(problem *p, fv_error *err)
     fv_levels none = {0}, *rounding = p->rounding ? p->rounding : &none;
     const fv_levels kept = *rounding;
     *rounding = (fv_levels){0};
-    const fv_status status = fv_graph_evaluate(p->graph, p->inputs, &p->reference, NULL, err);
+    const fv_status status = fv_graph_evaluate(p->graph, p->inputs, p->references, NULL, err);
     *rounding = kept;
     return status;
 }
@@ -155,7 +155,8 @@ void problem_release(problem *p)
 {
     for (int i = 0; i < MAX_OPERANDS; i++)
         fv_blob_release(p->inputs[i].blob);
-    fv_blob_release(p->reference.blob);
+    for (int i = 0; i < MAX_RESULTS; i++)
+        fv_blob_release(p->references[i].blob);
     fv_blob_release(p->leeway.blob);
     fv_graph_release(p->graph);
 }

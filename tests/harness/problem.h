@@ -8,7 +8,8 @@
 #include "ops/levels.h"
 
 enum {
-    MAX_OPERANDS = 24
+    MAX_OPERANDS = 24,
+    MAX_RESULTS = 5,
 };
 
 /* What random numbers a value holds. */
@@ -44,7 +45,7 @@ typedef struct problem {
     char text[512];
 
     /* Made by problem_solve(), which few problems get as far as. */
-    fv_value inputs[MAX_OPERANDS], reference, leeway;
+    fv_value inputs[MAX_OPERANDS], references[MAX_RESULTS], leeway;
     bool is_solved;
 } problem;
 

@@ -14,7 +14,7 @@ static void make_buffers(trial *t)
     const placement *where = t->placement;
     for (int i = 0; i < where->count; i++)
         t->buffers[i] = guarded_create(t->stream, where->bytes[i]);
-    for (int i = 0; i < where->count - 1; i++) {
+    for (int i = 0; i < where->input_count; i++) {
         const fv_value *input = &t->problem->inputs[i];
         const fv_view dense = fv_view_dense(&input->shape, input->dtype);
         fv_view_copy(&input->shape, t->buffers[i].sent, &where->values[i]->view, input->data,
@@ -64,12 +64,12 @@ static void print_index(const int64_t *index, int rank, char *text, size_t size)
 }
 
 /* Also wipes the output's own elements, so that whatever remains is a stray write. */
-static fv_status compare(const trial *t, double *worst, fv_error *err)
+static fv_status compare(const trial *t, int output, double *worst, fv_error *err)
 {
-    const fv_value *reference = &t->problem->reference;
+    const fv_value *reference = &t->problem->references[output - t->placement->input_count];
     const fv_shape *shape = &reference->shape;
-    const fv_view *view = &t->placement->values[t->placement->count - 1]->view;
-    uint8_t *received = t->buffers[t->placement->count - 1].received;
+    const fv_view *view = &t->placement->values[output]->view;
+    uint8_t *received = t->buffers[output].received;
     const double tolerance = tolerance_of(t, view->dtype);
     const size_t size = fv_dtype_size(view->dtype);
 
@@ -119,8 +119,8 @@ static fv_status launch(const fv_step *step, fv_stream *stream, void *const *buf
 static fv_status run_prepared(const trial *t, fv_step *step, const guarded *workspace,
                               double *error, fv_error *err)
 {
-    const int count = t->placement->count;
-    void *buffers[MAX_OPERANDS + 2] = {workspace->device - GUARD_BYTES};
+    const int count = t->placement->count, inputs = t->placement->input_count;
+    void *buffers[1 + MAX_OPERANDS + MAX_RESULTS] = {workspace->device - GUARD_BYTES};
     step->workspace_offset = GUARD_BYTES;
     FV_TRY(guarded_send(workspace, err));
     for (int i = 0; i < count; i++) {
@@ -132,10 +132,10 @@ static fv_status run_prepared(const trial *t, fv_step *step, const guarded *work
     FV_TRY(guarded_receive(workspace, err));
     for (int i = 0; i < count; i++)
         FV_TRY(guarded_receive(&t->buffers[i], err));
-    FV_TRY(compare(t, error, err));
+    for (int i = inputs; i < count; i++)
+        FV_TRY(compare(t, i, error, err));
     for (int i = 0; i < count; i++)
-        FV_TRY(
-            guarded_check(&t->buffers[i], i < count - 1 ? "an input" : "the output", false, err));
+        FV_TRY(guarded_check(&t->buffers[i], i < inputs ? "an input" : "an output", false, err));
     return guarded_check(workspace, "the workspace", true, err);
 }
 

@@ -11,7 +11,7 @@ typedef struct trial {
     const placement *placement;
     fv_stream *stream;
     fv_weights *weights;
-    guarded buffers[MAX_OPERANDS + 1]; /* made at the first run */
+    guarded buffers[MAX_OPERANDS + MAX_RESULTS]; /* made at the first run */
 } trial;
 
 /*

@@ -43,6 +43,12 @@ DEVICE void release_dependents()
 #endif
 }
 
+/* Goes in a loop that waits for another warp. A GPU takes turns by itself; the emulator does not.
+ */
+DEVICE void let_others_run()
+{
+}
+
 /* Has the value worked out by this point; the compiler would put that off until its first use. */
 DEVICE void pin(int &value)
 {

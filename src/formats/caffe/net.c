@@ -344,6 +344,7 @@ static void import_layer(net *n, fv_block text)
     const char *type = fv_block_text(text, "type", NULL);
     const char *python = fv_block_text(fv_block_child(text, "python_param"), "layer", "");
     graph->layer = fv_block_text(text, "name", type);
+    graph->layer_type = type;
     /* DIGITS ends a DetectNet with Python code. The detector's own decoder does that work. */
     if (!is_deployed(text) || strcmp(python, "ClusterDetections") == 0)
         return;
@@ -422,6 +423,6 @@ void fv_caffe_import_net(fv_graph *graph, fv_field *prototxt, fv_caffe_weights *
     if (graph->error.status == FV_OK)
         finish(&n);
     forget_shapes(graph);
-    graph->layer = NULL;
+    graph->layer = graph->layer_type = NULL;
     tdestroy(n.blobs_by_name, leave_to_arena);
 }

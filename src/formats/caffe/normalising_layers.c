@@ -81,20 +81,39 @@ static void read_three_blobs(fv_caffe_layer *layer, const fv_shape *channels, fv
     }
 }
 
+static fv_value *normalise_by_batch(const fv_caffe_layer *layer, float epsilon)
+{
+    fv_graph *graph = layer->graph;
+    fv_log(FV_LOG_WARNING,
+           "%s: use_global_stats is false, so as in Caffe each result depends on its whole batch",
+           layer->name);
+    fv_ints others = {1, {0}};
+    for (int axis = 2; axis < layer->x->shape.rank; axis++)
+        others.at[others.count++] = axis;
+    const fv_reduce_attrs mean = {FV_REDUCE_MEAN, true};
+    fv_value *axes = fv_add_list(graph, others);
+    fv_value *y = fv_add_binary(graph, FV_SUB, layer->x,
+                                FV_EMIT(graph, &fv_op_reduce, &mean, layer->x, axes));
+    fv_value *variance =
+        FV_EMIT(graph, &fv_op_reduce, &mean, fv_add_binary(graph, FV_MUL, y, y), axes);
+    variance = fv_add_unary(graph, (fv_unary){FV_AFFINE, 1, epsilon}, variance);
+    return fv_add_binary(graph, FV_DIV, y, fv_add_unary(graph, (fv_unary){FV_SQRT}, variance));
+}
+
 static fv_value *import_batch_norm(fv_caffe_layer *layer)
 {
-    if (!fv_block_bool(layer->params, "use_global_stats", true))
-        fv_log(FV_LOG_WARNING,
-               "%s: use_global_stats is false, so Caffe would normalise by each batch; the stored "
-               "statistics are used instead",
-               layer->name);
+    const bool uses_stored = fv_block_bool(layer->params, "use_global_stats", true);
     fv_batch_norm_attrs attrs = {fv_block_real(layer->params, "eps", 1e-5F)};
     const fv_shape channels = FV_SHAPE(layer->x->shape.dims[fv_caffe_axis(layer, 1)]);
     fv_value *inputs[FV_NORM_VARIANCE + 1] = {layer->x};
-    if (layer->blobs && layer->blobs->count == NVCAFFE_BLOBS)
+    if (layer->blobs && layer->blobs->count == NVCAFFE_BLOBS) {
+        /* NVCaffe uses the stored statistics whenever it is not training. */
         read_five_blobs(layer, &channels, inputs, &attrs);
-    else
+    } else {
         read_three_blobs(layer, &channels, inputs);
+        if (!uses_stored)
+            return normalise_by_batch(layer, attrs.epsilon);
+    }
     return fv_node_result(fv_graph_add_node(layer->graph, &fv_op_batch_norm, &attrs, inputs,
                                             FV_NORM_VARIANCE + 1, 1));
 }

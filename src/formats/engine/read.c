@@ -194,9 +194,10 @@ static fv_status add_node(graph_reader *from, const Fv__File__Node *message, con
 
     fv_graph *graph = from->graph;
     graph->layer = message->name;
+    graph->layer_type = message->type;
     const fv_node *node = fv_graph_add_node(graph, op, attrs, inputs, (int)message->n_inputs,
                                             (int)message->n_outputs);
-    graph->layer = NULL;
+    graph->layer = graph->layer_type = NULL;
     for (size_t i = 0; node && i < message->n_outputs; i++) {
         fv_graph_name_value(graph, node->outputs[i],
                             *message->outputs[i] ? message->outputs[i] : NULL);

@@ -208,6 +208,7 @@ static bool write_node(graph_writer *to, const fv_node *node)
 
     out->op = (char *)node->op->name;
     out->name = (char *)node->name;
+    out->type = strcmp(node->type, out->op) != 0 ? (char *)node->type : NULL;
     for (int i = 0; i < node->input_count; i++)
         out->inputs[out->n_inputs++] = node->inputs[i] ? to->numbers[node->inputs[i]->id] : 0;
     for (int i = 0; i < node->output_count; i++) {

@@ -203,6 +203,7 @@ void fv_onnx_import_node(onnx_scope *scope, const Onnx__Node *proto)
     fv_graph *graph = scope->graph;
     onnx_node node = {.proto = proto, .scope = scope, .graph = graph, .opset = scope->opset};
     graph->layer = node.name = name_of(scope, proto);
+    graph->layer_type = proto->op;
     if (++scope->importer->node_count > FV_LIMIT_NODES)
         fv_graph_fail(graph, FV_ERR_LIMIT, "the model is past the limit of %d nodes",
                       FV_LIMIT_NODES);

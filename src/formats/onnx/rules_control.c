@@ -43,6 +43,7 @@ static subgraph *begin(onnx_node *node, const char *name)
     sub->inside = (onnx_node){.graph = graph};
     fv_onnx_import_initializers(&sub->scope, sub->proto);
     graph->layer = node->name;
+    graph->layer_type = node->proto->op;
     return sub;
 }
 
@@ -70,7 +71,7 @@ static fv_graph *finish(onnx_node *node, subgraph *sub)
     }
     fv_onnx_close(&sub->scope);
     protobuf_c_message_free_unpacked(&sub->proto->base, NULL);
-    graph->layer = NULL;
+    graph->layer = graph->layer_type = NULL;
     if (graph->error.status == FV_OK)
         fv_graph_prune(graph);
     else

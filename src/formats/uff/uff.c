@@ -198,6 +198,7 @@ static fv_value *second_output(const fv_value *value)
 static void import_task(importer *im, task *t)
 {
     im->graph->layer = t->id;
+    im->graph->layer_type = t->proto->operation;
     t->value = import_node(im, t);
     if (!t->value || is_a(t, "Input"))
         return;

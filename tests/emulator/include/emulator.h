@@ -31,7 +31,9 @@ struct Kernel {
 char *dynamic_shared();
 uint32_t shared_address(const void *pointer);
 void await_inputs();
+void let_others_run();
 void sync_block();
+bool sync_block_or(bool vote);
 void sync_named(int name, int threads, bool waits);
 void sync_cluster();
 

@@ -32,7 +32,7 @@ constexpr unsigned threads_bound(unsigned threads, unsigned /* blocks */ = 1)
         __bss_start,    _end};                                                                 \
     static void name##_body(const params &p)
 
-using emulator::await_inputs;
+using emulator::await_inputs, emulator::let_others_run;
 using half = _Float16;
 
 /* clang-format off */
@@ -105,6 +105,7 @@ template <class T, class U> inline T atomicOr(T *at, U x) { return atomicExch(at
 
 inline void __threadfence() {}
 inline void __syncthreads() { emulator::sync_block(); }
+inline bool __syncthreads_or(bool vote) { return emulator::sync_block_or(vote); }
 inline void __syncwarp(unsigned mask = ~0u) { emulator::ballot(mask, true); }
 inline unsigned __ballot_sync(unsigned mask, bool vote) { return emulator::ballot(mask, vote); }
 inline bool __any_sync(unsigned mask, bool vote) { return emulator::ballot(mask, vote); }

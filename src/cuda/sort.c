@@ -1,0 +1,114 @@
+/* Sorting, and the tactic for TopK. */
+#include "cuda/sort.h"
+
+#include "cuda/loop.h"
+#include "ops/axes.h"
+#include "ops/select.h"
+
+enum {
+    MERGED_AT_ONCE = 32,    /* keys, by one block */
+    MERGE_BLOCKS_EACH = 16, /* for each multiprocessor */
+};
+
+static fv_runs take_runs(fv_series *series, int64_t count, int64_t room)
+{
+    fv_runs runs = {.room = (int)room, .count = (int)count};
+    runs.keys = fv_series_take(series, count * room, sizeof *runs.keys);
+    runs.items = fv_series_take(series, count * room, sizeof *runs.items);
+    runs.sizes = fv_series_take(series, count, sizeof *runs.sizes);
+    return runs;
+}
+
+fv_sorting fv_plan_sorting(fv_series *series, int64_t lists, int64_t length, int64_t wanted)
+{
+    int bits = 0;
+    while (1 << bits < fv_min(length, FV_SORT_THREADS))
+        bits++;
+    const int64_t each = fv_div_up(length, 1 << bits);
+    const int64_t room = fv_min(fv_min(length, wanted), 1 << bits);
+    return (fv_sorting){take_runs(series, lists * each, room), fv_divisor_of(each), (int)length,
+                        bits};
+}
+
+void fv_sort_runs(fv_series *series, const fv_sorting *sorting, fv_cuda_launch launch)
+{
+    launch.grid[0] = (unsigned)fv_div_up(sorting->out.count, FV_SORT_THREADS >> sorting->run_bits);
+    launch.threads = FV_SORT_THREADS;
+    fv_series_run(series, &launch);
+}
+
+/* A key searches every run of its group, so equal passes make the least work. */
+static int ways_for(int runs)
+{
+    int passes = 1;
+    for (int64_t reach = FV_MERGE_WAYS; reach < runs; reach *= FV_MERGE_WAYS)
+        passes++;
+    return (int)fmin(ceil(pow(runs, 1.0 / passes)), FV_MERGE_WAYS);
+}
+
+fv_runs fv_merge_runs(fv_series *series, fv_runs runs, int64_t lists, int64_t wanted)
+{
+    const int blocks = MERGE_BLOCKS_EACH * fv_cuda_traits_of(series->device)->multiprocessors;
+    while (runs.count > lists || runs.room > wanted) {
+        fv_merge_params params = {runs, .in_each = (int)(runs.count / lists)};
+        params.ways = ways_for(params.in_each);
+        params.out_each = (int)fv_div_up(params.in_each, params.ways);
+        params.out = take_runs(series, lists * params.out_each,
+                               fv_min((int64_t)params.ways * runs.room, wanted));
+        const int64_t rows =
+            fv_min(fv_div_up(runs.room, MERGED_AT_ONCE), fv_div_up(blocks, runs.count));
+        fv_series_run(series, &(fv_cuda_launch){FV_KERNEL("sort", "merge_runs", params),
+                                                .grid = {(unsigned)runs.count, (unsigned)rows},
+                                                .threads = FV_MERGE_THREADS});
+        runs = params.out;
+    }
+    return runs;
+}
+
+static void find_top_k(fv_series *series)
+{
+    const fv_node *node = series->step->nodes[0];
+    const fv_top_k_attrs *attrs = node->attrs;
+    const fv_value *const values[] = {node->outputs[0], node->outputs[1], node->inputs[0]};
+    const int axis = fv_axis(attrs->axis, values[0]->shape.rank);
+    const int64_t k = values[0]->shape.dims[axis];
+
+    fv_top_k_params params = {.largest = attrs->largest};
+    fv_operand *const operands[] = {&params.values, &params.indices, &params.in};
+    fv_loop lines = {.shape = values[0]->shape};
+    lines.shape.dims[axis] = 1;
+    for (size_t i = 0; i < FV_COUNT(values); i++) {
+        const fv_view view = fv_cuda_view(values[i]);
+        fv_loop_add_view(&lines, values[i], &view);
+        *operands[i] = (fv_operand){fv_series_address(series, values[i]), (int)view.strides[axis],
+                                    .is_half = view.dtype == FV_F16};
+    }
+    fv_loop_plan(&lines, 1);
+    params.lines = lines.walk;
+
+    params.sorting = fv_plan_sorting(series, lines.walk.count, values[2]->shape.dims[axis], k);
+    fv_sort_runs(series, &params.sorting,
+                 (fv_cuda_launch){FV_KERNEL("sort", "top_k_sort", params)});
+    params.best = fv_merge_runs(series, params.sorting.out, lines.walk.count, k);
+    const int64_t blocks = fv_div_up(lines.walk.count * k, FV_MERGE_THREADS);
+    fv_series_run(series,
+                  &(fv_cuda_launch){FV_KERNEL("sort", "top_k_write", params),
+                                    .grid = {(unsigned)blocks}, .threads = FV_MERGE_THREADS});
+}
+
+static double top_k_cost(const fv_step *step)
+{
+    const fv_node *node = step->nodes[0];
+    if (!fv_cuda_is_real(node->inputs[0]) || !fv_cuda_is_real(node->outputs[0]) ||
+        !fv_cuda_is_addressable(node->outputs[1]))
+        return FV_UNFIT;
+    return fv_series_seconds(step, 500.0 * (double)fv_shape_count(&node->inputs[0]->shape));
+}
+
+static const fv_series_tactic top_k = {find_top_k};
+
+static const fv_tactic rows[] = {
+    {"top-k", {&fv_op_top_k}, &top_k, .cost = top_k_cost, FV_SERIES_TACTIC},
+};
+
+FV_CUDA_FAMILY(sort, FV_CUDA_PLAIN, rows);

@@ -1,0 +1,122 @@
+/* Non-maximum suppression, and the tactic for SelectBoxes. */
+#include "cuda/suppress.h"
+
+#include "cuda/loop.h"
+#include "ops/select_boxes.h"
+
+enum {
+    SETTLED_AT_ONCE = FV_SETTLE_THREADS / 32, /* boxes, by one block */
+    BLOCKS_EACH = 4,                          /* for each multiprocessor */
+};
+
+fv_contest fv_plan_contest(fv_series *series, fv_runs ranked, int64_t limit)
+{
+    const int64_t boxes = (int64_t)ranked.count * ranked.room;
+    fv_contest contest = {ranked, .limit = (int)limit};
+    contest.sides = fv_series_take(series, 4 * boxes, sizeof *contest.sides);
+    contest.groups = fv_series_take(series, boxes, sizeof *contest.groups);
+    contest.fates = fv_series_take(series, boxes, sizeof *contest.fates);
+    contest.progress = fv_series_take(series, ranked.count, sizeof *contest.progress);
+    return contest;
+}
+
+/* With as many blocks for each list as fill the GPU, but at most one for `share` boxes. */
+static void run_over_lists(fv_series *series, const fv_runs *lists, fv_cuda_launch launch,
+                           unsigned threads, int share)
+{
+    const int blocks = BLOCKS_EACH * fv_cuda_traits_of(series->device)->multiprocessors;
+    launch.grid[0] = (unsigned)lists->count;
+    launch.grid[1] =
+        (unsigned)fv_min(fv_div_up(lists->room, share), fv_div_up(blocks, lists->count));
+    launch.threads = threads;
+    fv_series_run(series, &launch);
+}
+
+void fv_hold_contest(fv_series *series, const fv_contest *contest, fv_cuda_launch list,
+                     fv_cuda_launch settle, fv_cuda_launch write)
+{
+    const fv_runs *lists = &contest->ranked;
+    run_over_lists(series, lists, list, FV_LIST_THREADS, FV_LIST_THREADS);
+    run_over_lists(series, lists, settle, FV_SETTLE_THREADS, SETTLED_AT_ONCE);
+    run_over_lists(series, lists, write, FV_SURVIVOR_THREADS, lists->room);
+}
+
+static fv_strided strided(const fv_series *series, const fv_value *value)
+{
+    const fv_view view = fv_cuda_view(value);
+    fv_strided made = {fv_series_address(series, value)};
+    for (int axis = 0; axis < value->shape.rank; axis++)
+        made.strides[axis] = value->shape.dims[axis] > 1 ? (int)view.strides[axis] : 0;
+    return made;
+}
+
+static void select_boxes(fv_series *series)
+{
+    const fv_node *node = series->step->nodes[0];
+    const fv_select_boxes_attrs *attrs = node->attrs;
+    const fv_selection size = fv_selection_of(node);
+    fv_select_params params = {
+        .boxes = strided(series, node->inputs[FV_SELECT_BOXES]),
+        .scores = strided(series, node->inputs[FV_SELECT_SCORES]),
+        .out_counts = strided(series, node->outputs[FV_DETECTIONS_COUNT]),
+        .out_boxes = strided(series, node->outputs[FV_DETECTIONS_BOXES]),
+        .out_scores = strided(series, node->outputs[FV_DETECTIONS_SCORES]),
+        .out_classes = strided(series, node->outputs[FV_DETECTIONS_CLASSES]),
+        .out_indices = strided(series, node->outputs[FV_SELECTED_INDICES]),
+        .box_count = fv_divisor_of(size.boxes),
+        .class_count = fv_divisor_of(size.classes),
+        .lists_in_image = (int)(size.lists / size.images),
+        .background = (int)fv_clamp(attrs->background, -1, INT32_MAX),
+        .unused_class = (int)attrs->unused_class,
+        .score_threshold = attrs->score_threshold,
+        .inclusive = attrs->rule.inclusive,
+        .across_classes = attrs->rule.across_classes,
+    };
+    const int64_t all_classes = size.images * size.classes;
+    params.sorting = fv_plan_sorting(series, all_classes, size.boxes, size.class_candidates);
+    fv_sort_runs(series, &params.sorting,
+                 (fv_cuda_launch){FV_KERNEL("select_boxes", "select_sort", params)});
+    fv_runs runs = params.sorting.out;
+    if (size.class_candidates < fv_min(size.boxes, size.candidates))
+        runs = fv_merge_runs(series, runs, all_classes, size.class_candidates);
+    runs = fv_merge_runs(series, runs, size.lists, size.candidates);
+
+    params.contest = fv_plan_contest(series, runs, size.limit);
+    const fv_settle_params rule = {params.contest, attrs->rule.iou_threshold,
+                                   attrs->rule.size_offset, attrs->rule.overlap_offset,
+                                   attrs->rule.inclusive};
+    fv_hold_contest(series, &params.contest,
+                    (fv_cuda_launch){FV_KERNEL("select_boxes", "select_list", params)},
+                    (fv_cuda_launch){FV_KERNEL("select_boxes", "select_settle", rule)},
+                    (fv_cuda_launch){FV_KERNEL("select_boxes", "select_write", params)});
+}
+
+static bool are_as_declared(fv_value *const *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (fv_cuda_view(values[i]).dtype != values[i]->dtype || !fv_cuda_is_addressable(values[i]))
+            return false;
+    return true;
+}
+
+static double select_boxes_cost(const fv_step *step)
+{
+    const fv_node *node = step->nodes[0];
+    if (!are_as_declared(node->inputs, node->input_count) ||
+        !are_as_declared(node->outputs, node->output_count))
+        return FV_UNFIT;
+    return fv_series_seconds(
+        step, 500.0 * (double)fv_shape_count(&node->inputs[FV_SELECT_SCORES]->shape));
+}
+
+static const fv_series_tactic selection = {select_boxes};
+
+static const fv_tactic rows[] = {
+    {"select-boxes",
+     {&fv_op_select_boxes},
+     &selection,
+     .cost = select_boxes_cost,
+     FV_SERIES_TACTIC},
+};
+
+FV_CUDA_FAMILY(suppress, FV_CUDA_PLAIN, rows);
