@@ -93,11 +93,23 @@ static const encoder *find_encoder(const fv_stream_options *options, fv_error *e
     return NULL;
 }
 
+/* In this one release FFmpeg's MPEG-2 encoder does not start, and its MPEG-4 has all times 0. */
+static bool is_broken(const encoder *row)
+{
+    g_autoptr(GstPlugin) plugin = gst_registry_find_plugin(gst_registry_get(), "libav");
+    return g_str_has_prefix(row->factory, "avenc") &&
+           strcmp(gst_plugin_get_version(plugin), "1.22.0") == 0;
+}
+
 void fv_chain_encode(fv_chain *chain, const fv_stream_options *options)
 {
     const encoder *row = chain->failure.status ? NULL : find_encoder(options, &chain->failure);
     if (!row)
         return;
+    if (is_broken(row))
+        fv_error_set(&chain->failure, FV_ERR_UNSUPPORTED,
+                     "gstreamer1.0-libav 1.22.0 cannot encode %s; use h264, or another release",
+                     row->codec);
     /* Jetson's encoders read only their own kind of memory. */
     if (strcmp(row->coder, "v4l2") == 0)
         fv_chain_add(chain, "nvvidconv", NULL, NULL);

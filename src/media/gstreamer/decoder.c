@@ -15,6 +15,26 @@ static const char *type_of(const GstCaps *caps)
                                            : "";
 }
 
+static bool is_video(const char *type)
+{
+    return g_str_has_prefix(type, "video/") || g_str_has_prefix(type, "image/");
+}
+
+static void watch_track(GstElement *demuxer, GstPad *pad, fv_audit *audit)
+{
+    (void)demuxer;
+    g_autoptr(GstCaps) caps = gst_pad_query_caps(pad, NULL);
+    fv_audit_watch(audit, pad, is_video(type_of(caps)));
+}
+
+static void watch_demuxer(GstBin *decoder, GstElement *element, fv_audit *audit)
+{
+    (void)decoder;
+    GstElementFactory *factory = gst_element_get_factory(element);
+    if (factory && gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER))
+        g_signal_connect(element, "pad-added", G_CALLBACK(watch_track), audit);
+}
+
 /* Sound and subtitles are left as they are, so their codecs need not be there. */
 static gboolean is_worth_decoding(GstElement *decoder, GstPad *pad, GstCaps *caps, gpointer user)
 {
@@ -28,11 +48,6 @@ static int select_element(GstElement *decoder, GstPad *pad, GstCaps *caps,
                           GstElementFactory *factory, fv_decoding *self)
 {
     (void)decoder, (void)pad, (void)caps;
-    if (gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER)) {
-        g_mutex_lock(&self->lock);
-        self->has_container = true;
-        g_mutex_unlock(&self->lock);
-    }
     if (!gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER))
         return AUTOPLUG_TRY;
     if (!fv_coder_allows(self->coder, factory))
@@ -46,27 +61,9 @@ static void note_missing(GstElement *decoder, GstPad *pad, GstCaps *caps, fv_dec
     (void)decoder, (void)pad;
     const char *type = type_of(caps);
     g_mutex_lock(&self->lock);
-    if (g_str_has_prefix(type, "video/") || g_str_has_prefix(type, "image/") ||
-        strcmp(type, "application/x-rtp") == 0)
+    if (is_video(type) || strcmp(type, "application/x-rtp") == 0)
         fv_explain_missing(caps, self->coder, &self->missing);
     g_mutex_unlock(&self->lock);
-}
-
-void fv_decoding_note(fv_decoding *self, const GstBuffer *buffer)
-{
-    if (!GST_BUFFER_PTS_IS_VALID(buffer))
-        return;
-    const GstClockTime length = GST_BUFFER_DURATION_IS_VALID(buffer) ? buffer->duration : 0;
-    g_mutex_lock(&self->lock);
-    self->latest = MAX(self->latest, buffer->pts + length);
-    g_mutex_unlock(&self->lock);
-}
-
-static GstPadProbeReturn note_other_track(GstPad *pad, GstPadProbeInfo *info, gpointer self)
-{
-    (void)pad;
-    fv_decoding_note(self, GST_PAD_PROBE_INFO_BUFFER(info));
-    return GST_PAD_PROBE_OK;
 }
 
 static void link_video(fv_decoding *self, GstPad *pad, const GstCaps *caps)
@@ -96,8 +93,6 @@ static void take_track(GstElement *decoder, GstPad *pad, fv_decoding *self)
     g_mutex_unlock(&self->lock);
     if (is_first_video)
         link_video(self, pad, caps);
-    else
-        gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, note_other_track, self, NULL);
 }
 
 /* Without this, a file of sound alone would wait for ever for its first frame. */
@@ -130,6 +125,8 @@ static void add_decoder(fv_decoding *self, fv_chain *chain)
         return;
     if (has_late_pads)
         g_signal_connect(source, "pad-added", G_CALLBACK(link_late_pad), decoder);
+    if (self->audit)
+        g_signal_connect(decoder, "element-added", G_CALLBACK(watch_demuxer), self->audit);
     g_signal_connect(decoder, "autoplug-continue", G_CALLBACK(is_worth_decoding), NULL);
     g_signal_connect(decoder, "autoplug-select", G_CALLBACK(select_element), self);
     g_signal_connect(decoder, "unknown-type", G_CALLBACK(note_missing), self);
@@ -141,7 +138,8 @@ fv_status fv_decoding_build(fv_decoding *self, const fv_uri *uri, const fv_strea
                             int attempt, fv_error *err)
 {
     *self = (fv_decoding){.pipeline = gst_object_ref_sink(gst_pipeline_new(NULL)),
-                          .coder = options->coder};
+                          .coder = options->coder,
+                          .audit = uri->kind == FV_URI_VIDEO ? fv_audit_create() : NULL};
     g_mutex_init(&self->lock);
     fv_chain chain = {GST_BIN(self->pipeline)};
     fv_chain_input(&chain, uri, options, attempt);
@@ -149,10 +147,9 @@ fv_status fv_decoding_build(fv_decoding *self, const fv_uri *uri, const fv_strea
 
     /* Each of these passes frames through untouched unless it has work to do. */
     self->converter = fv_chain_add(&chain, "videoconvert", NULL, NULL);
-    if (uri->kind == FV_URI_VIDEO)
-        fv_chain_flip(&chain, options->flip ? options->flip : "automatic");
-    else
-        fv_chain_flip(&chain, options->flip);
+    /* Phones store frames as the sensor saw them, and say in a tag which way is up. */
+    fv_chain_flip(&chain, uri->kind == FV_URI_VIDEO ? "automatic" : NULL);
+    fv_chain_flip(&chain, options->flip);
     fv_chain_add(&chain, "videoscale", "add-borders", FALSE, NULL);
     GstCaps *caps = gst_caps_from_string("video/x-raw,format={I420,NV12}");
     fv_caps_set_size(caps, options->width, options->height);
@@ -167,5 +164,6 @@ void fv_decoding_stop(fv_decoding *self)
     if (!self->pipeline)
         return;
     fv_clear_pipeline(&self->pipeline);
+    g_clear_pointer(&self->audit, fv_audit_destroy);
     g_mutex_clear(&self->lock);
 }

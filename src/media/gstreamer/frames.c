@@ -60,6 +60,9 @@ void fv_chain_inlet(fv_chain *chain, fv_inlet *inlet, const fv_stream_options *o
     inlet->is_encoded = options->codec;
     inlet->is_jpeg = g_strcmp0(options->codec, "mjpeg") == 0;
     inlet->rate = options->rate > 0 ? options->rate : DEFAULT_RATE;
+    /* MPEG-2 knows only a few rates. The frames keep their own times all the same. */
+    if (g_strcmp0(options->codec, "mpeg2") == 0)
+        inlet->rate = inlet->rate > 30 ? 60 : 30;
     gst_video_info_init(&inlet->info);
 
     inlet->source = (GstAppSrc *)fv_chain_add(chain, "appsrc", "format", GST_FORMAT_TIME, "is-live",
@@ -79,10 +82,10 @@ void fv_inlet_size(const fv_inlet *inlet, const fv_frame *frame, int *width, int
                           : inlet->height ? inlet->height * shape
                                           : own_width;
     const double down = inlet->height ? inlet->height : across / shape;
-    /* Encoders of 4:2:0 take no odd side. */
-    const int multiple = inlet->is_encoded ? 2 : 1;
-    *width = GST_ROUND_UP_N((int)CLAMP(across + 0.5, 1, G_MAXINT16), multiple);
-    *height = GST_ROUND_UP_N((int)CLAMP(down + 0.5, 1, G_MAXINT16), multiple);
+    /* Encoders of 4:2:0 take no odd side, and none below a macroblock. */
+    const int multiple = inlet->is_encoded ? 2 : 1, least = inlet->is_encoded ? 16 : 1;
+    *width = GST_ROUND_UP_N((int)CLAMP(across + 0.5, least, G_MAXINT16), multiple);
+    *height = GST_ROUND_UP_N((int)CLAMP(down + 0.5, least, G_MAXINT16), multiple);
 }
 
 /* The first frame sets the size for good, as neither a file nor most players can follow a change.

@@ -24,7 +24,6 @@ typedef struct video {
     double last_time, began;
     fv_error failure; /* of this pipeline, if its status is set */
     bool is_hopeless; /* trying again would not help */
-    int64_t flaws;    /* that the decoder worked around */
 
     int attempts; /* that failed since the last frame */
     double due;   /* when the next is made, or this one is given up */
@@ -58,13 +57,6 @@ static void take_error(video *self, GstMessage *message)
     g_mutex_unlock(&decoding->lock);
 }
 
-static bool is_about_damage(GstMessage *warning)
-{
-    g_autoptr(GError) error = NULL;
-    gst_message_parse_warning(warning, &error, NULL);
-    return g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE);
-}
-
 /* This also keeps the bus from growing for ever. */
 static void read_bus(video *self)
 {
@@ -74,7 +66,8 @@ static void read_bus(video *self)
             take_error(self, message);
             continue;
         }
-        self->flaws += message->type == GST_MESSAGE_WARNING && is_about_damage(message);
+        if (message->type == GST_MESSAGE_WARNING && self->decoding.audit)
+            fv_audit_warning(self->decoding.audit, message);
         gst_message_unref(message);
     }
 }
@@ -82,7 +75,7 @@ static void read_bus(video *self)
 static fv_status build(video *self, fv_error *err)
 {
     self->failure.status = FV_OK;
-    self->frames_in_pass = self->flaws = 0;
+    self->frames_in_pass = 0;
     self->is_playing = false;
     return fv_decoding_build(&self->decoding, self->uri, &self->options, self->attempts, err);
 }
@@ -166,12 +159,12 @@ static fv_status accept_frame(video *self, GstSample *sample, fv_sample *out, fv
 
     if (self->attempts)
         fv_host->log(FV_LOG_INFO, "%s is back", self->uri->name);
-    fv_decoding_note(&self->decoding, buffer);
+    if (self->decoding.audit)
+        fv_audit_frame(self->decoding.audit, buffer, GST_VIDEO_INFO_IS_INTERLACED(&info));
     out->has_time = true;
     out->time = self->last_time = time_of(self, sample);
     self->frames++;
     self->frames_in_pass++;
-    self->flaws += GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_CORRUPTED);
     self->attempts = 0;
     self->reader.state.is_away = false;
     self->due = fv_now() + fmax(SILENCE_SECONDS, 3 * period_of(self));
@@ -187,31 +180,17 @@ static double duration_of(const video *self)
                : 0;
 }
 
-/* Most demuxers take a file that is cut for one that is short, so its header has to tell. */
 static void look_for_damage(video *self)
 {
-    fv_decoding *decoding = &self->decoding;
-    const char *name = self->uri->name;
-    const double promised = duration_of(self);
-    g_mutex_lock(&decoding->lock);
-    const double reached = (double)decoding->latest / GST_SECOND;
-    const bool is_cut =
-        decoding->has_container && reached + fmax(0.5, 2 * period_of(self)) < promised;
-    g_mutex_unlock(&decoding->lock);
-
-    if (self->failure.status && self->frames_in_pass)
-        fv_error_set(&self->failure, FV_ERR_FORMAT, "%s; it is damaged after %jd frames",
-                     self->failure.message, (intmax_t)self->frames_in_pass);
-    else if (self->failure.status)
-        return;
-    else if (!self->frames_in_pass)
-        fv_error_set(&self->failure, FV_ERR_FORMAT, "%s: it holds no frame that can be read", name);
-    else if (is_cut)
-        fv_error_set(&self->failure, FV_ERR_FORMAT, "%s is damaged: it ends at %.1f of %.1f s",
-                     name, reached, promised);
-    else if (self->flaws)
-        fv_error_set(&self->failure, FV_ERR_FORMAT, "%s is damaged in %jd places", name,
-                     (intmax_t)self->flaws);
+    fv_error *failure = &self->failure;
+    if (failure->status && self->frames_in_pass)
+        fv_error_set(failure, FV_ERR_FORMAT, "%s; it is damaged after %jd frames", failure->message,
+                     (intmax_t)self->frames_in_pass);
+    else if (!failure->status && !self->frames_in_pass)
+        fv_error_set(failure, FV_ERR_FORMAT, "%s: it holds no frame that can be read",
+                     self->uri->name);
+    else if (!failure->status)
+        fv_audit_verdict(self->decoding.audit, self->uri, duration_of(self), failure);
 }
 
 static fv_status give_failure(const video *self, fv_error *err)
