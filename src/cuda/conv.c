@@ -195,12 +195,22 @@ double fv_conv_cost(const fv_step *step)
     return make_plan(step, &plan);
 }
 
+/* Layers take turns going backward, so that each starts on what the last left in the L2 cache. */
+static bool goes_backward(const fv_node *conv)
+{
+    bool backward = true;
+    for (const fv_node *node = conv; node && node->input_count; node = node->inputs[0]->producer)
+        backward ^= node->op == &fv_op_conv || node->op == &fv_op_integer_conv;
+    return backward;
+}
+
 fv_status fv_conv_prepare(fv_step *step, fv_error *err)
 {
     fv_conv_plan *plan = step->state = FV_ARENA_NEW(&step->arena, fv_conv_plan, 1);
     if (!plan)
         return fv_out_of_memory(err);
     make_plan(step, plan);
+    plan->params.goes_backward = goes_backward(plan->conv);
     return fv_conv_pack(step, plan, err);
 }
 

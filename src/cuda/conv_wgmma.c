@@ -1,5 +1,4 @@
 /* Tiles, rings and costs for kernels/conv_wgmma.cu. */
-#include <stdlib.h>
 #include "cuda/conv.h"
 
 enum {
@@ -192,15 +191,6 @@ static unsigned reach_of_reads(const fv_conv_params *p, int rows, int row_bytes)
                       (rows / 8 * s->group_rows + last_tap) * row_bytes);
 }
 
-/* Layers take turns going backward, so that each starts on what the last left in the L2 cache. */
-static bool goes_backward(const fv_node *conv)
-{
-    bool backward = true;
-    for (const fv_node *node = conv; node && node->input_count; node = node->inputs[0]->producer)
-        backward ^= node->op == &fv_op_conv || node->op == &fv_op_integer_conv;
-    return backward;
-}
-
 static double estimate(const fv_conv_kernel *kernel, const fv_conv_plan *plan, int resident)
 {
     const fv_wgmma_setup *s = &plan->params.wgmma;
@@ -270,9 +260,7 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     if (tiles_each > 1 && sharers > resident)
         return FV_UNFIT;
 
-    s->goes_backward = tiles_each > 1 && plan->step->state && goes_backward(plan->conv) && !getenv("FWD");
-
-/* Barriers, room to align the rings, and a split's inbox or a tile of a residual's levels. */
+    /* Barriers, room to align the rings, and a split's inbox or a tile of a residual's levels. */
     const int spare = split > 1 ? bm * bn * 4 : p->residual.is_levels ? bm * bn : 0;
     const int fixed = FV_WGMMA_BARRIER_BYTES + 1024 + spare;
     const int whole = plan->gpu->shared_per_block + 1024;

@@ -133,8 +133,8 @@ typedef struct fv_wgmma_setup {
     int group_rows;     /* patch rows from one eight outputs to the next */
     int split_shift;    /* a cluster of 2^split_shift blocks shares the depth */
     int keeps_weights;  /* they all fit the ring, and are loaded once */
-    int goes_backward;
- int is_one_line;    /* a 1x1 convolution whose pixels all lie along x */
+
+    int is_one_line; /* a 1x1 convolution whose pixels all lie along x */
 } fv_wgmma_setup;
 
 typedef struct fv_stem_setup {
@@ -189,6 +189,7 @@ typedef struct fv_conv_params {
     int batch, pixels;
     int in_channels, out_channels; /* of one group */
     int multiplier;                /* depthwise: outputs for each input channel */
+    int goes_backward;             /* for kernels that loop over tiles */
 
     /* The depth runs over taps and, within each, over `chunks` of channels. */
     fv_divisor chunks, taps_across;

@@ -62,9 +62,9 @@ struct ring {
     }
 };
 
-DEVICE int tile_in_turn(const fv_wgmma_setup &s, int turn)
+DEVICE int tile_in_turn(const fv_conv_params &p, int turn)
 {
-    return s.goes_backward ? s.tiles.count - 1 - turn : turn;
+    return p.goes_backward ? p.wgmma.tiles.count - 1 - turn : turn;
 }
 
 /* The patches of a tile's depth that fall to this block of the cluster. */
@@ -79,7 +79,7 @@ DEVICE void feed_pixels(const fv_conv_params &p, const void *tiling, share mine,
     prefetch_tiling(tiling);
     ROLLED
     for (int turn = blockIdx.y; turn < s.tiles.count; turn += gridDim.y) {
-        const position corner = corner_of(s.tiles, tile_in_turn(s, turn));
+        const position corner = corner_of(s.tiles, tile_in_turn(p, turn));
         const int left = corner.x * p.x.stride - p.x.pad, top = corner.y * p.y.stride - p.y.pad;
         int y = mine.first;
         int slab = peel(y, p.chunks), x = peel(y, p.taps_across);
@@ -400,7 +400,7 @@ DEVICE void convolve(const fv_wgmma_params &params)
         }
         ROLLED
         for (int turn = blockIdx.y; turn < s.tiles.count; turn += gridDim.y) {
-            work.start(tile_in_turn(s, turn),  turn == (int)blockIdx.y);
+            work.start(tile_in_turn(p, turn), turn == (int)blockIdx.y);
             if (s.keeps_weights)
                 work.template accumulate<true>(pixels, weights, mine.end - mine.first);
             else

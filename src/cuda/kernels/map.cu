@@ -92,6 +92,20 @@ template <int N> DEVICE void assign(float (&to)[N], const float (&from)[N])
     zip(to, from, [](float, float b) { return b; });
 }
 
+/* Registers cannot be indexed. Selecting bit by bit keeps the inputs out of local memory. */
+template <int INPUTS, int N> DEVICE Fetched<N> select(const Fetched<N> (&inputs)[INPUTS], int which)
+{
+    Fetched<N> chosen = {};
+    UNROLL
+    for (int i = 0; i < INPUTS; i++) {
+        const uint32_t mask = which == i ? ~0u : 0;
+        UNROLL
+        for (int j = 0; j < N; j++)
+            chosen.bits[j] |= inputs[i].bits[j] & mask;
+    }
+    return chosen;
+}
+
 template <int INPUTS, int N> DEVICE void map(const fv_map_params &p)
 {
     const auto run = own_run<1 + INPUTS, N>(p.walk);
@@ -119,10 +133,10 @@ template <int INPUTS, int N> DEVICE void map(const fv_map_params &p)
         }
 
         float y[N];
-        assign(y, saved);
-        UNROLL /* registers cannot be indexed */
-            for (int i = 0; i < INPUTS; i++) if (step.operand == i)
-                unpack_any(p.inputs[i], inputs[i], y);
+        if (step.operand == FV_MAP_SAVED)
+            assign(y, saved);
+        else
+            unpack_any(p.inputs[step.operand], select(inputs, step.operand), y);
         if (step.opcode != FV_MAP_BINARY) {
             float old[N];
             assign(old, x), assign(x, y), assign(y, old);

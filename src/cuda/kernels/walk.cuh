@@ -109,10 +109,17 @@ template <int N> DEVICE void write(const fv_operand &to, int at, int count, cons
 /* The same three steps for an operand that may also be uint8, to which reals are rounded. */
 template <int N> DEVICE Fetched<N> fetch_any(const fv_operand &from, int at, int count)
 {
+    Fetched<N> got = {};
+    if (!from.is_byte && from.step == 0) {
+        const uint32_t only = fetch<1>(from, at, 1).bits[0];
+        UNROLL
+        for (int i = 0; i < N; i++)
+            got.bits[i] = only;
+        return got;
+    }
     if (!from.is_byte)
         return fetch<N>(from, at, count);
     const uint8_t *bytes = static_cast<const uint8_t *>(from.data) + at;
-    Fetched<N> got = {};
     if (N > 1 && from.is_wide) {
         const uint2 eight = *reinterpret_cast<const uint2 *>(bytes);
         got.bits[0] = eight.x, got.bits[1 % N] = eight.y;
