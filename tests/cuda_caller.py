@@ -7,11 +7,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from helpers import noise, save_classifier, save_graph
 from onnx import helper
 
 import fovea
+import oracle
+import workloads
 
 driver = ctypes.CDLL("libcuda.so.1")
 
@@ -86,6 +89,18 @@ np.testing.assert_array_equal([download(output) for output in outputs], expected
 negate = [helper.make_node("Neg", ["x"], ["y"])]
 negator = fovea.Engine(save_graph(folder / "neg.onnx", negate, {"x": (1, 4)}, ["y"]), **OPTIONS)
 np.testing.assert_array_equal(download(negator(outputs[0])[0]), -expected[0])
+
+# After a calm first run, the device alone must see that FP16 overflows.
+net = workloads.Net((1, 8, 5, 7))
+peak = net.conv(workloads.INPUT, 8, 1, act=None, gain=1000)
+onnx.save(net.model([net.conv(peak, 3, 1, act=None)]), folder / "peak.onnx")
+exact = fovea.Engine(folder / "peak.onnx", **OPTIONS)
+rounding = fovea.Engine(folder / "peak.onnx", **OPTIONS | {"precision": "fp16"})
+x = noise(1, 8, 5, 7)
+for last_pixel in 1, 10_000:
+    x[..., -1, -1] = last_pixel
+    assert oracle.worst_error([download(rounding(Upload(x))[0])], exact(x)) < 5e-3
+assert abs(exact(x)[0]).max() > np.finfo(np.float16).max
 
 task = fovea.Task(path, **OPTIONS)
 pixels = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)

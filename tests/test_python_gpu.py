@@ -1,6 +1,7 @@
 """Arrays that stay on the GPU. PyTorch, CuPy and JAX are tried where they are installed."""
 
 import gc
+import os
 import subprocess
 import sys
 
@@ -18,7 +19,8 @@ STALL_CYCLES = 200_000_000
 
 def call_as_a_cuda_program(folder):
     command = [sys.executable, ROOT / "tests/cuda_caller.py", folder]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    environment = os.environ | {"PYTHONPATH": f"{ROOT / 'bench'}:{os.environ['PYTHONPATH']}"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
 
 

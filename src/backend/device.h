@@ -85,6 +85,13 @@ struct fv_stream_ops {
     fv_status (*time)(fv_stream *stream, fv_program *program, int count, double *seconds,
                       fv_error *err);
     void (*free_program)(fv_stream *stream, fv_program *program);
+
+    /*
+     * Sets `*flag`, which lies in staging memory, if the float32 `value` at `address` holds an
+     * infinity or a NaN. Only a device that `has_fp16` needs it.
+     */
+    fv_status (*flag_non_finite)(fv_stream *stream, const fv_value *value, void *address, int *flag,
+                                 fv_error *err);
 };
 
 #endif

@@ -79,6 +79,10 @@ void fv_gpu_free_program(fv_stream *stream, fv_program *program);
 cu_result fv_gpu_record_kernel(struct fv_gpu_recording *into, const cu_kernel_node *kernel,
                                const cu_launch_attribute *cluster);
 
+/* scan.c: as in fv_stream_ops. */
+fv_status fv_gpu_flag_non_finite(fv_stream *stream, const fv_value *value, void *address, int *flag,
+                                 fv_error *err);
+
 /* frame.c */
 extern const struct fv_frame_kernels fv_gpu_frame_kernels;
 

@@ -84,6 +84,7 @@ static const fv_stream_ops stream_ops = {
     .launch = fv_gpu_launch,
     .time = stream_time,
     .free_program = fv_gpu_free_program,
+    .flag_non_finite = fv_gpu_flag_non_finite,
 };
 
 fv_status fv_gpu_create_stream(fv_device *device, fv_stream **out, fv_error *err)

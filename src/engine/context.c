@@ -34,6 +34,7 @@ fv_status fv_context_create(fv_engine *engine, fv_context **out, fv_error *err)
     }
     for (int i = 0; i < made.output_count; i++)
         made.mirrors[i].on_host.is_staging = true;
+    made.overflow_flag.is_staging = true;
     fv_engine_retain(engine);
     **out = made;
     return FV_OK;
@@ -51,6 +52,7 @@ void fv_context_destroy(fv_context *context)
         fv_buffer_free(&context->mirrors[i].on_host, device);
         fv_buffer_free(&context->mirrors[i].on_device, device);
     }
+    fv_buffer_free(&context->overflow_flag, device);
     context->runner.stream->ops->destroy(context->runner.stream);
     fv_engine_destroy(context->engine);
     fv_arena_free(&context->memory);

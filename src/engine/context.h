@@ -54,8 +54,8 @@ fv_status fv_context_recover(fv_context *context, bool *ran_again, fv_error *err
 
 /*
  * Looks for overflow in the last launch, as fv_context_run() does, and recovers if there is any.
- * It waits for the stream and fetches the network's heads; unless `is_for_host`, large ones only
- * now and then. In FP32 it does nothing.
+ * It waits for the stream. If `is_for_host` it fetches the network's heads, and otherwise has the
+ * device look. In FP32 it does nothing.
  */
 fv_status fv_context_check(fv_context *context, bool is_for_host, bool *ran_again, fv_error *err);
 

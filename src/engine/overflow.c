@@ -16,9 +16,6 @@
 enum {
     /* A plan that writes no more than this is audited on its first run, whatever is watched. */
     AUDIT_BYTES = 16 << 20,
-    /* Callers who stay on the device have more than this fetched only now and then. */
-    WATCH_BYTES = 1 << 20,
-    WATCH_PERIOD = 32,
     /* After so many new plans that still overflow, every layer goes to FP32. */
     MOST_REPAIRS = 3,
     BLOCK = 64,
@@ -213,6 +210,36 @@ static fv_status glimpse(fv_context *context, const fv_value *value, fv_glimpse 
     return fv_runner_peek(&context->runner, value, out, err);
 }
 
+static fv_status watch_on_host(fv_context *context, bool *is_finite, fv_error *err)
+{
+    const fv_plan *plan = context->runner.plan;
+    *is_finite = true;
+    for (int i = 0; i < plan->watched_count && *is_finite; i++) {
+        fv_glimpse seen;
+        FV_TRY(glimpse(context, plan->watched[i], &seen, err));
+        *is_finite = isfinite(peak_of(&seen, &plan->watched[i]->shape));
+    }
+    return FV_OK;
+}
+
+static fv_status watch_on_device(fv_context *context, bool *is_finite, fv_error *err)
+{
+    const fv_runner *runner = &context->runner;
+    fv_stream *stream = runner->stream;
+    FV_TRY(fv_buffer_reserve(&context->overflow_flag, stream->device, sizeof(int), err));
+    int *flag = context->overflow_flag.data;
+    *flag = 0;
+    for (int i = 0; i < runner->plan->watched_count; i++) {
+        const fv_value *value = runner->plan->watched[i];
+        if (fv_shape_count(&value->shape) > 0)
+            FV_TRY(stream->ops->flag_non_finite(stream, value, fv_runner_address(runner, value),
+                                                flag, err));
+    }
+    FV_TRY(stream->ops->wait(stream, err));
+    *is_finite = !*flag;
+    return FV_OK;
+}
+
 static size_t bytes_of(const fv_value *value)
 {
     return fv_shape_bytes(&value->shape, value->view.dtype);
@@ -236,16 +263,7 @@ fv_status fv_context_check(fv_context *context, bool is_for_host, bool *ran_agai
     if (!plan->has_been_audited && is_cheap_to_audit(plan))
         return fv_context_recover(context, ran_again, err);
 
-    size_t bytes = 0;
-    for (int i = 0; i < plan->watched_count; i++)
-        bytes += bytes_of(plan->watched[i]);
-    if (!is_for_host && bytes > WATCH_BYTES && context->runs % WATCH_PERIOD != 1)
-        return FV_OK;
-    for (int i = 0; i < plan->watched_count; i++) {
-        fv_glimpse seen;
-        FV_TRY(glimpse(context, plan->watched[i], &seen, err));
-        if (!isfinite(peak_of(&seen, &plan->watched[i]->shape)))
-            return fv_context_recover(context, ran_again, err);
-    }
-    return FV_OK;
+    bool is_finite;
+    FV_TRY((is_for_host ? watch_on_host : watch_on_device)(context, &is_finite, err));
+    return is_finite ? FV_OK : fv_context_recover(context, ran_again, err);
 }

@@ -18,6 +18,7 @@ struct fv_context {
     fv_shape *shapes; /* of the inputs, while a plan is being found */
     fv_buffer *inputs;
     fv_mirror *mirrors;
+    fv_buffer overflow_flag;
 
     /* Since the plan was bound. */
     int64_t runs;

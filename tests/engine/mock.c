@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/context.h"
 #include "graph/evaluate.h"
 #include "harness/random.h"
 
@@ -207,6 +208,20 @@ static fv_status wait_for(fv_stream *stream, fv_error *err)
     return FV_OK;
 }
 
+static fv_status flag_non_finite(fv_stream *stream, const fv_value *value, void *address, int *flag,
+                                 fv_error *err)
+{
+    (void)err;
+    const fv_value dense = poisoned(value);
+    const fv_view plain = fv_view_dense(&value->shape, value->dtype);
+    fv_view view = value->view;
+    view.offset = 0;
+    fv_view_copy(&value->shape, dense.data, &plain, on_host(stream->device, address), &view);
+    *flag |= !fv_all_finite(dense.data, fv_shape_count(&value->shape));
+    fv_blob_release(dense.blob);
+    return FV_OK;
+}
+
 static void destroy(fv_stream *stream)
 {
     free(stream);
@@ -214,8 +229,8 @@ static void destroy(fv_stream *stream)
 
 static fv_status create_stream(fv_device *device, fv_stream **out, fv_error *err)
 {
-    static const fv_stream_ops ops = {destroy, copy,         wait_for,    record,
-                                      launch,  time_program, free_program};
+    static const fv_stream_ops ops = {destroy, copy,         wait_for,     record,
+                                      launch,  time_program, free_program, flag_non_finite};
     mock_stream *stream = malloc(sizeof *stream);
     if (!stream)
         return fv_out_of_memory(err);

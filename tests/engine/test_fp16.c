@@ -95,6 +95,21 @@ TEST(layers_that_overflow_move_to_fp32_and_are_named)
     assert_int_equal(mock.recordings, recordings);
 }
 
+TEST(a_caller_that_stays_on_the_device_is_watched_too)
+{
+    output(peaked_network());
+    start(mock_open(rows), UNTUNED_FP16);
+    error_on_constant(0.001f);
+    fv_stream *stream = fv_context_stream(rig.context);
+    const fv_tensor x = fv_context_input(rig.context, 0);
+    const float ones[] = {1, 1, 1, 1};
+    assert_ok(stream->ops->copy(stream, FV_TO_DEVICE, x.data, ones, sizeof ones, &err));
+    assert_ok(fv_context_launch(rig.context, &err));
+    bool ran_again;
+    assert_ok(fv_context_check(rig.context, false, &ran_again, &err));
+    assert_true(ran_again);
+}
+
 TEST(an_integer_output_does_not_hide_an_overflow)
 {
     output(FV_EMIT(rig.graph, &fv_op_arg_max, &(fv_arg_max_attrs){1}, peaked_network()));
@@ -188,6 +203,7 @@ int main(void)
         RIG_TEST(squares_and_their_sums_are_float32_from_the_start),
         RIG_TEST(coordinates_are_float32_though_a_product_follows),
         RIG_TEST(layers_that_overflow_move_to_fp32_and_are_named),
+        RIG_TEST(a_caller_that_stays_on_the_device_is_watched_too),
         RIG_TEST(an_integer_output_does_not_hide_an_overflow),
         RIG_TEST(the_first_run_finds_an_infinity_that_relu_hides),
         RIG_TEST(a_nan_in_the_input_is_no_overflow),
