@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Tuple
 import numpy as np
 
 from . import _arrays, _native
+from ._calibration import Method, calibrated
 from ._errors import ShapeError
 from ._model import ModelLike, Port
 from ._runner import Opened, Precision, Runner, Tuning, engine_options
@@ -113,6 +114,28 @@ class Engine(Runner):
         if set(rest) != set(named):
             raise ShapeError(f"the inputs left to name are {rest}, but got {list(named)}")
         return [*arrays, *(named[name] for name in rest)]
+
+    def calibrate(
+        self,
+        samples: Iterable[Any] = (),
+        *,
+        cache: Path | None = None,
+        method: Method = "auto",
+        max_drift: float | None = None,
+    ) -> Engine:
+        """A new engine that runs in INT8. Its `model.calibration` says what that costs.
+
+        Args:
+            samples: Typical inputs on the host: arrays, or a tuple for each run of several inputs.
+            cache: A TensorRT calibration cache, in place of samples.
+            method: How a tensor's range is chosen from its values.
+            max_drift: Layers stay in float until the error is at most this share of the spread.
+        """
+        runs = [each if isinstance(each, tuple) else (each,) for each in samples]
+        if any(len(arrays) != len(self.inputs) for arrays in runs):
+            raise ShapeError(f"a sample needs an array for each of {list(self.inputs)}")
+        borrowed = [_borrow_from_host(array) for arrays in runs for array in arrays]
+        return calibrated(self, cache, method, max_drift, samples=borrowed)
 
     def save(self, path: Path) -> None:
         """Writes an engine file, with the kernels chosen for the shapes that have run so far."""

@@ -38,7 +38,12 @@ class Model:
         mean_file: A Caffe mean image, which the model then subtracts.
         outputs: Tensors to return in place of the model's own outputs.
         input_order: The order of an image's axes, for a UFF file.
+
+    Attributes:
+        calibration: The report, if the model comes from `calibrate`.
     """
+
+    calibration: dict[str, Any] | None = None
 
     def __init__(
         self,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 import os
 import threading
 import weakref
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from . import _native, _values
 from ._errors import ArgumentError, DeviceError
@@ -16,11 +17,20 @@ from ._model import Model, ModelLike
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from ._native import EngineTuple, Handle
+    from ._native import Handle
 
 Precision = Literal["auto", "fp32", "fp16", "int8"]
 Tuning = Literal["fast", "off", "full"]
 _PRECISIONS: tuple[Precision, ...] = ("auto", "fp32", "fp16", "int8")
+
+
+class EngineOptions(NamedTuple):
+    device: bytes
+    threads: int
+    precision: int
+    tuning: int
+    fp32_layers: tuple[bytes, ...]
+    float_layers: tuple[bytes, ...]
 
 
 def engine_options(
@@ -30,8 +40,8 @@ def engine_options(
     tune: Tuning,
     fp32_layers: Iterable[str],
     float_layers: Iterable[str],
-) -> EngineTuple:
-    return (
+) -> EngineOptions:
+    return EngineOptions(
         os.fsencode(str(device)),  # which lets a torch.device pass
         operator.index(threads),
         _values.choose("precision", precision, _PRECISIONS),
@@ -55,7 +65,7 @@ class Opened:
 class Runner:
     """Handles cannot leave their process, so a runner opens new ones wherever it finds itself."""
 
-    def __init__(self, model: ModelLike, options: EngineTuple) -> None:
+    def __init__(self, model: ModelLike, options: EngineOptions) -> None:
         self._model: Model | None = model if isinstance(model, Model) else Model(model)
         self._engine_options = options
         self._start(self._open())
@@ -104,9 +114,14 @@ class Runner:
 
     def clone(self) -> Self:
         """A twin with the same weights, which another thread can run at the same time."""
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        twin._start(self._open_beside(self._use()))
+        twin = copy.copy(self)
+        twin._opened = self._open_beside(self._use())
+        return twin
+
+    def _with_model(self, model: Model, options: EngineOptions) -> Self:
+        twin = copy.copy(self)
+        twin._model, twin._engine_options = model, options
+        twin._use()
         return twin
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_args, overload
 
 from . import _native, _values
+from ._calibration import Method, calibrated
 from ._errors import ArgumentError
 from ._image import Image, as_image
 from ._model import ModelLike
@@ -83,9 +84,11 @@ class Task(Runner):
     @property
     def description(self) -> dict[str, Any]:
         """How the model is fed and read, as in a description file."""
-        text = _native.describe_model(self.model._handle, self._task_options())
-        description: dict[str, Any] = json.loads(text)
+        description: dict[str, Any] = json.loads(self._describe())
         return description
+
+    def _describe(self) -> bytes:
+        return _native.describe_model(self.model._handle, self._task_options()).encode()
 
     def set(
         self,
@@ -142,3 +145,26 @@ class Task(Runner):
     def _stream(self, images: Iterator[Image], batch: int, history: Handle) -> Iterator[Result]:
         while some := list(itertools.islice(images, batch)):
             yield from self._run(self._use(), some, [history] * len(some))
+
+    def calibrate(
+        self,
+        photos: Path | Iterable[Path] = (),
+        *,
+        cache: Path | None = None,
+        method: Method = "auto",
+        max_drift: float | None = None,
+    ) -> Task:
+        """A new task that runs in INT8, from typical photos: files, folders or patterns.
+
+        The rest is as in `Engine.calibrate`.
+        """
+        paths: list[bytes] = []
+        for given in [photos] if isinstance(photos, (str, os.PathLike)) else photos:
+            paths += _native.source_photos(_native.open_source(os.fsencode(given)))
+        described = self._task_options(), self._describe()
+        return calibrated(self, cache, method, max_drift, photos=paths, described=described)
+
+    def save(self, path: Path) -> None:
+        """Writes an engine file, which holds the model, its description and its labels."""
+        engine = _native.create_engine(self.model._handle, self._engine_options)
+        _native.save_engine(engine, self._describe(), os.fsencode(path))

@@ -114,6 +114,18 @@ METHOD(save_engine)
     return Py_BuildValue("");
 }
 
+METHOD(engine_bytes)
+{
+    fv_engine *engine;
+    const char *description;
+    if (!PyArg_ParseTuple(args, "O&O&", HANDLE(engine, &engine), read_text, &description))
+        return NULL;
+    void *bytes = NULL;
+    size_t size = 0;
+    CALL(fv_engine_save_memory(engine, description, &bytes, &size, &err));
+    return take_bytes(bytes, size);
+}
+
 METHOD(create_context)
 {
     fv_engine *engine;
@@ -124,9 +136,9 @@ METHOD(create_context)
     return wrap(&context_kind, context);
 }
 
-/* From a list of (address, dtype, is on the device, shape). */
-static fv_tensor *read_tensors(PyObject *list, size_t count)
+fv_tensor *read_tensors(PyObject *list)
 {
+    const size_t count = (size_t)PyList_Size(list);
     fv_tensor *tensors = allocate(count, sizeof *tensors);
     for (size_t i = 0; tensors && i < count; i++) {
         fv_tensor *tensor = &tensors[i];
@@ -167,7 +179,7 @@ METHOD(run)
     if (!read_request(args, &request))
         return NULL;
     const size_t count = (size_t)PyList_Size(request.inputs);
-    SCRATCH fv_tensor *inputs = read_tensors(request.inputs, count);
+    SCRATCH fv_tensor *inputs = read_tensors(request.inputs);
     SCRATCH fv_tensor *outputs =
         inputs ? allocate((size_t)request.output_count, sizeof *outputs) : NULL;
     if (!outputs || !CALL(run_to_host(&request, inputs, count, outputs, &err)))
@@ -192,7 +204,7 @@ METHOD(run_on_device)
     if (!read_request(args, &request))
         return NULL;
     const size_t count = (size_t)PyList_Size(request.inputs);
-    SCRATCH fv_tensor *inputs = read_tensors(request.inputs, count);
+    SCRATCH fv_tensor *inputs = read_tensors(request.inputs);
     fv_snapshot *snapshot = NULL;
     if (inputs)
         CALL(run_to_snapshot(request.context, inputs, count, &snapshot, &err));
@@ -211,9 +223,15 @@ METHOD(run_on_device)
 }
 
 PyMethodDef engine_methods[] = {
-    {METHOD_ROW(load_model)},      {METHOD_ROW(model_ports)},
-    {METHOD_ROW(create_engine)},   {METHOD_ROW(describe_engine)},
-    {METHOD_ROW(wait_for_stream)}, {METHOD_ROW(save_engine)},
-    {METHOD_ROW(create_context)},  {METHOD_ROW(run)},
-    {METHOD_ROW(run_on_device)},   {0},
+    {METHOD_ROW(load_model)},
+    {METHOD_ROW(model_ports)},
+    {METHOD_ROW(create_engine)},
+    {METHOD_ROW(describe_engine)},
+    {METHOD_ROW(wait_for_stream)},
+    {METHOD_ROW(save_engine)},
+    {METHOD_ROW(engine_bytes)},
+    {METHOD_ROW(create_context)},
+    {METHOD_ROW(run)},
+    {METHOD_ROW(run_on_device)},
+    {0},
 };

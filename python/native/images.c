@@ -90,11 +90,8 @@ METHOD(encode_image)
         return NULL;
     void *bytes = NULL;
     size_t size = 0;
-    PyObject *encoded = CALL(fv_image_encode(image, type, &bytes, &size, &err))
-                            ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size)
-                            : NULL;
-    fv_free(bytes);
-    return encoded;
+    CALL(fv_image_encode(image, type, &bytes, &size, &err));
+    return take_bytes(bytes, size);
 }
 
 PyMethodDef image_methods[] = {

@@ -89,6 +89,17 @@ METHOD(source_state)
                          (long long)state.dropped);
 }
 
+METHOD(source_photos)
+{
+    fv_source *source;
+    if (!PyArg_ParseTuple(args, "O&", HANDLE(source, &source)))
+        return NULL;
+    PyObject *paths = PyList_New(0);
+    for (size_t i = 0; paths && fv_source_photo(source, i); i++)
+        paths = with_item(paths, PyBytes_FromString(fv_source_photo(source, i)));
+    return paths;
+}
+
 static PyObject *open_sink(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
 {
     const char *uri;
@@ -137,11 +148,8 @@ METHOD(close_sink)
 #define KEYWORDS_ROW(name) #name, (PyCFunction)(void (*)(void))(name), METH_VARARGS | METH_KEYWORDS
 
 PyMethodDef media_methods[] = {
-    {KEYWORDS_ROW(open_source)},
-    {METHOD_ROW(capture)},
-    {METHOD_ROW(source_state)},
-    {KEYWORDS_ROW(open_sink)},
-    {METHOD_ROW(write_frame)},
-    {METHOD_ROW(close_sink)},
-    {0},
+    {KEYWORDS_ROW(open_source)}, {METHOD_ROW(capture)},
+    {METHOD_ROW(source_state)},  {METHOD_ROW(source_photos)},
+    {KEYWORDS_ROW(open_sink)},   {METHOD_ROW(write_frame)},
+    {METHOD_ROW(close_sink)},    {0},
 };

@@ -17,8 +17,8 @@ FV_API PyObject *PyInit__native(void);
 
 PyObject *PyInit__native(void)
 {
-    PyMethodDef *const parts[] = {engine_methods, image_methods, task_methods,
-                                  media_methods,  array_methods, NULL};
+    PyMethodDef *const parts[] = {engine_methods, image_methods,       task_methods, media_methods,
+                                  array_methods,  calibration_methods, NULL};
     PyObject *module = PyModule_Create(&definition);
     bool ok = module && PyModule_AddStringConstant(module, "version", fv_version()) == 0;
     for (PyMethodDef *const *part = parts; ok && *part; part++)

@@ -17,7 +17,7 @@
 #define METHOD_ROW(name) #name, name, METH_VARARGS
 
 extern PyMethodDef engine_methods[], image_methods[], task_methods[], media_methods[],
-    array_methods[];
+    array_methods[], calibration_methods[];
 
 /* calls.c */
 
@@ -94,6 +94,8 @@ void free_scratch(void *pointer);
 PyObject *make_text(const char *text);
 /* The same for text that the library handed over. Yields NULL if an exception is already set. */
 PyObject *take_text(char *text);
+/* The same for bytes. */
+PyObject *take_bytes(void *bytes, size_t size);
 PyObject *make_integers(const int64_t *values, int count);
 /* (bytearray, dtype, shape), with a copy of a host tensor's elements. */
 PyObject *copy_tensor(const fv_tensor *tensor);
@@ -108,5 +110,13 @@ int read_engine_options(PyObject *given, void *out);
 void free_engine_options(fv_engine_options *options);
 #define ENGINE_OPTIONS(name) \
     fv_engine_options name __attribute__((cleanup(free_engine_options))) = {sizeof name}
+
+/* From a list of (address, dtype, is on the device, shape). The caller frees them. */
+fv_tensor *read_tensors(PyObject *list);
+
+/* tasks.c */
+
+/* From the kind, a description file, and keys and values in turn. The caller frees the settings. */
+fv_setting *read_task_options(PyObject *given, fv_task_options *out);
 
 #endif

@@ -1,8 +1,7 @@
 /* Tasks and their results. */
 #include "native.h"
 
-/* From the kind, a description file, and keys and values in turn. */
-static fv_setting *read_task_options(PyObject *given, fv_task_options *out)
+fv_setting *read_task_options(PyObject *given, fv_task_options *out)
 {
     *out = (fv_task_options){sizeof *out};
     TEXT_LIST(words);

@@ -71,6 +71,13 @@ PyObject *take_text(char *text)
     return made;
 }
 
+PyObject *take_bytes(void *bytes, size_t size)
+{
+    PyObject *made = PyErr_Occurred() ? NULL : PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
+    fv_free(bytes);
+    return made;
+}
+
 PyObject *with_item(PyObject *list, PyObject *item)
 {
     if (!list || !item || PyList_Append(list, item) != 0)
