@@ -208,12 +208,6 @@ def test_an_unwritable_cache_costs_only_a_warning(fovea, model, monkeypatch):
     assert_right(fovea, model, model)
 
 
-def test_int8_is_refused_by_name(fovea, model, tmp_path):
-    for flag in ("--precision=int8", f"--calibrate={tmp_path}"):
-        assert "INT8" in fovea("build", model, "-o", tmp_path / "x", flag, status=1).stderr.upper()
-    assert not (tmp_path / "x").exists()
-
-
 def test_a_batch_is_one_run(fovea, device, engine):
     def plan(batch):
         flags = ["--plan", "--json", "--tune=off", f"--batch={batch}", f"--device={device}"]

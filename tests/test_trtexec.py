@@ -196,9 +196,10 @@ def test_tuning_goes_to_the_timing_cache(trtexec, tmp_path, cache):
         (["--batch=2"], "--batch"),
         (["--saveEngine=a", "--loadEngine=b"], "load and save"),
         (["--saveEngine=absent/x"], "cannot write absent/x"),
-        (["--int8"], "INT8"),
-        (["--calib=table"], "INT8"),
-        (["--layerPrecisions=conv_0:int8"], "int8"),
+        (["--int8", "--calib=table"], "table"),
+        (["--layerPrecisions=conv_0:int8"], "needs --int8"),
+        (["--layerPrecisions=conv_0:fp8"], "no fp8"),
+        (["--int8", "--layerPrecisions=*:fp16,conv_0:int8"], "exceptions"),
         (["--useDLACore=0"], "--allowGPUFallback"),
         (["--plugins=x.so"], "--plugins=x.so is refused"),
         (["--sparsity=force"], "--sparsity=force is refused"),
@@ -209,6 +210,25 @@ def test_tuning_goes_to_the_timing_cache(trtexec, tmp_path, cache):
 )
 def test_failures(trtexec, flags, message):
     assert message in trtexec("--onnx=model.onnx", *flags, status=1).stderr
+
+
+def test_int8_without_scales_is_only_for_timing(trtexec, fovea, tmp_path):
+    result = trtexec("--onnx=model.onnx", "--int8", "--saveEngine=timed.fovea", *BRIEF)
+    assert "+INT8" in result.stdout
+    assert "results mean nothing" in result.stderr
+    assert "results mean nothing" in trtexec("--loadEngine=timed.fovea", *BRIEF).stderr
+    assert "only for timing" in fovea("verify", tmp_path / "timed.fovea", status=1).stderr
+    assert "INT8\n" not in trtexec("--onnx=model.onnx", "--best", *BRIEF).stdout
+
+
+@pytest.mark.parametrize("flag", ["--int8", "--best"])
+def test_int8_from_a_calibration_cache(trtexec, fovea, tmp_path, flag):
+    (tmp_path / "table").write_text("TRT-8601-EntropyCalibration2\nrelu_1: 3d810204\n")
+    result = trtexec("--onnx=model.onnx", flag, "--calib=table", "--saveEngine=x.fovea", *BRIEF)
+    assert "+INT8" in result.stdout
+    assert "mean nothing" not in result.stderr
+    assert "IntegerConv" in fovea("inspect", tmp_path / "x.fovea", "--plan").stdout
+    fovea("verify", tmp_path / "x.fovea")
 
 
 def test_a_trained_onnx_model(trtexec, data, tmp_path):

@@ -28,6 +28,7 @@ typedef struct fv_builder {
     const fv_layer_list *float_layers;
     bool is_uncalibrated;
 
+    _Atomic bool has_been_audited; /* some plan of it has, for FP16's overflow */
     _Atomic int references;
 
     /* Held while a plan is made, so that each is made once and the tuner times in peace. */

@@ -14,7 +14,8 @@
 #define SAFE_PEAK (FV_HALF_MAX / 4)
 
 enum {
-    /* A plan that writes no more than this is audited on its first run, whatever is watched. */
+    /* An engine's first run is audited, and so is that of each plan that writes no more than this.
+     */
     AUDIT_BYTES = 16 << 20,
     /* After so many new plans that still overflow, every layer goes to FP32. */
     MOST_REPAIRS = 3,
@@ -80,7 +81,7 @@ static fv_status stays_under(fv_runner *runner, const fv_step *step, bool writte
 {
     *out = true;
     FV_EACH_OPERAND(operand, step) {
-        if (operand.is_written != written)
+        if (operand.is_written != written || !fv_dtype_is_float(operand.value->dtype))
             continue;
         fv_glimpse seen;
         FV_TRY(fv_runner_peek(runner, operand.value, &seen, err));
@@ -172,6 +173,7 @@ static fv_status audit_and_repair(fv_context *context, int attempt, bool *is_sou
     *is_sound = !found.layers || attempt > MOST_REPAIRS;
     if (status == FV_OK && *is_sound) {
         context->runner.plan->has_been_audited = true;
+        context->engine->builder->has_been_audited = true;
         fv_context_note_run(context);
     } else if (status == FV_OK && (status = repair(context, &found, attempt, err)) != FV_OK) {
         fv_error_prefix(err, "FP16 overflows in %s, and FP32 failed too", found.layers->pattern);
@@ -260,7 +262,8 @@ fv_status fv_context_check(fv_context *context, bool is_for_host, bool *ran_agai
     if (!fv_context_may_overflow(context))
         return FV_OK;
     /* A clamp or a sigmoid can swallow an infinity on its way to a watched value. */
-    if (!plan->has_been_audited && is_cheap_to_audit(plan))
+    if (!plan->has_been_audited &&
+        (!context->engine->builder->has_been_audited || is_cheap_to_audit(plan)))
         return fv_context_recover(context, ran_again, err);
 
     bool is_finite;

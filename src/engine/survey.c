@@ -68,6 +68,19 @@ static fv_status observe(survey *s, fv_runner *runner, const fv_value *value, fv
     return FV_OK;
 }
 
+/* Inside a network, infinities may be masks. In an input they would cost every tensor its range. */
+static fv_status observe_input(survey *s, fv_runner *runner, int index, size_t sample,
+                               fv_error *err)
+{
+    const fv_value *input = runner->plan->graph->inputs[index].value;
+    FV_TRY(observe(s, runner, input, err));
+    const tally *t = input->name ? tally_for(s, input->name) : NULL;
+    if (t && t->histogram.has_non_finite)
+        return fv_fail(err, FV_ERR_ARGUMENT, "sample %zu has a value that is not finite in %s",
+                       sample + 1, input->name);
+    return FV_OK;
+}
+
 static fv_status observe_outputs(void *user, fv_runner *runner, const fv_node *node,
                                  const fv_step *step, fv_error *err)
 {
@@ -85,7 +98,7 @@ static fv_status show_samples(survey *s, fv_context *context, const fv_samples *
         FV_TRY(samples->load(samples->user, i, context, err));
         fv_runner *runner = &context->runner;
         for (int input = 0; input < context->input_count; input++)
-            FV_TRY(observe(s, runner, runner->plan->graph->inputs[input].value, err));
+            FV_TRY(observe_input(s, runner, input, i, err));
         FV_TRY(fv_runner_walk(runner, observe_outputs, s, err));
     }
     return FV_OK;
