@@ -89,12 +89,12 @@ def test_a_calibrated_engine_runs_in_int8_and_stays_near_fp32(shop, method):
     assert shop.error("--precision=fp32") < oracle.TOLERANCE["fp32"]
 
 
-def test_levels_pass_through_sums_pools_and_concatenations(shop):
+def test_levels_pass_through_sums_and_concatenations(shop):
     shop.calibrate()
     steps = shop.plan()["steps"]
     first = next(i for i, step in enumerate(steps) if step["stored_as"] == "uint8")
     kinds = [step["op"] for step in steps[first + 1 :] if step["op"] != "Copy"]
-    assert kinds == ["Pool"] + ["IntegerConv"] * 5
+    assert kinds == ["IntegerConv"] * 5
 
 
 def test_the_reported_drift_is_the_real_one(shop):

@@ -26,6 +26,7 @@ typedef struct comparison {
     fv_context *context;
     double tolerance;
     bool follows_plan; /* the reference goes on from the plan's levels */
+    int slack;         /* FP16 may tip any of those onto the next */
     snapshot *snapshots;
     int snapshot_count;
     json_t *by_name; /* indices of snapshots */
@@ -75,8 +76,8 @@ static fv_status keep_outputs(void *user, fv_runner *runner, const fv_node *node
     return FV_OK;
 }
 
-/* The difference's L2 norm over the reference's; for integers, the share that differ. */
-static double relative_error(const fv_value *ours, const fv_value *reference)
+/* The difference's L2 norm over the reference's; for integers, the share off by over `slack`. */
+static double relative_error(const fv_value *ours, const fv_value *reference, int slack)
 {
     if (!fv_shape_equal(&ours->shape, &reference->shape))
         return INFINITY;
@@ -86,7 +87,8 @@ static double relative_error(const fv_value *ours, const fv_value *reference)
         const double got = fv_load_real(ours->data, ours->dtype, i);
         const double wanted = fv_load_real(reference->data, reference->dtype, i);
         if (got != wanted && !(isnan(got) && isnan(wanted)))
-            difference += is_real ? (got - wanted) * (got - wanted) : 1;
+            difference +=
+                is_real ? (got - wanted) * (got - wanted) : !(fabs(got - wanted) <= slack);
         if (isfinite(wanted))
             size += is_real ? wanted * wanted : 1;
     }
@@ -199,7 +201,7 @@ static void meet(void *user, const fv_value *in_graph, const fv_value *result)
         judge(c, in_graph->name,
               kept->step ? fv_describe_layers(kept->step) : fv_json_text(kept->node->name),
               kept->step ? fv_tactic_name(kept->step) : "view",
-              relative_error(&kept->value, result));
+              relative_error(&kept->value, result, c->slack));
     if (kept && c->follows_plan)
         follow_plan(result, &kept->value);
     const fv_node *reader = fv_value_sole_reader(in_graph);
@@ -218,7 +220,7 @@ static fv_status judge_outputs(comparison *c, fv_error *err)
         const fv_value ours = {.dtype = output.dtype, .shape = output.shape, .data = output.data};
         const fv_binding *binding = &graph->outputs[i];
         judge(c, binding->port.name, fv_json_text(binding->value->producer->name), "output",
-              relative_error(&ours, &c->outputs[i]));
+              relative_error(&ours, &c->outputs[i], c->slack));
     }
     return FV_OK;
 }
@@ -272,6 +274,7 @@ fv_status fv_context_verify(fv_context *context, const fv_tensor *inputs, size_t
                     .follows_plan = builder->precision == FV_PRECISION_INT8 && !is_calibrated,
                     .by_name = json_object(),
                     .layers = json_array()};
+    c.slack = c.follows_plan && fv_context_may_overflow(context);
     fv_status status = compare(&c, err);
     if (status == FV_OK) {
         json_t *report = fv_describe_plan(context);

@@ -115,6 +115,21 @@ static bool map_to_reals(fv_graph *graph, fv_node *node)
 
 const fv_rule fv_rule_map_to_reals = {&fv_op_to_reals, map_to_reals};
 
+/* Where no file says how to round. */
+static bool map_levels_in_one_step(fv_graph *graph, fv_node *node)
+{
+    if (node->op != &fv_op_to_levels && node->op != &fv_op_to_reals)
+        return false;
+    const float scale = fv_levels_of(node).scale, zero = (float)fv_levels_of(node).zero;
+    draft map = {.program.gives_bytes = node->op == &fv_op_to_levels};
+    draft_unary(&map, node->inputs[0],
+                map.program.gives_bytes ? (fv_unary){FV_AFFINE, 1 / scale, zero}
+                                        : (fv_unary){FV_AFFINE, scale, -zero * scale});
+    return replace_with_map(graph, node, &map);
+}
+
+const fv_rule fv_rule_map_levels_in_one_step = {NULL, map_levels_in_one_step};
+
 static bool is_binary(const fv_map_step *step)
 {
     return step->opcode == FV_MAP_BINARY || step->opcode == FV_MAP_REVERSED;

@@ -2,6 +2,7 @@
  * ToLevels moves up and ToReals moves down, past whatever works on levels as it does on reals.
  * Rounding keeps the order of numbers, so no result changes.
  */
+#include "ops/conv.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
 #include "passes/levels.h"
@@ -52,12 +53,31 @@ static int count_carried(const fv_node *node)
     return node->op == &fv_op_concat ? node->input_count : fv_passes_levels(node);
 }
 
+/* A float Conv cannot round, but it can pool, which leaves less to round. */
+static bool is_better_pooled_first(const fv_node *reader, const fv_value *reals)
+{
+    return reader->op == &fv_op_pool && fv_made_only_for_reader(reals, &fv_op_conv);
+}
+
+/* pool(levels(conv(x))) -> levels(pool(conv(x))). */
+static bool pool_before_rounding(fv_graph *graph, fv_node *pool)
+{
+    const fv_node *rounding = fv_made_only_for_reader(pool->inputs[0], &fv_op_to_levels);
+    if (!rounding || !fv_passes_levels(pool) || !is_better_pooled_first(pool, rounding->inputs[0]))
+        return false;
+    fv_value *pooled = fv_emit_again(graph, pool, rounding->inputs[0]);
+    return fv_replace(graph, pool, fv_emit_again(graph, rounding, pooled));
+}
+
+const fv_rule fv_rule_pool_before_rounding = {&fv_op_pool, pool_before_rounding};
+
 /* levels(f(x)) -> f(levels(x)). If x has other readers, it stays real, and f(x) is no larger. */
 static bool raise_to_levels(fv_graph *graph, fv_node *rounding)
 {
     const fv_node *node = rounding->inputs[0]->producer;
     if (!node || !fv_value_sole_reader(rounding->inputs[0]) || count_carried(node) == 0 ||
-        (node->op != &fv_op_concat && !fv_value_sole_reader(node->inputs[0])))
+        (node->op != &fv_op_concat && !fv_value_sole_reader(node->inputs[0])) ||
+        is_better_pooled_first(node, node->inputs[0]))
         return false;
     fv_value **inputs = copy_inputs(graph, node);
     for (int i = 0; inputs && i < count_carried(node); i++)

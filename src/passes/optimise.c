@@ -71,14 +71,26 @@ static const fv_rule *const fuse_into_convolutions[] = {
     NULL,
 };
 
-static const fv_rule *const move_levels[] = {
-    TIDY_VIEWS, &fv_rule_cancel_levels, &fv_rule_sink_to_reals, &fv_rule_raise_to_levels, NULL,
+static const fv_rule *const bring_levels_to_convs[] = {
+    TIDY_VIEWS,
+    &fv_rule_cancel_levels,
+    &fv_rule_sink_to_reals,
+    NULL,
 };
 
 static const fv_rule *const fuse_into_integer_convs[] = {
+    &fv_rule_cancel_levels,
+    &fv_rule_raise_to_levels,
+    &fv_rule_pool_before_rounding,
     &fv_rule_read_residual_levels,
     &fv_rule_finish_integer_conv,
     &fv_rule_fuse_rounded_residual,
+    NULL,
+};
+
+static const fv_rule *const map_calibrated_levels[] = {
+    &fv_rule_spread_to_reals,
+    &fv_rule_map_levels_in_one_step,
     NULL,
 };
 
@@ -162,9 +174,10 @@ static fv_status form_integers(fv_graph *graph, const fv_integers *integers, fv_
 {
     if (integers->ranges.count > 0)
         fv_place_levels(graph, integers);
-    FV_TRY(run_stage(graph, move_levels, err));
+    FV_TRY(run_stage(graph, bring_levels_to_convs, err));
     fv_form_integer_convs(graph, integers);
-    return run_stage(graph, fuse_into_integer_convs, err);
+    FV_TRY(run_stage(graph, fuse_into_integer_convs, err));
+    return integers->ranges.count > 0 ? run_stage(graph, map_calibrated_levels, err) : FV_OK;
 }
 
 fv_status fv_optimise_to_integers(fv_graph *graph, const fv_integers *integers, fv_error *err)

@@ -75,6 +75,7 @@ extern const fv_rule fv_rule_adopt_quantize;
 extern const fv_rule fv_rule_adopt_dequantize;
 extern const fv_rule fv_rule_drop_rounding_of_pad;
 extern const fv_rule fv_rule_raise_to_levels;
+extern const fv_rule fv_rule_pool_before_rounding;
 extern const fv_rule fv_rule_sink_to_reals;
 extern const fv_rule fv_rule_cancel_levels;
 extern const fv_rule fv_rule_round_clip_once;
@@ -84,6 +85,7 @@ extern const fv_rule fv_rule_fuse_rounded_residual;
 extern const fv_rule fv_rule_spread_to_reals;
 extern const fv_rule fv_rule_map_to_levels;
 extern const fv_rule fv_rule_map_to_reals;
+extern const fv_rule fv_rule_map_levels_in_one_step;
 
 /* Makes nodes that compute the same thing share one. */
 void fv_share_common_nodes(fv_graph *graph);

@@ -119,11 +119,26 @@ TEST(an_integer_output_does_not_hide_an_overflow)
     assert_non_null(strstr(rig.warnings, "up, high, down"));
 }
 
-TEST(the_first_run_finds_an_infinity_that_relu_hides)
+static fv_value *sunken_network(void)
 {
     fv_value *x = amplify("sink", amplify("calm", input(FV_SHAPE(1, 4, 3, 3)), 1000), -1000);
     x = unary(unary(max_pool(x), FV_AFFINE, 1e-6f, 2), FV_CLIP, 0, INFINITY);
-    output(amplify("head", x, 1));
+    return amplify("head", x, 1);
+}
+
+TEST(the_first_run_finds_an_infinity_that_relu_hides)
+{
+    output(sunken_network());
+    start(mock_open(rows), UNTUNED_FP16);
+    assert_true(error_on_constant(1) < FP16_TOLERANCE);
+    assert_non_null(strstr(rig.warnings, "sink"));
+}
+
+TEST(the_first_run_finds_it_in_a_large_network_too)
+{
+    output(sunken_network());
+    output(binary(FV_MUL, slice(rig.graph->inputs[0].value, 1, 0, 1, 1),
+                  noise(FV_SHAPE(1, 1 << 19, 1, 1), 0, 1)));
     start(mock_open(rows), UNTUNED_FP16);
     assert_true(error_on_constant(1) < FP16_TOLERANCE);
     assert_non_null(strstr(rig.warnings, "sink"));
@@ -206,6 +221,7 @@ int main(void)
         RIG_TEST(a_caller_that_stays_on_the_device_is_watched_too),
         RIG_TEST(an_integer_output_does_not_hide_an_overflow),
         RIG_TEST(the_first_run_finds_an_infinity_that_relu_hides),
+        RIG_TEST(the_first_run_finds_it_in_a_large_network_too),
         RIG_TEST(a_nan_in_the_input_is_no_overflow),
         RIG_TEST(the_caller_can_keep_layers_in_fp32),
         RIG_TEST(a_precision_is_delivered_or_refused),
