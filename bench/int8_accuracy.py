@@ -60,7 +60,9 @@ class Trial:
     flags: Sequence[str]
 
     def run(self, precision: str, command: str, *flags: object) -> list[Any]:
-        return call(command, self.engine, *self.views, "--precision", precision, *self.flags, *flags)
+        return call(
+            command, self.engine, *self.views, "--precision", precision, *self.flags, *flags
+        )
 
     def pairs(self, command: str, key: str, *flags: object) -> list[tuple[Any, Any]]:
         """For each view, what FP32 finds and what INT8 finds."""

@@ -213,7 +213,10 @@ def cache_lines(model):
 def test_a_tensorrt_cache_however_it_was_saved(shop):
     cache, lines = shop.folder / "calibration.cache", cache_lines(shop.model)
     engines = set()
-    for text in ("\n".join(lines), "\ufeff" + "\r\n\r\n".join(lines).replace(": ", ":\t") + " \r\n"):
+    for text in (
+        "\n".join(lines),
+        "\ufeff" + "\r\n\r\n".join(lines).replace(": ", ":\t") + " \r\n",
+    ):
         cache.write_bytes(text.encode())
         assert shop.build("--calibration-cache", cache)["method"] == "cache"
         engines.add(shop.engine.read_bytes())
