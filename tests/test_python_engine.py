@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import noise, save_classifier, save_graph
 from onnx import helper
+from task_helpers import save_model
 
 import fovea
 import oracle
@@ -78,6 +79,14 @@ def unaligned(array):
 def test_any_strides_are_followed(engine, view):
     a = view(noise(4, 3))
     np.testing.assert_array_equal(engine(a, np.zeros((4, 3), np.float32))[0], a)
+
+
+@pytest.mark.parametrize("dtype", "?bBhHiIlLqQefd")
+def test_every_type_comes_through(tmp_path, dtype):
+    nodes = [helper.make_node("Transpose", ["x"], ["y"])]
+    path = save_model(tmp_path / "turn.onnx", nodes, (2, 3), {"y": dtype}, dtype=dtype)
+    x = np.arange(6).reshape(2, 3).astype(dtype)
+    np.testing.assert_array_equal(fovea.Engine(path, **CPU)(x)[0], x.T, strict=True)
 
 
 def test_dlpack_alone_will_do(engine):

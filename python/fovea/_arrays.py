@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ._native import Copy, Handle, Shape
+    from ._runner import Opened
 
 # By fv_dtype.
 DTYPES: dict[int, np.dtype[Any]] = {
@@ -83,34 +83,26 @@ class GpuView(NamedTuple):
     address: int
     dtype: np.dtype[Any]
     shape: Shape
-    strides: Shape  # in bytes
+    strides: Shape | None  # in bytes; None if it is dense
     gpu: int | None  # None if the array does not say
     stream: int | None  # that may still be writing it
     keeper: object
 
-    @property
-    def is_dense(self) -> bool:
-        dense = _dense_strides(self.shape, self.dtype.itemsize)
-        return 0 in self.shape or all(
-            size == 1 or given == wanted
-            for size, given, wanted in zip(self.shape, self.strides, dense)
-        )
-
-    def wait_for(self, engine: Handle, device: str) -> None:
-        """Makes sure that a run on `device` will find the elements."""
-        where = "a GPU" if self.gpu is None else f"cuda:{self.gpu}"
-        if device == "cpu" or where not in (device, "a GPU"):
-            raise DeviceError(f"an input lies on {where}, but the model runs on {device}")
+    def wait_for(self, opened: Opened) -> None:
+        """Makes sure that the next run will find the elements."""
+        if opened.gpu < 0 or self.gpu not in (opened.gpu, None):
+            where = "a GPU" if self.gpu is None else f"cuda:{self.gpu}"
+            raise DeviceError(f"an input lies on {where}, but the model runs on {opened.device}")
         if self.stream is not None:
-            _native.wait_for_stream(engine, self.stream)
+            _native.wait_for_stream(opened.handle, self.stream)
 
 
-def _dense_strides(shape: Shape, step: int) -> Shape:
-    strides = []
-    for size in reversed(shape):
-        strides.append(step)
-        step *= size
-    return tuple(reversed(strides))
+def _unless_dense(strides: Shape, shape: Shape, dense: int) -> Shape | None:
+    for size, stride in zip(reversed(shape), reversed(strides)):
+        if stride != dense and size != 1 and 0 not in shape:
+            return strides
+        dense *= size
+    return None
 
 
 def _view_dlpack(capsule: object, stream: int) -> GpuView:
@@ -119,26 +111,27 @@ def _view_dlpack(capsule: object, stream: int) -> GpuView:
     if dtype is None:
         raise ShapeError(f"Fovea takes no arrays of DLPack's type {kind[0]} with {kind[1]} bits")
     size = dtype.itemsize
-    strides = _dense_strides(shape, size) if steps is None else tuple(s * size for s in steps)
+    strides = None if steps is None else _unless_dense(tuple(s * size for s in steps), shape, size)
     return GpuView(address, dtype, shape, strides, gpu, stream, capsule)
 
 
 def _view_interface(array: Any) -> GpuView:
     interface = array.__cuda_array_interface__
     dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
-    strides = tuple(interface.get("strides") or _dense_strides(shape, dtype.itemsize))
-    if len(strides) != len(shape) or interface.get("mask") is not None:
+    strides = tuple(interface.get("strides") or ())
+    if len(strides) not in (0, len(shape)) or interface.get("mask") is not None:
         raise ShapeError(f"a GPU array of shape {shape} has a mask, or the strides {strides}")
     # Before version 3 an array could not name its stream.
     stream = interface.get("stream", _DEFAULT_STREAM)
-    return GpuView(interface["data"][0] or 0, dtype, shape, strides, None, stream, array)
+    gaps = _unless_dense(strides, shape, dtype.itemsize)
+    return GpuView(interface["data"][0] or 0, dtype, shape, gaps, None, stream, array)
 
 
 def view_on_gpu(array: Any) -> GpuView:
     if _is_torch(array):
         # The same as below, in a fraction of the time and without the default stream.
         torch = sys.modules["torch"]
-        stream = torch.cuda.current_stream(array.get_device()).cuda_stream
+        stream = torch._C._cuda_getCurrentRawStream(array.get_device())
         return _view_dlpack(torch.to_dlpack(array), stream)
     if hasattr(array, "__dlpack__"):
         return _view_dlpack(array.__dlpack__(stream=_DEFAULT_STREAM), _DEFAULT_STREAM)
@@ -191,13 +184,15 @@ class DeviceArray:
         return _native.make_dlpack(self._snapshot, self._address, self._gpu, kind, self.shape)
 
 
-def converter_to_kind_of(array: Any) -> Callable[[DeviceArray], Any]:
-    """What turns an output into an array of the library that `array` is from, if it can be."""
-    if _is_torch(array):
-        from_capsule = sys.modules["torch"].from_dlpack
-        return lambda output: from_capsule(output.__dlpack__())
-    if hasattr(array, "__array_namespace__"):
-        library = array.__array_namespace__()
+def share_like(
+    example: Any, snapshot: Handle, gpu: int, outputs: list[tuple[int, int, Shape]]
+) -> list[Any]:
+    """A snapshot's outputs as arrays of the library that `example` is from, if they can be."""
+    arrays = [DeviceArray(snapshot, gpu, *output) for output in outputs]
+    if _is_torch(example):
+        return [sys.modules["torch"].from_dlpack(array.__dlpack__()) for array in arrays]
+    if hasattr(example, "__array_namespace__"):
+        library = example.__array_namespace__()
     else:
-        library = sys.modules.get(type(array).__module__.partition(".")[0])
-    return getattr(library, "from_dlpack", lambda output: output)
+        library = sys.modules.get(type(example).__module__.partition(".")[0])
+    return list(map(library.from_dlpack, arrays)) if hasattr(library, "from_dlpack") else arrays

@@ -14,7 +14,11 @@ from ._runner import Opened, Precision, Runner, Tuning, engine_options
 from ._values import Path
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from ._native import Tensor
+
+_MOST_AXES = 8
 
 
 class Outputs(Tuple[Any, ...]):
@@ -81,39 +85,25 @@ class Engine(Runner):
         The outputs are the caller's to keep. They are NumPy arrays, unless an input lies on the
         GPU: then they stay there, as arrays of that input's library.
         """
-        opened = self._use()
-        given = self._in_order(arrays, named) if named else arrays
-        tensors, keepers, on_gpu = [], [], None
-        for array in given:
-            if type(array) is np.ndarray or not _arrays.is_on_gpu(array):
-                tensor, keeper = _borrow_from_host(array)
-            else:
-                tensor, keeper = _borrow_from_gpu(array, opened)
-                on_gpu = array if on_gpu is None else on_gpu
-            tensors.append(tensor)
-            keepers.append(keeper)
-
-        if on_gpu is None:
-            with opened.lock:
-                copies = _native.run(opened.context, tensors, len(self._output_names))
+        opened, names = self._opened or self._use(), self._output_names
+        if named:
+            arrays = self._in_order(arrays, named)
+        with opened.lock:
+            copies = _native.run_arrays(opened.context, arrays, np.ndarray, len(names))
+        if copies is not None:
             outputs = Outputs(map(_arrays.from_copy, copies))
+        elif any(on_gpu := list(map(_arrays.is_on_gpu, arrays))):
+            outputs = _run_on_gpu(opened, arrays, on_gpu)
         else:
-            outputs = self._run_on_gpu(opened, tensors, on_gpu)
-        outputs.names = self._output_names
+            return self(*map(_make_plain, arrays))
+        outputs.names = names
         return outputs
 
-    def _run_on_gpu(self, opened: Opened, tensors: list[Tensor], example: object) -> Outputs:
-        with opened.lock:
-            snapshot, made = _native.run_on_device(opened.context, tensors, len(self._output_names))
-        gpu = int(opened.device.partition(":")[2])
-        convert = _arrays.converter_to_kind_of(example)
-        return Outputs([convert(_arrays.DeviceArray(snapshot, gpu, *each)) for each in made])
-
-    def _in_order(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> Sequence[Any]:
+    def _in_order(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
         rest = [port.name for port in self.inputs[len(arrays) :]]
         if set(rest) != set(named):
             raise ShapeError(f"the inputs left to name are {rest}, but got {list(named)}")
-        return [*arrays, *(named[name] for name in rest)]
+        return (*arrays, *(named[name] for name in rest))
 
     def calibrate(
         self,
@@ -142,20 +132,36 @@ class Engine(Runner):
         _native.save_engine(self._use().handle, None, os.fsencode(path))
 
 
-def _borrow_from_host(given: Any) -> tuple[Tensor, object]:
+def _run_on_gpu(opened: Opened, arrays: Sequence[Any], on_gpu: list[bool]) -> Outputs:
+    borrowed = [
+        _borrow_from_gpu(array, opened) if is_there else _borrow_from_host(array)
+        for array, is_there in zip(arrays, on_gpu)
+    ]
+    with opened.lock:
+        snapshot, made = _native.run_on_device(opened.context, [each[0] for each in borrowed])
+    return Outputs(_arrays.share_like(arrays[on_gpu.index(True)], snapshot, opened.gpu, made))
+
+
+def _make_plain(given: Any) -> NDArray[Any]:
+    """An array that the library can read where it lies: a view if that will do, else a copy."""
     array = given if type(given) is np.ndarray else _arrays.to_numpy(given)
-    code, flags = _arrays.code_of(array.dtype), array.flags
-    if not (flags.c_contiguous and flags.aligned):
-        array = array.copy()
-    return (_native.address_of(array), code, False, array.shape), array
+    _arrays.code_of(array.dtype)
+    if array.ndim > _MOST_AXES:
+        raise ShapeError(f"an array has {array.ndim} axes, and the most is {_MOST_AXES}")
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+
+def _borrow_from_host(given: Any) -> tuple[Tensor, object]:
+    array = _make_plain(given)
+    return (_native.address_of(array), _arrays.code_of(array.dtype), False, array.shape), array
 
 
 def _borrow_from_gpu(array: Any, opened: Opened) -> tuple[Tensor, object]:
     view = _arrays.view_on_gpu(array)
-    if not view.is_dense:
+    if view.strides is not None:
         raise ShapeError(
             f"a GPU array must be contiguous, but one of shape {view.shape} has strides of "
             f"{view.strides} bytes"
         )
-    view.wait_for(opened.handle, opened.device)
+    view.wait_for(opened)
     return (view.address, _arrays.code_of(view.dtype), True, view.shape), view

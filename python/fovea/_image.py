@@ -50,12 +50,12 @@ class Image:
         self._format = format and format.lower()
         if type(source) is np.ndarray:
             self._borrow(source)
+        elif _arrays.is_on_gpu(source):
+            self._array = source
         elif isinstance(source, (str, os.PathLike, bytes, bytearray)) or _is_pillow(source):
             if format is not None:
                 raise ArgumentError(f"only an array has a format, not a {type(source).__name__}")
             self._read(source)
-        elif _arrays.is_on_gpu(source):
-            self._array = source
         else:
             self._borrow(_arrays.to_numpy(source))
 
@@ -87,7 +87,7 @@ class Image:
                 f"the rows of an image on a GPU must be contiguous, but one of shape {view.shape} "
                 f"has strides of {view.strides} bytes"
             )
-        view.wait_for(opened.handle, opened.device)
+        view.wait_for(opened)
         keepers.append(view)
         return _native.wrap_pixels(view.address, True, _FORMATS.index(format), width, height, row)
 
@@ -181,10 +181,12 @@ def _measure(dtype: np.dtype[Any], shape: Shape, format: str | None) -> tuple[st
     return format, width, height
 
 
-def _row_stride(format: str, shape: Shape, strides: Shape) -> int | None:
+def _row_stride(format: str, shape: Shape, strides: Shape | None) -> int | None:
     """Bytes from one row to the next, or None if the library cannot read the array as it lies."""
     channels = _CHANNELS[format]
     dense = shape[1] * channels
+    if strides is None:
+        return dense
     row = strides[0] if shape[0] > 1 else dense
     is_packed = (shape[1] == 1 or strides[1] == channels) and (channels == 1 or strides[2] == 1)
     return row if is_packed and (row == dense or (row > dense and format != "i420")) else None

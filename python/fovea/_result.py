@@ -74,7 +74,6 @@ class Result(Sequence[Finding]):
 
     Attributes:
         kind: That of its task.
-        image: What the task was given, which is not a copy. A pickle leaves it out.
     """
 
     # What has been fetched from the library so far. A pickle holds all of it, and no handle.
@@ -82,10 +81,18 @@ class Result(Sequence[Finding]):
     _map: NDArray[Any] | None = None
     _json: str | None = None
 
-    def __init__(self, handle: Handle, kind: Kind, image: Image) -> None:
+    def __init__(self, handle: Handle, kind: Kind, image: Image | NDArray[Any]) -> None:
         self._handle: Handle | None = handle
         self.kind = kind
-        self.image: Image | None = image
+        self._image: Image | NDArray[Any] | None = image
+
+    @property
+    def image(self) -> Image:
+        """What the task was given, which is not a copy."""
+        if self._image is None:
+            raise ArgumentError("a pickled result has no image")
+        self._image = as_image(self._image)
+        return self._image
 
     def _live_handle(self) -> Handle:
         if self._handle is None:
@@ -133,7 +140,6 @@ class Result(Sequence[Finding]):
 
     def _make_json(self) -> str:
         handle, image = self._live_handle(), self.image
-        assert image is not None
         line = _native.result_json(handle, os.fsencode(image.source or ""), image.frame)
         return line if image.time is None else json.dumps({**json.loads(line), "time": image.time})
 
@@ -167,7 +173,7 @@ class Result(Sequence[Finding]):
     def __getstate__(self) -> dict[str, Any]:
         line = self._json or self._make_json()
         fetched = {"_findings": self.findings, "_map": self.map, "_json": line}
-        return {**fetched, "kind": self.kind, "image": None, "_handle": None}
+        return {**fetched, "kind": self.kind, "_image": None, "_handle": None}
 
     def __repr__(self) -> str:
         line = self.to_dict()
@@ -187,5 +193,5 @@ class Result(Sequence[Finding]):
         return "\n  ".join(lines)
 
     def _repr_png_(self) -> bytes | None:
-        can_draw = self.image is not None and self.image._host_handle is not None
+        can_draw = self._image is not None and self.image._host_handle is not None
         return self.draw().encode() if can_draw else None

@@ -59,6 +59,7 @@ class Opened:
         self.context = handle if context is None else context
         self.lock = threading.Lock()
         self.device, precision = _native.describe_engine(handle)
+        self.gpu = int(self.device.partition(":")[2] or -1)
         self.precision = _PRECISIONS[precision]
 
 

@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_args, overload
 
+import numpy as np
+
 from . import _native, _values
 from ._calibration import Method, calibrated
 from ._errors import ArgumentError
@@ -114,7 +116,12 @@ class Task(Runner):
 
         An image is an `Image`, or anything that one can be made from.
         """
-        opened = self._use()
+        opened = self._opened or self._use()
+        if type(given) is np.ndarray:
+            with opened.lock:
+                result = _native.run_rgb_array(opened.handle, given)
+            if result is not None:
+                return Result(result, self.kind, given)
         if isinstance(given, (list, tuple)):
             return self._run(opened, [as_image(each) for each in given], None)
         return self._run(opened, [as_image(given)], None)[0]

@@ -9,19 +9,56 @@ typedef struct numpy_interface {
     void *data;
 } numpy_interface;
 
-/* Several times faster than any of the ways that NumPy offers in Python. */
+/* C order, aligned, and in the host's byte order. */
+#define NUMPY_PLAIN 0x301
+
+/* Several times faster than any of the ways that NumPy offers in Python. Yields a capsule. */
+static PyObject *open_numpy(PyObject *array, const numpy_interface **out)
+{
+    static PyObject *name;
+    if (!name && !(name = PyUnicode_InternFromString("__array_struct__")))
+        return NULL;
+    PyObject *capsule = PyObject_GetAttr(array, name);
+    *out = capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;
+    return capsule;
+}
+
 METHOD(address_of)
 {
     PyObject *array;
-    static PyObject *name;
-    if (!PyArg_ParseTuple(args, "O", &array) ||
-        (!name && !(name = PyUnicode_InternFromString("__array_struct__"))))
+    const numpy_interface *interface = NULL;
+    if (!PyArg_ParseTuple(args, "O", &array))
         return NULL;
-    PyObject *capsule = PyObject_GetAttr(array, name);
-    const numpy_interface *interface = capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;
+    PyObject *capsule = open_numpy(array, &interface);
     PyObject *address = interface ? PyLong_FromVoidPtr(interface->data) : NULL;
     Py_XDECREF(capsule);
     return address;
+}
+
+/* NumPy's letter for a kind is the first of the type's name. */
+static fv_dtype dtype_of(const numpy_interface *interface)
+{
+    for (fv_dtype dtype = FV_F32; dtype <= FV_U64; dtype++)
+        if (fv_dtype_size(dtype) == (size_t)interface->item_size && interface->item_size > 0 &&
+            *fv_dtype_name(dtype) == interface->kind)
+            return dtype;
+    return FV_DTYPE_NONE;
+}
+
+bool view_plain_array(PyObject *array, fv_tensor *out)
+{
+    const numpy_interface *interface = NULL;
+    PyObject *capsule = open_numpy(array, &interface);
+    *out = (fv_tensor){FV_DTYPE_NONE};
+    if (!interface) {
+        PyErr_Clear();
+    } else if ((interface->flags & NUMPY_PLAIN) == NUMPY_PLAIN && interface->rank <= FV_MAX_RANK) {
+        *out = (fv_tensor){dtype_of(interface), FV_MEMORY_HOST, {interface->rank}, interface->data};
+        for (int axis = 0; axis < interface->rank; axis++)
+            out->shape.dims[axis] = interface->shape[axis];
+    }
+    Py_XDECREF(capsule);
+    return out->dtype != FV_DTYPE_NONE;
 }
 
 #define DLPACK_NAME "dltensor"
@@ -39,6 +76,15 @@ typedef struct dlpack {
     void (*deleter)(struct dlpack *self);
 } dlpack;
 
+static bool is_dense(const dlpack *array)
+{
+    for (int64_t axis = array->rank, dense = 1; array->strides && axis-- > 0;
+         dense *= array->shape[axis])
+        if (array->strides[axis] != dense)
+            return false;
+    return true;
+}
+
 /* The capsule is not consumed, so the array lasts as long as it does. */
 METHOD(read_dlpack)
 {
@@ -51,7 +97,7 @@ METHOD(read_dlpack)
     return Py_BuildValue(
         "Ni(ii)NN", PyLong_FromVoidPtr(array->data + array->byte_offset), array->device_index,
         array->type_code, array->bits * array->lanes, make_integers(array->shape, array->rank),
-        array->strides ? make_integers(array->strides, array->rank) : Py_BuildValue(""));
+        is_dense(array) ? Py_BuildValue("") : make_integers(array->strides, array->rank));
 }
 
 typedef struct lent_array {

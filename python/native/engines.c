@@ -152,42 +152,36 @@ fv_tensor *read_tensors(PyObject *list)
     return tensors;
 }
 
-typedef struct run_request {
-    fv_context *context;
-    PyObject *inputs;
-    Py_ssize_t output_count;
-} run_request;
-
-static bool read_request(PyObject *args, run_request *out)
+static fv_status run_to_host(fv_context *context, fv_tensor *tensors, size_t input_count,
+                             size_t output_count, fv_error *err)
 {
-    return PyArg_ParseTuple(args, "O&O!n", HANDLE(context, &out->context), &PyList_Type,
-                            &out->inputs, &out->output_count);
-}
-
-static fv_status run_to_host(const run_request *request, const fv_tensor *inputs, size_t count,
-                             fv_tensor *outputs, fv_error *err)
-{
-    fv_status status = fv_context_run(request->context, inputs, count, err);
-    for (size_t i = 0; status == FV_OK && i < (size_t)request->output_count; i++)
-        status = fv_context_output(request->context, i, FV_MEMORY_HOST, &outputs[i], err);
+    fv_status status = fv_context_run(context, tensors, input_count, err);
+    for (size_t i = 0; status == FV_OK && i < output_count; i++)
+        status = fv_context_output(context, i, FV_MEMORY_HOST, &tensors[input_count + i], err);
     return status;
 }
 
-METHOD(run)
+METHOD(run_arrays)
 {
-    run_request request;
-    if (!read_request(args, &request))
+    fv_context *context;
+    PyObject *arrays, *array_type;
+    Py_ssize_t output_count;
+    if (!PyArg_ParseTuple(args, "O&O!On", HANDLE(context, &context), &PyTuple_Type, &arrays,
+                          &array_type, &output_count))
         return NULL;
-    const size_t count = (size_t)PyList_Size(request.inputs);
-    SCRATCH fv_tensor *inputs = read_tensors(request.inputs);
-    SCRATCH fv_tensor *outputs =
-        inputs ? allocate((size_t)request.output_count, sizeof *outputs) : NULL;
-    if (!outputs || !CALL(run_to_host(&request, inputs, count, outputs, &err)))
+    const Py_ssize_t count = PyTuple_Size(arrays);
+    SCRATCH fv_tensor *tensors = allocate((size_t)(count + output_count), sizeof *tensors);
+    for (Py_ssize_t i = 0; tensors && i < count; i++) {
+        PyObject *array = PyTuple_GetItem(arrays, i);
+        if ((PyObject *)Py_TYPE(array) != array_type || !view_plain_array(array, &tensors[i]))
+            return Py_BuildValue("");
+    }
+    if (!tensors || !CALL(run_to_host(context, tensors, (size_t)count, (size_t)output_count, &err)))
         return NULL;
 
     PyObject *list = PyList_New(0);
-    for (Py_ssize_t i = 0; list && i < request.output_count; i++)
-        list = with_item(list, copy_tensor(&outputs[i]));
+    for (Py_ssize_t i = 0; list && i < output_count; i++)
+        list = with_item(list, copy_tensor(&tensors[count + i]));
     return list;
 }
 
@@ -200,20 +194,21 @@ static fv_status run_to_snapshot(fv_context *context, const fv_tensor *inputs, s
 
 METHOD(run_on_device)
 {
-    run_request request;
-    if (!read_request(args, &request))
+    fv_context *context;
+    PyObject *input_list;
+    if (!PyArg_ParseTuple(args, "O&O!", HANDLE(context, &context), &PyList_Type, &input_list))
         return NULL;
-    const size_t count = (size_t)PyList_Size(request.inputs);
-    SCRATCH fv_tensor *inputs = read_tensors(request.inputs);
+    const size_t count = (size_t)PyList_Size(input_list);
+    SCRATCH fv_tensor *inputs = read_tensors(input_list);
     fv_snapshot *snapshot = NULL;
     if (inputs)
-        CALL(run_to_snapshot(request.context, inputs, count, &snapshot, &err));
+        CALL(run_to_snapshot(context, inputs, count, &snapshot, &err));
     PyObject *handle = wrap(&snapshot_kind, snapshot);
     if (!handle)
         return NULL;
 
     PyObject *list = PyList_New(0);
-    for (size_t i = 0; list && i < (size_t)request.output_count; i++) {
+    for (size_t i = 0; list && fv_snapshot_output(snapshot, i); i++) {
         const fv_tensor *output = fv_snapshot_output(snapshot, i);
         list =
             with_item(list, Py_BuildValue("NiN", PyLong_FromVoidPtr(output->data), output->dtype,
@@ -231,7 +226,7 @@ PyMethodDef engine_methods[] = {
     {METHOD_ROW(save_engine)},
     {METHOD_ROW(engine_bytes)},
     {METHOD_ROW(create_context)},
-    {METHOD_ROW(run)},
+    {METHOD_ROW(run_arrays)},
     {METHOD_ROW(run_on_device)},
     {0},
 };

@@ -103,6 +103,11 @@ PyObject *copy_tensor(const fv_tensor *tensor);
 /* Appends `item`, which it takes over. If either is NULL it drops both, and yields NULL. */
 PyObject *with_item(PyObject *list, PyObject *item);
 
+/* arrays.c */
+
+/* Of a NumPy array. False, with no exception, unless the library can take it as it is. */
+bool view_plain_array(PyObject *array, fv_tensor *out);
+
 /* engines.c */
 
 /* A converter from a tuple. Declare the options with ENGINE_OPTIONS, which frees their lists. */

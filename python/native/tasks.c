@@ -100,18 +100,13 @@ static void *unwrap_all(const handle_kind *kind, PyObject *list, Py_ssize_t coun
     return (void *)objects;
 }
 
-/* Takes over every result, whether or not an exception is set. */
-static PyObject *wrap_results(const fv_task *task, fv_result **results, Py_ssize_t count)
+static PyObject *wrap_result(const fv_task *task, fv_result *result)
 {
-    const bool is_on_cpu = strcmp(fv_engine_device(fv_task_engine(task)), "cpu") == 0;
-    PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
-    for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *handle = wrap(&result_kind, results[i]);
-        if (handle && !is_on_cpu && fv_result_map(results[i]))
-            bind_to_process(handle);
-        list = with_item(list, handle);
-    }
-    return list;
+    PyObject *handle = wrap(&result_kind, result);
+    if (handle && fv_result_map(result) &&
+        strcmp(fv_engine_device(fv_task_engine(task)), "cpu") != 0)
+        bind_to_process(handle);
+    return handle;
 }
 
 METHOD(run_task)
@@ -130,7 +125,39 @@ METHOD(run_task)
     if (!results)
         return NULL;
     CALL(fv_task_run(task, images, histories, (size_t)count, results, &err));
-    return wrap_results(task, results, count);
+    PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
+    for (Py_ssize_t i = 0; i < count; i++)
+        list = with_item(list, wrap_result(task, results[i]));
+    return list;
+}
+
+static fv_status run_frame(fv_task *task, const fv_frame *frame, fv_result **out, fv_error *err)
+{
+    fv_image *image;
+    fv_status status = fv_image_wrap(frame, &image, err);
+    if (status == FV_OK)
+        status = fv_task_run(task, (const fv_image *[]){image}, NULL, 1, out, err);
+    fv_image_destroy(image);
+    return status;
+}
+
+/* The usual call, in one step. */
+METHOD(run_rgb_array)
+{
+    fv_task *task;
+    PyObject *array;
+    fv_tensor pixels;
+    if (!PyArg_ParseTuple(args, "O&O", HANDLE(task, &task), &array))
+        return NULL;
+    const int64_t *dims = pixels.shape.dims;
+    if (!view_plain_array(array, &pixels) || pixels.dtype != FV_U8 || pixels.shape.rank != 3 ||
+        dims[2] != 3 || dims[0] * dims[1] == 0 || dims[0] * dims[1] > INT_MAX)
+        return Py_BuildValue("");
+    const fv_frame frame = {sizeof frame, FV_PIXEL_RGB, .width = (int)dims[1],
+                            .height = (int)dims[0], .planes = {pixels.data}};
+    fv_result *result = NULL;
+    CALL(run_frame(task, &frame, &result, &err));
+    return wrap_result(task, result);
 }
 
 static PyObject *make_finding(const fv_finding *finding)
@@ -190,8 +217,17 @@ METHOD(draw_result)
 }
 
 PyMethodDef task_methods[] = {
-    {METHOD_ROW(create_task)},   {METHOD_ROW(describe_model)},  {METHOD_ROW(clone_task)},
-    {METHOD_ROW(describe_task)}, {METHOD_ROW(adjust_task)},     {METHOD_ROW(create_history)},
-    {METHOD_ROW(run_task)},      {METHOD_ROW(result_findings)}, {METHOD_ROW(result_map)},
-    {METHOD_ROW(result_json)},   {METHOD_ROW(draw_result)},     {0},
+    {METHOD_ROW(create_task)},
+    {METHOD_ROW(describe_model)},
+    {METHOD_ROW(clone_task)},
+    {METHOD_ROW(describe_task)},
+    {METHOD_ROW(adjust_task)},
+    {METHOD_ROW(create_history)},
+    {METHOD_ROW(run_task)},
+    {METHOD_ROW(run_rgb_array)},
+    {METHOD_ROW(result_findings)},
+    {METHOD_ROW(result_map)},
+    {METHOD_ROW(result_json)},
+    {METHOD_ROW(draw_result)},
+    {0},
 };
