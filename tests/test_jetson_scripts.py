@@ -210,7 +210,7 @@ def test_flags_override_options(photos):
 
 @pytest.fixture
 def gstreamer():
-    if not any(BUILD.glob("libfovea-gstreamer*.so")):
+    if not any(BUILD.glob("fovea-gstreamer*.so")):
         pytest.skip("built without GStreamer")
 
 

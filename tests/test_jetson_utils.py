@@ -200,7 +200,7 @@ def test_bayer(pattern):
 
 
 @pytest.mark.parametrize("filter", ["point", "linear"])
-@pytest.mark.parametrize("size", [(5, 7), (14, 10), (149, 23)])
+@pytest.mark.parametrize("size", [(5, 7), (14, 10), (300, 23)])
 @pytest.mark.parametrize(("channels", "dtype"), [(3, np.uint8), (4, np.float32), (1, np.uint8)])
 def test_resize(filter, size, channels, dtype):
     pixels = noise(channels=channels, dtype=dtype)
@@ -333,6 +333,9 @@ def test_streams_and_events():
     utils.cudaDeviceSynchronize()
     assert utils.cudaEventQuery(end) and utils.cudaEventElapsedTime(start, end) > 0
     assert np.array_equal(output, noise()[..., ::-1])
+    dropped = int(utils.cudaEventRecord())
+    with fails("not a live"):
+        utils.cudaEventDestroy(dropped)
     for destroy, handle in (
         *((utils.cudaStreamDestroy, stream) for stream in (first, second)),
         *((utils.cudaEventDestroy, event) for event in (start, end)),

@@ -21,13 +21,15 @@ class glDisplay:
     def __init__(
         self,
         title: str = "NVIDIA Jetson",
-        width: int = -1,
-        height: int = -1,
+        width: float = -1,
+        height: float = -1,
         r: float = 0.05,
         g: float = 0.05,
         b: float = 0.05,
         a: float = 1,
     ) -> None:
+        if isinstance(width, float) and width <= 1:  # in 2019 the colour came right after the title
+            width, height, r, g, b, a = -1, -1, width, height, r, g
         self._title, self._is_maximized, self._is_fullscreen = title, False, False
         self._grows = width <= 0 or height <= 0
         self._frame = None if self._grows else cudaImage(width, height)

@@ -1,7 +1,7 @@
 """CUDA's streams and events, as integers that other CUDA code can share."""
 
 from ctypes import POINTER, c_bool, c_float, c_int, c_void_p
-from typing import Optional
+from typing import Callable, ClassVar, Dict, Optional
 
 from ._library import OUT, address, fallible, whole
 
@@ -18,6 +18,17 @@ _record = fallible("fvc_event_record", c_void_p, c_void_p)
 _query = fallible("fvc_event_query", c_void_p, POINTER(c_bool))
 _synchronize_event = fallible("fvc_event_synchronize", c_void_p)
 _elapsed = fallible("fvc_event_elapsed", c_void_p, c_void_p, POINTER(c_float))
+
+
+class _PassingEvent(int):
+    """Goes with its last reference, as scripts record a new one on each frame and drop it."""
+
+    owners: ClassVar[Dict[int, int]] = {}  # each live handle, and the id() of its object
+
+    def __del__(self, destroy: Callable[..., None] = _destroy_event) -> None:
+        if self.owners.get(self) == id(self):
+            del self.owners[self]
+            destroy("jetson.utils -- failed to destroy an event", self)
 
 
 def cudaDeviceSynchronize() -> None:
@@ -49,12 +60,15 @@ def cudaEventCreate() -> int:
 
 
 def cudaEventDestroy(event: int) -> None:
+    _PassingEvent.owners.pop(event, None)
     _destroy_event(_FAILED, address(event))
 
 
 def cudaEventRecord(event: Optional[int] = 0, stream: Optional[int] = 0) -> int:
-    """Returns the event, which is a new one if none is given."""
-    event = event or cudaEventCreate()
+    """Returns the event. If none is given it is a new one, which lasts while it is referred to."""
+    if not event:
+        event = _PassingEvent(cudaEventCreate())
+        event.owners[int(event)] = id(event)
     _record(_FAILED, address(event), address(stream))
     return event
 
