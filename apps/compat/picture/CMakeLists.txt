@@ -15,6 +15,6 @@ if(targets)
 endif()
 
 add_library(fovea_pictures OBJECT ${sources} ${fatbin})
-target_compile_options(fovea_pictures PRIVATE -ffp-contract=off)
+target_compile_options(fovea_pictures PRIVATE -ffp-contract=off -fno-trapping-math)
 target_include_directories(fovea_pictures PRIVATE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/apps)

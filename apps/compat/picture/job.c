@@ -3,7 +3,6 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "gpu.h"
 
@@ -24,50 +23,6 @@ void job_cover(pixel_job *job, double left, double top, double width, double hei
     job->top = clip(top, job->out.height);
     job->right = clip(left + width, job->out.width);
     job->bottom = clip(top + height, job->out.height);
-}
-
-static void copy_rows(const pixel_job *job)
-{
-    const size_t pixel = bits_per_pixel(job->out.format) / 8;
-    for (int y = job->top; y < job->bottom; y++) {
-        const size_t from = (size_t)(y - job->y) * job->in.width + (job->left - job->x);
-        const size_t to = (size_t)y * job->out.width + job->left;
-        memmove((char *)job->out.data + to * pixel, (char *)job->in.data + from * pixel,
-                (job->right - job->left) * pixel);
-    }
-}
-
-/* The job comes by value, or each byte that is stored could have changed it. */
-PIXEL_FN void visit(const pixel_job job, job_kind kind, fvc_format in_format, fvc_format out_format)
-{
-    fvc_picture in = job.in, out = job.out;
-    in.format = in_format;
-    out.format = out_format;
-    for (int y = job.top; y < job.bottom; y++)
-        for (int x = job.left; x < job.right; x++)
-            run_pixel(&job, kind, in, out, x, y);
-}
-
-static void run_on_host(const pixel_job *job)
-{
-    const fvc_format in = job->in.format, out = job->out.format;
-    /* What runs on every frame gets a loop of its own. A shape has no input, which reads as 0. */
-#define SPECIAL(special_kind, special_in, special_out)                               \
-    if (job->kind == (special_kind) && in == (special_in) && out == (special_out)) { \
-        visit(*job, special_kind, special_in, special_out);                          \
-        return;                                                                      \
-    }
-    SPECIAL(JOB_COPY, FVC_RGB8, FVC_BGR8)
-    SPECIAL(JOB_COPY, FVC_BGR8, FVC_RGB8)
-    SPECIAL(JOB_RESIZE, FVC_RGB8, FVC_RGB8)
-    SPECIAL(JOB_RESIZE, FVC_RGBA32F, FVC_RGB8)
-    SPECIAL(JOB_BLEND_GRID, FVC_RGBA32F, FVC_RGB8)
-    SPECIAL(JOB_RECT, 0, FVC_RGB8)
-
-    if (job->kind == JOB_COPY && in == out && !is_yuv(in))
-        copy_rows(job);
-    else
-        visit(*job, job->kind, in, out);
 }
 
 static fv_status launch(const pixel_job *job, void *stream, fv_error *err)
@@ -109,7 +64,7 @@ static fv_status run_in_place(const pixel_job *job, bool on_gpu, void *stream, f
     if (on_gpu)
         return launch(job, stream, err);
     TRY(fvc_stream_synchronize(stream, err));
-    run_on_host(job);
+    job_run_on_host(job);
     return FV_OK;
 }
 

@@ -21,4 +21,7 @@ void job_cover(pixel_job *job, double left, double top, double width, double hei
 /* Checks the job's pictures, runs it where its output lies, and waits. */
 fv_status job_run(pixel_job *job, void *stream, fv_error *err);
 
+/* The part of job_run() for a checked job whose pictures the host can address. */
+void job_run_on_host(const pixel_job *job);
+
 #endif

@@ -203,31 +203,36 @@ PIXEL_FN void encode_yuv(fvc_picture in, fvc_picture out, int x, int y)
     put(out, at.v, (mean.r - luma(mean)) / 1.402f + 128.5f);
 }
 
-PIXEL_FN int cell_at(float u, int cells)
+/* Where a pixel lies along one side of a stretched grid: `share` of the way between two cells. */
+typedef struct tap {
+    int cell, next;
+    float share;
+} tap;
+
+PIXEL_FN tap find_tap(int x, int size, int cells, fvc_filter filter)
 {
-    return (int)u < cells ? (int)u : cells - 1;
+    /* Rounding must not shift a column between pictures of one width. */
+    float u = size == cells ? (float)x : (float)x / (float)size * (float)cells;
+    if (filter == FVC_LINEAR)
+        u = u > 0.5f ? u - 0.5f : 0;
+    const int cell = (int)u < cells ? (int)u : cells - 1;
+    const tap found = {cell, cell + (cell + 1 < cells), u - (float)cell};
+    return found;
 }
 
-/* Rounding must not shift a column between pictures of one width. */
-PIXEL_FN float stretch(int x, int size, int cells)
+PIXEL_FN fvc_color sample_row(fvc_picture in, tap column, int y)
 {
-    return size == cells ? (float)x : (float)x / (float)size * (float)cells;
+    return mix(load(in, column.cell, y), load(in, column.next, y), column.share);
 }
 
 /* The colour of `in`, stretched over `out`, at a pixel of that. */
 PIXEL_FN fvc_color sample(fvc_picture in, fvc_picture out, fvc_filter filter, int x, int y)
 {
-    float u = stretch(x, out.width, in.width), v = stretch(y, out.height, in.height);
-    if (filter == FVC_POINT)
-        return load(in, cell_at(u, in.width), cell_at(v, in.height));
-
-    u = u > 0.5f ? u - 0.5f : 0;
-    v = v > 0.5f ? v - 0.5f : 0;
-    const int left = cell_at(u, in.width), top = cell_at(v, in.height);
-    const int right = left + (left + 1 < in.width), bottom = top + (top + 1 < in.height);
-    return mix(mix(load(in, left, top), load(in, right, top), u - (float)left),
-               mix(load(in, left, bottom), load(in, right, bottom), u - (float)left),
-               v - (float)top);
+    const tap column = find_tap(x, out.width, in.width, filter);
+    const tap row = find_tap(y, out.height, in.height, filter);
+    if (filter != FVC_LINEAR)
+        return load(in, column.cell, row.cell);
+    return mix(sample_row(in, column, row.cell), sample_row(in, column, row.next), row.share);
 }
 
 PIXEL_FN void blend(fvc_picture p, int x, int y, fvc_color c, bool keeps_alpha)
@@ -273,6 +278,19 @@ PIXEL_FN bool is_on_line(const pixel_job *job, float u, float v)
     return u * u + v * v <= job->reach * job->reach;
 }
 
+PIXEL_FN void use_sample(const pixel_job *job, job_kind kind, fvc_picture out, int x, int y,
+                         fvc_color c)
+{
+    if (kind == JOB_RESIZE)
+        store(out, x, y, c);
+    else if (kind == JOB_BLEND_GRID)
+        blend(out, x, y, c, false);
+    else if (kind == JOB_WEIGH_GRID)
+        weigh(out, x, y, clamp_to(c.r, 1), job->with_alpha);
+    else
+        store(out, x, y, load(job->palette, (int)clamp_to(c.r, job->palette.width - 1), 0));
+}
+
 /* `kind`, `in` and `out` repeat the job's, so that a caller can make constants of them. */
 PIXEL_FN void run_pixel(const pixel_job *job, job_kind kind, fvc_picture in, fvc_picture out, int x,
                         int y)
@@ -295,19 +313,11 @@ PIXEL_FN void run_pixel(const pixel_job *job, job_kind kind, fvc_picture in, fvc
         store(out, x, y, normalize(job, load(in, x, y)));
         break;
     case JOB_RESIZE:
-        store(out, x, y, sample(in, out, job->filter, x, y));
-        break;
     case JOB_BLEND_GRID:
-        blend(out, x, y, sample(in, out, job->filter, x, y), false);
-        break;
     case JOB_WEIGH_GRID:
-        weigh(out, x, y, clamp_to(sample(in, out, job->filter, x, y).r, 1), job->with_alpha);
+    case JOB_PAINT_GRID:
+        use_sample(job, kind, out, x, y, sample(in, out, job->filter, x, y));
         break;
-    case JOB_PAINT_GRID: {
-        const float level = sample(in, out, job->filter, x, y).r;
-        store(out, x, y, load(job->palette, (int)clamp_to(level, job->palette.width - 1), 0));
-        break;
-    }
     case JOB_RECT:
         blend(out, x, y, job->color, true);
         break;
