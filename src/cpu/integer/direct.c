@@ -56,25 +56,36 @@ static int64_t panel_offset(const fv_int_layer *layer, int group, int channel)
     return (group * fv_round_up(layer->group_outputs, FV_LANES) + channel) * channel_bytes(layer);
 }
 
+/* Puts `count` weights, `step` apart, into a lane of a panel from its byte `k` on. */
+static void pack_weights(uint8_t *lane, size_t pitch, size_t k, const int8_t *from, int64_t step,
+                         int count)
+{
+    for (; k % FV_WORD_BYTES == 0 && count >= FV_WORD_BYTES; count -= FV_WORD_BYTES) {
+        const int8_t quad[] = {from[0], from[step], from[2 * step], from[3 * step]};
+        memcpy(lane + k / FV_WORD_BYTES * pitch, quad, sizeof quad);
+        k += FV_WORD_BYTES, from += FV_WORD_BYTES * step;
+    }
+    for (; count > 0; count--, k++, from += step)
+        lane[k / FV_WORD_BYTES * pitch + k % FV_WORD_BYTES] = (uint8_t)*from;
+}
+
 /* Into one lane of a panel, whose rows are `pitch` bytes apart. */
 static void pack_channel(const fv_int_layer *layer, int channel, uint8_t *lane, int64_t pitch)
 {
     const fv_window *window = &layer->window;
     const int taps = fv_taps(window), inputs = window->in_channels / window->groups;
     const int outputs = window->out_channels / window->groups;
-    const size_t skipped = (size_t)(channel % layer->group_outputs / outputs) * (size_t)inputs;
-    const int8_t *filter = (const int8_t *)layer->node->inputs[FV_CONV_WEIGHTS]->data +
-                           (int64_t)channel * inputs * taps;
-    int32_t total = 0;
-    for (int tap = 0; tap < taps; tap++) {
-        size_t k = (size_t)tap * (size_t)layer->group_inputs + skipped;
-        for (int64_t input = 0; input < inputs; input++, k++) {
-            const int8_t weight = filter[input * taps + tap];
-            lane[(1 + k / FV_WORD_BYTES) * (size_t)pitch + k % FV_WORD_BYTES] = (uint8_t)weight;
-            total += weight;
-        }
-    }
-    const int32_t start = total * (layer->origin - layer->zero);
+    const int64_t length = (int64_t)inputs * taps;
+    const int8_t *filter =
+        (const int8_t *)layer->node->inputs[FV_CONV_WEIGHTS]->data + channel * length;
+    size_t k = (size_t)(channel % layer->group_outputs / outputs) * (size_t)inputs;
+    for (int tap = 0; tap < taps; tap++, k += (size_t)layer->group_inputs)
+        pack_weights(lane + pitch, (size_t)pitch, k, filter + tap, taps, inputs);
+
+    int32_t start = 0;
+    for (int64_t i = 0; i < length && layer->origin != layer->zero; i++)
+        start += filter[i];
+    start *= layer->origin - layer->zero;
     memcpy(lane, &start, sizeof start);
 }
 

@@ -98,6 +98,7 @@ FV_INLINE void multiply_tiles(tile t, const fv_product *product, int64_t first, 
         int64_t at = -pitch;
         do {
             FV_OPAQUE(at);
+            FV_OPAQUE(weights);
             __builtin_prefetch((const void *)ahead.address, 0, 2);
             ahead.address += ahead.step;
             add_two_words(t, sums, inputs, at, weights);

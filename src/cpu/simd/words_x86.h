@@ -96,16 +96,12 @@ FV_INLINE fv_uvec fv_wdot_light(fv_uvec sum, fv_uvec x, fv_uvec w)
 
 FV_INLINE fv_uvec fv_wdot_light2(fv_uvec sum, fv_uvec x, fv_uvec w, fv_uvec y, fv_uvec v)
 {
-    /* Read from memory, since AVX2's tile has no register left. */
-    static const union {
-        uint32_t words[FV_LANES];
-        fv_uvec vector;
-    } ones = {{[0 ... FV_LANES - 1] = 0x10001}};
+    /* AVX2's tile is one register short, so a `v` may come from memory. */
     fv_uvec first, second;
     __asm__ volatile("vpmaddubsw %4, %3, %1; vpmaddubsw %6, %5, %2; vpaddw %2, %1, %1;"
                      "vpmaddwd %7, %1, %1; vpaddd %1, %0, %0"
                      : "+v"(sum), "=&v"(first), "=&v"(second)
-                     : "v"(x), "v"(w), "v"(y), "v"(v), "m"(ones.vector));
+                     : "v"(x), "v"(w), "v"(y), "vm"(v), "v"(FV_X86(set1_epi16)(1)));
     return sum;
 }
 

@@ -2,6 +2,19 @@
 
 #include "graph/evaluate.h"
 
+/* Bright levels come nearest to overflowing a sum. Dim ones with peaks are what a ReLU leaves. */
+static contents draw_inputs(problem *p, int zero)
+{
+    static const float peaks[] = {255, 255, 200, 129};
+    dice *d = p->dice;
+    if (one_in(d, 2))
+        return one_in(d, 3) ? (contents){240, 255.9f} : ALL_LEVELS;
+    problem_note(p, " dim");
+    const float low = one_in(d, 4) ? 0 : (float)zero;
+    const float high = fminf(low + (float)ONE_OF(d, 8, 40, 65, 90), 255.9f);
+    return (contents){low, high, peaks, between(d, 0, FV_COUNT(peaks))};
+}
+
 static contents draw_weights(problem *p)
 {
     static const float extremes[] = {-128, 127};
@@ -20,12 +33,17 @@ static contents draw_weights(problem *p)
 
 static double mean_of(contents with, double origin)
 {
-    return ((double)with.low + with.high) / 2 - origin;
+    const double usual = ((double)with.low + with.high) / 2;
+    double shift = 0;
+    for (int i = 0; i < with.extreme_count; i++)
+        shift += (with.extremes[i] - usual) / with.extreme_count / 16;
+    return usual + shift - origin;
 }
 
 static double magnitude_of(contents with, double origin)
 {
-    return hypot(mean_of(with, origin), (with.high - with.low) / sqrt(12));
+    const double peaks = with.extreme_count > 0 ? (with.extremes[0] - origin) / 4 : 0;
+    return hypot(hypot(mean_of(with, origin), peaks), (with.high - with.low) / sqrt(12));
 }
 
 /* About how large a sum of `depth` products is. */
@@ -42,9 +60,7 @@ fv_value *add_integer_conv(problem *p, fv_value *x, const fv_conv_attrs *attrs, 
     fv_integer_conv_attrs own = {*attrs, draw_levels(d, 1).zero};
     if (!one_in(d, 4))
         own.output = draw_levels(d, 4);
-    /* Bright images bring sums nearest to overflowing. */
-    if (one_in(d, 6))
-        p->operands[0].contents.low = 240;
+    p->operands[0].contents = draw_inputs(p, own.input_zero);
 
     const contents range = draw_weights(p);
     const double depth = (double)fv_shape_span(&shape, 1, shape.rank);
