@@ -166,36 +166,60 @@ static void load(const fv_int_job *job, int64_t index, void *memory)
     own.state->words = make_factors(job->layer, &own, block.count);
 }
 
-static void widen_panel(uint8_t *to, const uint8_t *from, int64_t size)
+/* Makes it a product of pairs, with its weights at `to`. */
+static void widen_panel(fv_product *product, uint8_t *to)
 {
+    const uint8_t *from = product->weights;
+    const int64_t size = (int64_t)product->depth * product->vectors * FV_VECTOR_BYTES;
     for (int64_t at = 0; at < size; at += FV_VECTOR_BYTES) {
         const fv_shorts quads = (fv_shorts)fv_wload(from + at);
         fv_wstore(to + at, fv_wready_pairs((fv_uvec)((fv_signed_shorts)(quads << 8) >> 8)));
         fv_wstore(to + size + at, fv_wready_pairs((fv_uvec)((fv_signed_shorts)quads >> 8)));
     }
+    product->words = FV_PAIRS;
+    product->weights = to;
+    product->depth *= 2;
 }
 
-/* `product` has its pixels, vectors and sums. */
-static void multiply_panel(const fv_int_layer *layer, const scratch *own, const uint8_t *panel,
-                           fv_product product)
+/* Of quads, for the panel that starts `done` channels into `sums`. */
+static fv_product product_at(const fv_int_layer *layer, const scratch *own, const fv_sums *sums,
+                             int done)
 {
-    const int64_t width = (int64_t)product.vectors * FV_LANES;
-    product.words = own->state->words;
-    product.depth = layer->depth / FV_WORD_BYTES;
-    product.inputs = own->factors;
-    product.start = panel;
-    product.weights = panel + width * FV_WORD_BYTES;
-    product.ahead_bytes = width * channel_bytes(layer);
-    product.ahead = panel + product.ahead_bytes;
-    if (product.words == FV_PAIRS) {
-        widen_panel(own->wide_panel, product.weights, width * layer->depth);
-        product.weights = own->wide_panel;
-        product.depth *= 2;
+    const int channel = sums->first_channel + done, outputs = layer->group_outputs;
+    const int vectors = fv_panel_vectors(sums->channels - done);
+    const int64_t width = (int64_t)vectors * FV_LANES, size = width * channel_bytes(layer);
+    const uint8_t *panel =
+        layer->weights + panel_offset(layer, channel / outputs, channel % outputs);
+    return (fv_product){
+        .words = FV_QUADS,
+        .pixels = sums->pixels,
+        .vectors = vectors,
+        .depth = layer->depth / FV_WORD_BYTES,
+        .inputs = own->factors,
+        .weights = panel + width * FV_WORD_BYTES,
+        .start = panel,
+        .sums = own->sums + (ptrdiff_t)done * FV_WORD_BYTES,
+        .sums_pitch = fv_round_up(sums->channels, FV_LANES) * FV_WORD_BYTES,
+        .ahead = panel + size,
+        .ahead_bytes = size,
+    };
+}
+
+static void multiply(const fv_int_layer *layer, const scratch *own, const fv_sums *sums)
+{
+    for (int done = 0; done < sums->channels; done += FV_INT_PANEL) {
+        fv_product product = product_at(layer, own, sums, done);
+        if (own->state->words == FV_PAIRS)
+            widen_panel(&product, own->wide_panel);
+        fv_product_run(&product);
     }
-    fv_product_run(&product);
 #ifdef FV_HAS_LIGHT_QUADS
-    if (product.words == FV_QUADS)
-        fv_add_taken(&product, &own->state->taken);
+    for (int done = 0; done < sums->channels && own->state->words == FV_QUADS;) {
+        const fv_product first = product_at(layer, own, sums, done);
+        const int panels = (int)fv_max((sums->channels - done) / FV_INT_PANEL, 1);
+        fv_add_taken(&first, panels, &own->state->taken);
+        done += panels * FV_INT_PANEL;
+    }
 #endif
 }
 
@@ -205,19 +229,10 @@ static void convolve(const fv_int_job *job, int64_t index, int part, void *memor
     const scratch own = carve(layer, &(fv_carver){memory});
     const fv_pixel_block block = block_at(layer, index);
     const int first = part * PART, channels = (int)fv_min(layer->group_outputs - first, PART);
-    for (int done = 0; done < channels; done += FV_INT_PANEL) {
-        const fv_product product = {
-            .pixels = block.count,
-            .vectors = fv_panel_vectors(channels - done),
-            .sums = own.sums + (ptrdiff_t)done * FV_WORD_BYTES,
-            .sums_pitch = fv_round_up(channels, FV_LANES) * FV_WORD_BYTES,
-        };
-        multiply_panel(layer, &own, layer->weights + panel_offset(layer, block.group, first + done),
-                       product);
-    }
-    fv_finish_sums(&layer->finish,
-                   &(fv_sums){own.sums, own.places, block.count,
-                              block.group * layer->group_outputs + first, channels});
+    const fv_sums sums = {own.sums, own.places, block.count,
+                          block.group * layer->group_outputs + first, channels};
+    multiply(layer, &own, &sums);
+    fv_finish_sums(&layer->finish, &sums);
 }
 
 /* Groups too small to fill a vector are joined, with zero weights between them. */

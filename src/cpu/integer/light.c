@@ -15,7 +15,8 @@ int64_t fv_taken_capacity(int pixels, int depth)
     return (int64_t)pixels * depth / FV_OCTET + GRACE + MOST_TAKEN * STRETCH / FV_OCTET;
 }
 
-/* The pieces for each octet at which pairs catch up: listing one costs as much as 80 channels. */
+/* The pieces for each octet at which pairs catch up: listing one costs as much as adding ten
+ * vectors. */
 static float allowance(int channels)
 {
     return 0.7f * (float)channels / ((float)channels + 10 * FV_LANES);
@@ -79,25 +80,28 @@ bool fv_lighten(uint8_t *to, fv_byte_rows from, int origin, int channels, fv_tak
     return true;
 }
 
-FV_INLINE void add_taken(int vectors, const fv_product *product, const fv_taken *taken)
+FV_INLINE void add_taken(int panels, int vectors, fv_product first, const fv_taken *taken)
 {
-    const fv_product own = *product;
+    const int64_t row = (int64_t)vectors * FV_VECTOR_BYTES;
     const fv_taken_quad *end = taken->quads + taken->count;
     for (const fv_taken_quad *piece = taken->quads; piece < end; piece++) {
         const fv_uvec x = fv_wbroadcast(&piece->quad);
-        const uint8_t *weights = own.weights + (ptrdiff_t)piece->word * vectors * FV_VECTOR_BYTES;
-        uint8_t *sums = own.sums + piece->pixel * own.sums_pitch;
-        FV_UNROLL
-        for (int at = 0; at < vectors * FV_VECTOR_BYTES; at += FV_VECTOR_BYTES)
-            fv_wstore(sums + at, fv_wdot_light(fv_wload(sums + at), x, fv_wload(weights + at)));
+        const uint8_t *weights = first.weights + piece->word * row;
+        uint8_t *sums = first.sums + piece->pixel * first.sums_pitch;
+        for (int panel = 0; panel < panels; panel++) {
+            const uint8_t *own = weights + panel * first.ahead_bytes;
+            FV_UNROLL
+            for (int64_t at = 0; at < row; at += FV_VECTOR_BYTES, sums += FV_VECTOR_BYTES)
+                fv_wstore(sums, fv_wdot_light(fv_wload(sums), x, fv_wload(own + at)));
+        }
     }
 }
 
-void fv_add_taken(const fv_product *product, const fv_taken *taken)
+void fv_add_taken(const fv_product *first, int panels, const fv_taken *taken)
 {
-    if (product->vectors == FV_INT_PANEL_VECTORS)
-        add_taken(FV_INT_PANEL_VECTORS, product, taken);
+    if (first->vectors == FV_INT_PANEL_VECTORS)
+        add_taken(panels, FV_INT_PANEL_VECTORS, *first, taken);
     else
-        add_taken(product->vectors, product, taken);
+        add_taken(panels, first->vectors, *first, taken);
 }
 #endif

@@ -37,8 +37,11 @@ int64_t fv_taken_capacity(int pixels, int depth);
 #define fv_lighten FV_PER_SET(fv_lighten)
 bool fv_lighten(uint8_t *to, fv_byte_rows from, int origin, int channels, fv_taken *taken);
 
-/* Completes a product of what fv_lighten() left. */
+/*
+ * Completes the products of what fv_lighten() left with `panels` adjacent panels of one width, each
+ * `ahead_bytes` long. With several at once, a pixel's pieces do not wait for one another's sums.
+ */
 #define fv_add_taken FV_PER_SET(fv_add_taken)
-void fv_add_taken(const fv_product *product, const fv_taken *taken);
+void fv_add_taken(const fv_product *first, int panels, const fv_taken *taken);
 
 #endif

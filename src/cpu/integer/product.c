@@ -83,10 +83,11 @@ typedef struct prefetcher {
 FV_INLINE void multiply_tiles(tile t, const fv_product *product, int64_t first, int64_t end,
                               prefetcher *shared)
 {
-    const int64_t pitch = (int64_t)product->depth * FV_WORD_BYTES;
     prefetcher ahead = *shared;
     for (; first < end; first += t.rows) {
         FV_OPAQUE(first);
+        FV_OPAQUE(product);
+        const int64_t pitch = (int64_t)product->depth * FV_WORD_BYTES;
         fv_uvec sums[PAIR_ROWS * FV_INT_PANEL_VECTORS];
         const uint8_t *inputs[PAIR_ROWS], *weights = product->weights;
         FV_UNROLL
@@ -98,7 +99,6 @@ FV_INLINE void multiply_tiles(tile t, const fv_product *product, int64_t first, 
         int64_t at = -pitch;
         do {
             FV_OPAQUE(at);
-            FV_OPAQUE(weights);
             __builtin_prefetch((const void *)ahead.address, 0, 2);
             ahead.address += ahead.step;
             add_two_words(t, sums, inputs, at, weights);
