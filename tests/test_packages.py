@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from conftest import BUILD, ROOT
+from PIL import Image
 
 # Programs that are built here lack the sanitizers' runtime.
 pytestmark = [
@@ -65,6 +66,21 @@ def test_installed_programs_use_the_installed_libraries(prefix):
     for program in programs:
         ours = re.findall(r"libfovea.* => (.*) \(", run("ldd", program))
         assert ours and all(path.startswith(str(prefix)) for path in ours)
+
+
+def test_installed_programs_find_their_modules(prefix, tmp_path):
+    Image.new("RGB", (64, 48)).save(tmp_path / "in.png")
+    for program in ("video-viewer", "video-viewer.py"):
+        video = tmp_path / f"{program}.mp4"
+        run(
+            prefix / "bin" / program,
+            "--headless",
+            "in.png",
+            video,
+            cwd=tmp_path,
+            env={"PYTHONPATH": ""},
+        )
+        assert video.read_bytes()[4:8] == b"ftyp"
 
 
 def test_cmake_finds_the_installation(prefix, tmp_path, data):
