@@ -27,7 +27,7 @@ enum {
 
 /* libmicrohttpd brings GnuTLS and its libraries, so only a run that serves pays for them. */
 static struct {
-#define DECLARE(name) __typeof__(MHD_##name) *name;
+#define DECLARE(name) __typeof__(MHD_##name) *(name);
     MHD_FUNCTIONS(DECLARE)
 } mhd;
 

@@ -8,7 +8,7 @@
 #define EMBED(name, file)                                            \
     __asm__(".pushsection .rodata\n" #name ":\n"                     \
             ".incbin \"" FV_ASSETS file "\"\n.byte 0\n.popsection"); \
-    extern const char name[] __attribute__((visibility("hidden")))
+    extern const char(name)[] __attribute__((visibility("hidden")))
 
 EMBED(page_html, "index.html");
 EMBED(page_style, "page.css");
