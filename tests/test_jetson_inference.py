@@ -214,6 +214,15 @@ def test_segnet(tmp_path, filter):
         assert_close(picture, maths.blend(maths.stretch(photo(), 100, 50, "point"), painted))
 
 
+def test_segnet_keeps_a_files_alpha_unless_told_not_to(tmp_path):
+    (tmp_path / "colors.txt").write_text("1 2 3\n4 5 6 40\n")
+    model = maths.save_map(tmp_path / "fcn.onnx", 2)
+    net = inference.segNet(model=model, colors=tmp_path / "colors.txt")
+    for options, alphas in (({}, [90, 40]), ({"explicit_exempt": False}, [90, 90])):
+        net.SetOverlayAlpha(90, **options)
+        assert [net.GetClassColor(i)[3] for i in range(2)] == alphas
+
+
 def test_segnet_in_the_2019_form(tmp_path):
     import jetson.utils
 

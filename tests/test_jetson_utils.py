@@ -411,6 +411,21 @@ def test_log(tmp_path):
     assert "--log-level" in utils.Log.Usage() == utils.logUsage()
 
 
+def test_a_forked_child_has_mapped_images_but_not_the_gpus_own(gpu):
+    printed = python(
+        "import os, jetson_utils as utils\n"
+        "mapped = utils.cudaImage(4, 4)\n"
+        "mapped[0] = 7\n"
+        "hidden = utils.cudaMalloc(like=mapped)\n"
+        "if os.fork() == 0:\n"
+        "    print(utils.cudaMemcpy(mapped)[0])\n"
+        "    try: utils.cudaResize(mapped, hidden)\n"
+        "    except Exception as problem: print(problem)\n"
+        "else: assert os.wait()[1] == 0"
+    )
+    assert "(7, 7, 7)" in printed and "parent process" in printed
+
+
 def test_pytorch_shares_memory_both_ways(gpu):
     torch = pytest.importorskip("torch")
     pixels = noise()

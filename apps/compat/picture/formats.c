@@ -1,5 +1,6 @@
 #include <strings.h>
 
+#include "gpu.h"
 #include "job.h"
 
 static const char *const names[FVC_FORMAT_COUNT] = {
@@ -71,7 +72,7 @@ fv_status check_picture(const fvc_picture *picture, size_t *bytes, fv_error *err
     if (!picture->data || (is_float(picture->format) && (uintptr_t)picture->data % sizeof(float)))
         return FAIL(err, FV_ERR_ARGUMENT, "an image in %s cannot start at %p",
                     names[picture->format], picture->data);
-    return FV_OK;
+    return check_inherited(picture->data, err);
 }
 
 fv_status fvc_picture_create(int width, int height, fvc_format format, fvc_picture *out,

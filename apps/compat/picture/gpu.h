@@ -76,4 +76,7 @@ typedef enum reach {
 
 reach reach_of(const void *memory);
 
+/* Refuses the GPU's own memory in a forked child, to which it looks like the host's. */
+fv_status check_inherited(const void *memory, fv_error *err);
+
 #endif

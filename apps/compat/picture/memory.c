@@ -100,6 +100,13 @@ void fvc_release(void *memory)
         give_back(block);
 }
 
+fv_status check_inherited(const void *memory, fv_error *err)
+{
+    if (!gpu_is_started() && ledger_find(memory).kind == HOLDING_DEVICE)
+        return FAIL(err, FV_ERR_DEVICE, "%p is GPU memory of the parent process", memory);
+    return FV_OK;
+}
+
 bool fvc_is_on_host(const void *memory)
 {
     return reach_of(memory) != REACH_GPU;
@@ -109,6 +116,8 @@ fv_status fvc_copy(void *to, const void *from, size_t size, void *stream, fv_err
 {
     if (!to || !from)
         return FAIL(err, FV_ERR_ARGUMENT, "cannot copy %s NULL", to ? "from" : "to");
+    TRY(check_inherited(to, err));
+    TRY(check_inherited(from, err));
     if (fvc_is_on_host(to) && fvc_is_on_host(from)) {
         TRY(fvc_stream_synchronize(stream, err));
         memmove(to, from, size);
