@@ -77,6 +77,7 @@ const flag_group input_flags = {
         SETTING("--channel-order", "rgb|bgr", "of the network"),
         SETTING("--resize", "MODE",
                 "stretch, letterbox, centered-letterbox, pad, crop, short-side"),
+        SETTING("--sampling", "linear|nearest", "how the photo is scaled"),
         SETTING("--pad-value", "V", "the pixel value around a letterboxed or padded photo"),
         SETTING("--size", "WxH", "for a model that leaves its size free"),
         {"--shape", "[NAME=]1x3x480x640", flag_shape, NULL, "likewise, as the input's whole shape"},

@@ -51,7 +51,7 @@ typedef struct loader {
     const char *format; /* of the model, or of the one that an engine file was made from */
     fv_task_options options;
     fv_engine_options engine;
-    fv_setting settings[24];
+    fv_setting settings[32];
     char *keypoints, *skeleton, *mean_pixel; /* text that the settings point to */
     char device[32];
 } loader;
@@ -187,7 +187,8 @@ static fv_status read_topology(loader *self, const char *path, fv_error *err)
 
 static fv_status state_flags(loader *self, const fvc_args *args, fv_error *err)
 {
-    static const char *const keys[] = {"scale", "mean", "std", "channel-order", "decoder"};
+    static const char *const keys[] = {"scale",    "mean",      "std",  "channel-order", "resize",
+                                       "sampling", "pad-value", "size", "activation",    "decoder"};
     const net_choice *choice = &self->net->choice;
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         set(self, keys[i], fvc_args_text(args, keys[i], NULL));

@@ -55,7 +55,6 @@ fv_status stream_read_flags(unsigned side, const char *uri, const fvc_args *args
         .save = fvc_args_text(args, is_input ? "input-save" : "output-save", NULL),
         .latency_ms = 10,
         .bitrate = is_input ? 0 : 4000000,
-        .buffers = 4,
         .fullscreen = fvc_args_has(args, "fullscreen"),
         .maximized = fvc_args_has(args, "maximized"),
         .ssl_key = fvc_args_text(args, "ssl-key", getenv("SSL_KEY")),
@@ -80,7 +79,7 @@ fv_status stream_read_flags(unsigned side, const char *uri, const fvc_args *args
         .bitrate = options->bitrate,
         .loop = options->loop,
         .latency = options->latency_ms,
-        .buffers = options->buffers,
+        .buffers = options->buffers ? options->buffers : 4,
     };
     fv_uri_hide_passwords(state->uri.text);
     return FV_OK;

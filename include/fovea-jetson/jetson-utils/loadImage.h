@@ -1,0 +1,2 @@
+/* The older name of imageIO.h. */
+#include "imageIO.h"
