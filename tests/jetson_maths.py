@@ -1,10 +1,14 @@
 """The maths of jetson-inference in NumPy, and small networks of the shapes that it expects."""
 
+import collections
+import itertools
 import json
+import math
 
 import numpy as np
 import onnx
 import onnxruntime
+from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper, numpy_helper
 
 F = np.float32
@@ -59,28 +63,147 @@ def area(box):
     return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
 
 
-def ssd_detections(model, pixels, threshold=0.5, overlap=0.75):
-    """Rows of class, confidence, left, top, right and bottom."""
-    height, width = pixels.shape[:2]
-    scores, boxes = run(model, pixels, **SSD)
+def shared_area(a, b):
+    return area([*np.maximum(a[:2], b[:2]), *np.minimum(a[2:], b[2:])])
+
+
+def cluster(candidates, width, height, overlap=0.75):
+    """Rows of class, confidence, left, top, right and bottom. With no overlap, as for DIGITS."""
     kept = []
-    for row, box in zip(scores, boxes * F([width, height, width, height]), strict=True):
-        best = 1 + row[1:].argmax()
-        if row[best] < threshold:
-            continue
-        for other in (each for each in kept if each[0] == best):
-            shared = area([*np.maximum(box[:2], other[2:4]), *np.minimum(box[2:], other[4:])])
-            if shared / max(area(box), area(other[2:])) > overlap:
-                grown = [*np.minimum(box[:2], other[2:4]), *np.maximum(box[2:], other[4:])]
-                other[1:] = [max(row[best], other[1]), *grown]
+    for kind, confidence, *box in candidates:
+        for other in (each for each in kept if each[0] == kind):
+            if overlap is None:
+                joins = (np.maximum(box[:2], other[2:4]) <= np.minimum(box[2:], other[4:])).all()
+            else:
+                joins = shared_area(box, other[2:]) / max(area(box), area(other[2:])) > overlap
+            if joins:
+                other[2:] = [*np.minimum(box[:2], other[2:4]), *np.maximum(box[2:], other[4:])]
+                other[1] = other[1] if overlap is None else max(confidence, other[1])
                 break
         else:
-            kept.append([best, row[best], *box])
+            kept.append([kind, confidence, *box])
     found = np.array(sorted(kept, key=lambda each: -area(each[2:]))).reshape(-1, 6)
     found[:, 2:4] = np.maximum(found[:, 2:4], 0)
     size = np.array([width, height])
     found[:, 4:] = np.where(found[:, 4:] >= size, size - 1, found[:, 4:])
     return found
+
+
+def ssd_detections(model, pixels, threshold=0.5, overlap=0.75):
+    height, width = pixels.shape[:2]
+    scores, boxes = run(model, pixels, **SSD)
+    best = 1 + scores[:, 1:].argmax(1)
+    rows = np.column_stack([best, scores[:, 1:].max(1), boxes * F([width, height, width, height])])
+    return cluster(rows[rows[:, 1] >= threshold], width, height, overlap)
+
+
+def grid_candidates(coverage, edges, input_size, size, is_tao):
+    """The cells of a DetectNet that reach 0.5. Sizes are a width and a height."""
+    cell = np.array(input_size) // coverage.shape[:0:-1]
+    for kind, y, x in np.argwhere(coverage >= 0.5):
+        corner = np.tile(cell * [x, y], 2)
+        if is_tao:
+            box = ((corner + 0.5) / 35 + edges[4 * kind :][:4, y, x] * [-1, -1, 1, 1]) * 35
+        else:
+            box = corner + edges[:, y, x]
+        yield kind, coverage[kind, y, x], *(box * np.tile(np.divide(size, input_size), 2))
+
+
+def track(frames, min_frames=3, drop_frames=15, overlap=0.5):
+    """For each frame, its tracks as (detection, ID, status, frames, lost)."""
+
+    def iou(a, b):
+        shared = shared_area(a[2:], b[2:])
+        return (a[0] == b[0]) * shared / (area(a[2:]) + area(b[2:]) - shared)
+
+    tracks, ids = [], itertools.count()
+    for detections in frames:
+        free = list(detections)
+        for t in tracks:
+            overlaps = [iou(t[0], each) for each in free]
+            if free and max(overlaps) >= overlap:
+                t[0] = free.pop(np.argmax(overlaps))
+                t[1] = next(ids) if t[3] == min_frames else t[1]
+                t[2:] = [int(t[3] + 1 >= min_frames), t[3] + 1, 0]
+            else:
+                t[4] += 1
+                t[2] = -1 if t[4] >= drop_frames else t[2]
+        tracks += [[each, -1, 0, 0, 0] for each in free]
+        yield [tuple(t) for t in tracks if t[3] >= min_frames]
+        tracks = [t for t in tracks if t[2] != -1]
+
+
+def peaks_of(heat, threshold):
+    """As (y, x) in cells."""
+    highest = sliding_window_view(np.pad(heat, 2, constant_values=-np.inf), (5, 5)).max((2, 3))
+    windows = sliding_window_view(np.pad(heat, 2, "reflect"), (5, 5))
+    return [
+        ((np.indices((5, 5)) - 2) * windows[y, x]).sum((1, 2)) / windows[y, x].sum() + (y, x) + 0.5
+        for y, x in np.argwhere((heat >= threshold) & (heat >= highest))
+    ]
+
+
+def best_pairs(starts, ends, field, threshold):
+    """By trying every assignment."""
+
+    def score(a, b):
+        cells = np.linspace(a, b, 7).astype(int)
+        return (field[:, cells[:, 0], cells[:, 1]].T @ (b - a)).mean() / (math.dist(a, b) + 1e-5)
+
+    count = min(len(starts), len(ends))
+    choices = (
+        list(zip(rows, columns, strict=True))
+        for rows in itertools.combinations(range(len(starts)), count)
+        for columns in itertools.permutations(range(len(ends)), count)
+    )
+    best = max(choices, key=lambda pairs: sum(score(starts[a], ends[b]) for a, b in pairs))
+    return [(a, b) for a, b in best if score(starts[a], ends[b]) > threshold]
+
+
+def poses(cmap, paf, skeleton, size, threshold=0.15):
+    """Each as its ID, rows of keypoint type, x and y, and links between those rows."""
+    peaks = [peaks_of(heat, threshold) for heat in cmap]
+    links = np.array(skeleton) - 1
+    neighbours = collections.defaultdict(list)
+    for (a, b), field in zip(links, paf.reshape(-1, 2, *paf.shape[1:]), strict=True):
+        for i, j in best_pairs(peaks[a], peaks[b], field, threshold):
+            neighbours[a, i].append((b, j))
+            neighbours[b, j].append((a, i))
+
+    seen, ids = set(), itertools.count()
+    for start in ((kind, i) for kind, found in enumerate(peaks) for i in range(len(found))):
+        if start in seen:
+            continue
+        queue, number = [start], next(ids)
+        for each in queue:
+            queue += [other for other in neighbours[each] if other not in queue]
+        seen.update(queue)
+        chosen = dict(queue)
+        kinds = sorted(chosen)
+        points = [[k, *(peaks[k][chosen[k]] / cmap.shape[1:])[::-1] * size] for k in kinds]
+        joined = [sorted(map(kinds.index, link)) for link in links if set(link) <= set(kinds)]
+        if len(kinds) > 1:
+            yield number, np.array(points), joined
+
+
+def depth_levels(field):
+    low, high = (F(int(each * F(1e6))) / F(1e6) for each in (field.min(), field.max()))
+    bins = np.clip(((field - low) / (high - low) * F(255)).astype(int), 0, 255)
+    shares = np.cumsum(F(np.bincount(bins.ravel(), minlength=256)) / F(field.size), dtype=F)
+    return (F(255) * shares + F(0.5)).astype(int)[bins]
+
+
+def made_up_color(number):
+    bits = [(number + 1) >> place & 1 for place in range(24)]
+    return [sum(bit << 7 - j for j, bit in enumerate(bits[part::3])) for part in range(3)]
+
+
+def fill_boxes(pixels, detections, alpha=120):
+    picture = pixels.copy()
+    for kind, _, left, top, right, bottom in detections:
+        inside = picture[int(top) :, int(left) :][: int(bottom - top), : int(right - left)]
+        inside[:] = blend(inside, [*made_up_color(int(kind)), alpha])
+    return picture
 
 
 def class_grid(model, pixels, ignored=None):

@@ -91,10 +91,8 @@ fv_status fvc_draw_overlay(fvc_net *net, const fvc_picture *input, const fvc_pic
 {
     const uint8_t *classes;
     TRY(last_classes(net, &classes, err));
-    if (input->width != output->width || input->height != output->height)
+    if (input->data != output->data)
         TRY(fvc_resize(input, output, FVC_POINT, NULL, err));
-    else if (input->data != output->data)
-        TRY(fvc_convert(input, output, NULL, err));
     TRY(colour_cells(net, classes, false, err));
     return net_end_stage(net, STAGE_DRAW, fvc_blend_grid(&net->grid, output, filter, NULL, err));
 }

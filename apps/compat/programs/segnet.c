@@ -17,16 +17,18 @@ static fv_status begin(session *self, fv_error *err)
 static fv_status process(session *self, const fvc_picture **frame, fv_error *err)
 {
     const fvc_picture *image = *frame;
-    fvc_picture *mask = &self->parts[0];
+    fvc_picture *overlay = &self->parts[OVERLAY], *mask = &self->parts[MASK];
     TRY(fvc_segment(self->net, image, fvc_args_text(self->args, "ignore-class", "void"), err));
-    if (shown[OVERLAY])
-        TRY(fvc_draw_overlay(self->net, image, image, self->filter, err));
+    if (shown[OVERLAY]) {
+        TRY(size_picture(self, overlay, image->width, image->height, err));
+        TRY(fvc_draw_overlay(self->net, image, overlay, self->filter, err));
+    }
     if (shown[MASK]) {
         const int shrink = shown[OVERLAY] ? 2 : 1;
         TRY(size_picture(self, mask, image->width / shrink, image->height / shrink, err));
         TRY(fvc_draw_mask(self->net, mask, self->filter, err));
     }
-    return show_pair(self, shown[OVERLAY] ? image : NULL, shown[MASK] ? mask : NULL, frame, err);
+    return show_pair(self, shown[OVERLAY] ? overlay : NULL, shown[MASK] ? mask : NULL, frame, err);
 }
 
 int main(int argc, char **argv)
