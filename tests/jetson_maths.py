@@ -60,11 +60,11 @@ def blend(pixels, color):
 
 
 def area(box):
-    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def shared_area(a, b):
-    return area([*np.maximum(a[:2], b[:2]), *np.minimum(a[2:], b[2:])])
+    return np.prod(np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0))
 
 
 def cluster(candidates, width, height, overlap=0.75):

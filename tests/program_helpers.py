@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import Program, has_gpu
+from conftest import Program
 from PIL import Image
 from task_helpers import save_constant_model, save_photo
 
@@ -16,12 +16,12 @@ DETECTION = (
     r"(?:\ntracking  ID (\d+)  status=(-?\d)  frames=(\d+)  lost=(\d+))?"
 )
 # Rounding in FP16 would move scores across the thresholds of these made-up networks.
-EXACT = ["--precision=fp32"] if has_gpu() else []
+EXACT = ["--precision=fp32", "--tune=off", "--threads=1"]
 
 
 def call(name, *arguments, **options):
     """All that the program prints."""
-    return Program(name)(*arguments, *EXACT, "--threads=1", stderr=subprocess.STDOUT, **options).stdout
+    return Program(name)(*arguments, *EXACT, stderr=subprocess.STDOUT, **options).stdout
 
 
 def frames(printed):
@@ -41,14 +41,18 @@ def labels_found(printed):
 
 def classes(printed):
     """Tuples of class, label and confidence."""
-    lines = re.findall(r"^(?:image|action)net:  (-?\d+\.\d{5})% class #(\d+) \((.*)\)$", printed, re.M)
+    lines = re.findall(
+        r"^(?:image|action)net:  (-?\d+\.\d{5})% class #(\d+) \((.*)\)$", printed, re.M
+    )
     return [(int(number), label, float(percent) / 100) for percent, number, label in lines]
 
 
 def assert_same_boxes(found, expected):
     assert found.shape == expected.shape
     np.testing.assert_allclose(found[:, :2], expected[:, :2], atol=1e-4)
-    np.testing.assert_allclose(found[:, 2:], expected[:, 2:], atol=0.011)  # two decimals are printed
+    np.testing.assert_allclose(
+        found[:, 2:], expected[:, 2:], atol=0.011
+    )  # two decimals are printed
 
 
 def read(path):

@@ -82,6 +82,8 @@ def test_caffe_ssd_example(built, data):
     folder = data / "models/caffe-yuface-ssd"
     about = json.loads((folder / "about.json").read_text())
     case = about["expected"][0]
-    printed = run(built / "caffe_ssd", *(folder / name for name in (*about["files"], case["image"])))
+    printed = run(
+        built / "caffe_ssd", *(folder / name for name in (*about["files"], case["image"]))
+    )
     expected = np.array(case["detection_out"])[:3, 1:] * [1, 1, 320, 240, 320, 240]
     np.testing.assert_allclose(numbers(printed, "class"), expected, rtol=5e-3)

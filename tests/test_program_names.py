@@ -96,13 +96,17 @@ def test_with_no_url_the_printed_command_works(server, monkeypatch):
 
 @pytest.mark.parametrize("program", ["imagenet", "detectnet", "segnet", "posenet", "backgroundnet"])
 def test_the_suggested_models_are_in_the_zoo(fovea, program):
-    (name,) = re.findall(r"fovea zoo pull ([\w-]+)", call(program, "--network=unheard-of", "in.png", status=1))
+    (name,) = re.findall(
+        r"fovea zoo pull ([\w-]+)", call(program, "--network=unheard-of", "in.png", status=1)
+    )
     fovea("zoo", "list", name)
 
 
 def test_a_manifest_names_both_of_a_posenets_tensors():
     maths.save_arm_finder(Path("networks/Pets"))
-    write_manifest("pose", model="arm.onnx", topology="arm.json", output={"paf": "paf", "cmap": "cmap"})
+    write_manifest(
+        "pose", model="arm.onnx", topology="arm.json", output={"paf": "paf", "cmap": "cmap"}
+    )
     assert "detected 1 arm(s)" in call("posenet", "--network=pets", "in.png")
     assert "neither a file nor" in call("imagenet", "--network=pets", "in.png", status=1)
     Path("networks/models.json").write_text('{\n"pose": }')

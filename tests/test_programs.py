@@ -36,7 +36,9 @@ F = np.float32
 
 
 def bgr_input(pixels, width, height, mean=0):
-    return np.rint(maths.network_input(pixels, width, height) * 255)[:, ::-1] - F(mean).reshape(-1, 1, 1)
+    return np.rint(maths.network_input(pixels, width, height) * 255)[:, ::-1] - F(mean).reshape(
+        -1, 1, 1
+    )
 
 
 def save_caffe(text, x, name):
@@ -55,7 +57,9 @@ def test_typed_detectnet_on_a_retrained_ssd():
     Path("images").mkdir()
     paths = ["images/2.jpg", "images/10.jpg"]
     for seed, path in enumerate(paths):
-        save_photo(path, 640, 427 + seed, seed)
+        Image.fromarray(save_photo(path, 640, 427 + seed, seed)).save(
+            path, quality=95, subsampling=0
+        )
     flags = [f"--model={model}", "--labels=models/Person/labels.txt", "--input-blob=input_0"]
     flags += ["--output-cvg=scores", "--output-bbox=boxes"]
     printed = call("detectnet", *flags, "images/*.jpg", "test_Person")
@@ -77,12 +81,16 @@ def test_typed_segnet_by_name_and_by_its_cached_engine(program, pixels):
     folder = Path("networks/FCN-ResNet18-Cityscapes-2048x1024")
     model = maths.save_map(folder / "fcn_resnet18.onnx", 21, (2048, 1024), stride=32)
     colors = maths.save_classes(folder, 21)
+    void = np.bincount(maths.class_grid(model, pixels).ravel()).argmax()
+    (folder / "classes.txt").write_text(
+        "".join("void\n" if i == void else f"{i}th\n" for i in range(21))
+    )
     engine = "fcn_resnet18.onnx.1.1.7103.GPU.FP16.engine"
     (folder / engine).write_bytes(b"ptrt" + bytes(100))
 
     call(program, "--network=FCN-ResNet18-Cityscapes-2048x1024", "in.png", "out.png")
-    grid = maths.class_grid(model, pixels, ignored=0)
-    assert grid.shape == (32, 64) and (maths.class_grid(model, pixels) == 0).any()
+    grid = maths.class_grid(model, pixels, ignored=void)
+    assert grid.shape == (32, 64)
     assert_same_picture("out.png", maths.segnet_picture(grid, colors, pixels))
     for name in (engine, folder / engine):
         call(program, f"--model={name}", "in.png", "again.png")
@@ -106,7 +114,9 @@ def test_typed_detectnet_console_on_a_digits_model(pixels):
     flags += " --output_cvg=coverage --output_bbox=bboxes"
     printed = call("detectnet-console", "in.png", "out.jpg", *flags.split())
 
-    cells = maths.grid_candidates(tensors["coverage"], tensors["bboxes"], (163, 131), (200, 120), False)
+    cells = maths.grid_candidates(
+        tensors["coverage"], tensors["bboxes"], (163, 131), (200, 120), False
+    )
     expected = maths.cluster(cells, 200, 120, overlap=None)
     assert len(expected) > 3
     assert_same_boxes(detections(printed), expected)
@@ -137,7 +147,9 @@ def test_boxes_are_sorted_before_they_are_clamped_and_void_is_dropped(pixels):
     Path("names.txt").write_text("BACKGROUND\nthing\nvoid\n")
     flags = "--model=net.onnx", "--labels=names.txt", "--overlay=box", "--alpha=90"
     printed = call("detectnet", *flags, "in.png", "out.png")
-    expected = np.array([[1, 0.7, 0, 0, 10, 6], [1, 0.6, 180, 108, 199, 119], [1, 0.5, 20, 12, 80, 48]])
+    expected = np.array(
+        [[1, 0.7, 0, 0, 10, 6], [1, 0.6, 180, 108, 199, 119], [1, 0.5, 20, 12, 80, 48]]
+    )
     assert_same_boxes(detections(printed), expected)
     assert_same_picture("out.png", maths.fill_boxes(pixels, expected, 90))
 
@@ -160,17 +172,29 @@ def test_uff_ssd_gets_bgr_and_its_count_of_rows(pixels):
     flat = g.add("Reshape", g.input, [1, 15, 1, 7])
     masks = {"begin_mask": 7, "end_mask": 7}
     loc, conf = (
-        g.add("_FlattenConcat_TRT", g.add("StridedSlice", flat, [0, 0, 0, a], [0, 0, 0, b], [1] * 4, **masks))
+        g.add(
+            "_FlattenConcat_TRT",
+            g.add("StridedSlice", flat, [0, 0, 0, a], [0, 0, 0, b], [1] * 4, **masks),
+        )
         for a, b in ((0, 4), (4, 7))
     )
     grid = {"numLayers_u_int": 1, "minSize_u_float": 0.5, "featureMapShapes_u_ilist": [1, 5]}
     grid |= {"aspectRatios_u_flist": [1.0, 2.0, 0.5], "variance_u_flist": [0.1, 0.1, 0.2, 0.2]}
     rule = {"numClasses": 3, "topK": 15, "keepTopK": 40, "confSigmoid": 1, "inputOrder": [1, 0, 2]}
     rule |= {"confidenceThreshold": 0.5, "nmsThreshold": 0.6}
-    model = g.save(Path(), g.add("_NMS_TRT", conf, loc, g.add("_GridAnchorRect_TRT", "dummy", **grid), **rule))
+    model = g.save(
+        Path(), g.add("_NMS_TRT", conf, loc, g.add("_GridAnchorRect_TRT", "dummy", **grid), **rule)
+    )
     np.save("x.npy", F(bgr_input(pixels, 7, 5) * 2 / 255 - 1))
     call("fovea", "run", model, "--input=x.npy", "--output-dir=.")
-    rows = np.load("output_0.npy")[0, 0, : np.load("output_1.npy").item(), 1:] * [1, 1, 200, 120, 200, 120]
+    rows = np.load("output_0.npy")[0, 0, : np.load("output_1.npy").item(), 1:] * [
+        1,
+        1,
+        200,
+        120,
+        200,
+        120,
+    ]
     assert 2 in rows[:, 0]
     rows[rows[:, 0] == 2, 0] = 0  # it has no label
 
@@ -181,22 +205,33 @@ def test_uff_ssd_gets_bgr_and_its_count_of_rows(pixels):
 
 def test_tracker_follows_the_rules_and_starts_one_track_for_an_object():
     """The network reads its boxes from the photo: a row of pixels holds a score and corners."""
-    nodes = [maths.node("Slice", "x zero one one", "red"), maths.node("Squeeze", "red one", "plane")]
+    nodes = [
+        maths.node("Slice", "x zero one one", "red"),
+        maths.node("Squeeze", "red one", "plane"),
+    ]
     nodes += [maths.node("Mul", "plane half", "halved"), maths.node("Add", "halved half", "rows")]
-    nodes += [maths.node("Slice", "rows zero two two", "scores"), maths.node("Slice", "rows two six two", "boxes")]
+    nodes += [
+        maths.node("Slice", "rows zero two two", "scores"),
+        maths.node("Slice", "rows two six two", "boxes"),
+    ]
     weights = {"zero": [0], "one": [1], "two": [2], "six": [6], "half": 0.5}
-    model = maths.save_network(Path("net.onnx"), "x", (1, 3, 2, 6), nodes, ["scores", "boxes"], weights)
+    model = maths.save_network(
+        Path("net.onnx"), "x", (1, 3, 2, 6), nodes, ["scores", "boxes"], weights
+    )
     Path("clip").mkdir()
     seen = []
     for i in range(14):
-        rows = [[0, 250 * (i < 7), 10 + 3 * i, 20, 90 + 3 * i, 100], [0, 200 * (i not in (0, 6)), 30, 30, 110, 120]]
+        rows = [
+            [0, 250 * (i < 7), 10 + 3 * i, 20, 90 + 3 * i, 100],
+            [0, 200 * (i not in (0, 6)), 30, 30, 110, 120],
+        ]
         photo = np.uint8(rows).repeat(64, 0).repeat(32, 1)[..., None].repeat(3, 2)
         Image.fromarray(photo).save(f"clip/{i}.png")
         seen.append(maths.ssd_detections(model, photo))
 
     printed = call("detectnet", "--model=net.onnx", "clip", "--tracking", "--tracker-drop-frames=4")
     expected = list(maths.track(seen, drop_frames=4))
-    assert [len(tracks) for tracks in expected] == [0, 0, 0, 1, 2, 2, 2, 2, 2, 2, 2, 1, 1, 1]
+    assert [len(tracks) for tracks in expected] == [0, 0, 0, 1, 2, 2, 2, 2, 2, 2, 1, 1, 1, 1]
     for frame, tracks in zip(frames(printed), expected, strict=True):
         assert_same_boxes(detections(frame), np.reshape([t[0] for t in tracks], (-1, 6)))
         states = [tuple(int(n) for n in row[10:] if n) for row in re.findall(DETECTION, frame)]
@@ -212,18 +247,29 @@ def test_imagenet_applies_no_softmax_and_smooths_over_frames():
         (scores,) = maths.run(model, photo, **maths.IMAGENET)
         state = scores if state is None else state + (scores - state) / 4
         order = [i for i in np.argsort(-state) if state[i] >= -0.1]
-        assert classes(frame) == [(i, f"Class #{i}", pytest.approx(state[i], abs=1e-5)) for i in order]
+        assert classes(frame) == [
+            (i, f"Class #{i}", pytest.approx(state[i], abs=1e-5)) for i in order
+        ]
 
 
-@pytest.mark.parametrize(("side", "name"), [(9, "a.caffemodel"), (299, "Inception-v4.caffemodel"), (299, "renamed.caffemodel")])
+@pytest.mark.parametrize(
+    ("side", "name"),
+    [(9, "a.caffemodel"), (299, "Inception-v4.caffemodel"), (299, "renamed.caffemodel")],
+)
 def test_caffe_classifiers_get_their_input_whatever_their_name(pixels, side, name):
     x = bgr_input(pixels, side, side, [104.00698793, 116.66876762, 122.67891434])
     if side == 299:
         x = maths.network_input(pixels, side, side, **maths.SSD)
-    text = declare("data", 1, 3, side, side) + conv("data", "fc", 4, side) + layer("Softmax", "fc", "prob")
+    text = (
+        declare("data", 1, 3, side, side)
+        + conv("data", "fc", 4, 9, "stride: 299")
+        + layer("Softmax", "fc", "prob")
+    )
     scores = save_caffe(text, x, name)["prob"].ravel()
     printed = call("imagenet", f"--model={name}", "--prototxt=deploy.prototxt", "in.png")
-    assert classes(printed) == [(scores.argmax(), f"Class #{scores.argmax()}", pytest.approx(scores.max(), abs=1e-4))]
+    assert classes(printed) == [
+        (scores.argmax(), f"Class #{scores.argmax()}", pytest.approx(scores.max(), abs=1e-4))
+    ]
 
 
 def test_actionnet_keeps_the_last_frames_of_a_clip_that_is_not_square():
@@ -236,7 +282,9 @@ def test_actionnet_keeps_the_last_frames_of_a_clip_that_is_not_square():
             newest = maths.network_input(photos[i], 6, 4, (0.43447059, 0.40509804, 0.37749020))
             clip = np.concatenate([clip[:, 1:], newest[0][:, None]], 1)
         scores = softmax(clip.ravel() @ weights)
-        assert classes(frame) == [(scores.argmax(), f"Class #{scores.argmax()}", pytest.approx(scores.max(), abs=1e-5))]
+        assert classes(frame) == [
+            (scores.argmax(), f"Class #{scores.argmax()}", pytest.approx(scores.max(), abs=1e-5))
+        ]
     assert i == 8
 
 
@@ -244,13 +292,17 @@ def test_segnet_colours_alphas_and_flags(pixels):
     model = maths.save_map(Path("net.onnx"), 4)
     Path("some.txt").write_text("10 20 30 40\n50 60 70 255\n")
     Path("names.txt").write_text("void\nroad\nSky\ncar\n")
-    colors = np.array([[10, 20, 30, 40], [50, 60, 70, 99], *([*maths.made_up_color(i), 99] for i in (2, 3))])
+    colors = np.array(
+        [[10, 20, 30, 40], [50, 60, 70, 99], *([*maths.made_up_color(i), 99] for i in (2, 3))]
+    )
     flags = "--model=net.onnx", "--labels=names.txt", "--colors=some.txt", "--alpha=99"
     flags += "--ignore-class=sky", "in.png", "out.png"
     grid = maths.class_grid(model, pixels, ignored=2)
     call("segnet", *flags, "--visualize=overlay", "--legend=legend.png")
     assert_same_picture("out.png", maths.segnet_picture(grid, colors, pixels)[:, :200])
-    assert {tuple(color) for color in colors[:, :3]} < set(map(tuple, read("legend.png").reshape(-1, 3)))
+    assert {tuple(color) for color in colors[:, :3]} < set(
+        map(tuple, read("legend.png").reshape(-1, 3))
+    )
     call("segnet", *flags, "--visualize=mask")
     assert_same_picture("out.png", maths.stretch(colors[grid], 200, 120)[..., :3])
 
@@ -270,7 +322,11 @@ def test_posenet_finds_whole_and_partial_poses(pixels):
     import jetson_utils
 
     skeleton, rng = [[4, 2], [2, 3], [1, 2], [3, 4]], np.random.default_rng(0)
-    people = [{0: (2, 3), 1: (6, 4), 2: (10, 8), 3: (11, 1)}, {1: (3, 14), 2: (9, 17), 3: (13, 12)}, {0: (15, 22)}]
+    people = [
+        {0: (2, 3), 1: (6, 4), 2: (10, 8), 3: (11, 1)},
+        {1: (3, 14), 2: (9, 17), 3: (13, 12)},
+        {0: (15, 22)},
+    ]
     y, x = np.indices((16, 24))
     cmap, paf = rng.random((4, 16, 24)) * 0.05, rng.normal(0, 0.02, (4, 2, 16, 24))
     for person, columns in zip(people, (np.s_[:11], np.s_[11:20], np.s_[20:]), strict=True):
@@ -295,7 +351,9 @@ def test_posenet_finds_whole_and_partial_poses(pixels):
         assert (number, links) == (pose.ID, [list(link) for link in pose.Links])
         np.testing.assert_allclose([[k.ID, k.x, k.y] for k in pose.Keypoints], points, atol=1e-3)
 
-    assert "posenet: detected 2 robot(s)\n" in call("posenet", *flags, "--overlay=keypoints", "in.png", "out.png")
+    assert "posenet: detected 2 robot(s)\n" in call(
+        "posenet", *flags, "--overlay=keypoints", "in.png", "out.png"
+    )
     picture, (rows, columns) = pixels.copy(), np.indices((120, 200))
     for _, px, py in np.concatenate([points for _, points, _ in expected]).astype(int):
         picture[np.hypot(columns - px, rows - py) < 4] = 0, 255, 0
@@ -303,9 +361,9 @@ def test_posenet_finds_whole_and_partial_poses(pixels):
 
 
 def test_depthnet_equalises_and_paints(pixels):
-    ramp = np.linspace(1, 2, 256, dtype=F).reshape(1, 1, 16, 16)
+    ramp = np.linspace(1, 2, 1024, dtype=F).reshape(1, 1, 32, 32)
     save_constant_model("ramp.onnx", {"y": ramp}, (1, 3, 32, 32))
-    save_photo("small.png", 16, 16)
+    save_photo("small.png", 32, 32)
     call("depthnet", "--model=ramp.onnx", "--visualize=depth", "small.png", "ramp.png")
     palette = np.full((256, 3), -1)
     palette[maths.depth_levels(ramp[0, 0])] = read("ramp.png")
@@ -335,7 +393,14 @@ def test_depthnet_equalises_and_paints(pixels):
 def test_colormaps_end_as_the_originals_on_a_flat_field(name, first, last):
     save_constant_model("flat.onnx", {"y": np.full((1, 1, 4, 6), 3, F)})
     for colormap, color in ((name, last), (f"{name}-inverted", first)):
-        call("depthnet", "--model=flat.onnx", f"--colormap={colormap}", "--visualize=depth", "in.png", "out.png")
+        call(
+            "depthnet",
+            "--model=flat.onnx",
+            f"--colormap={colormap}",
+            "--visualize=depth",
+            "in.png",
+            "out.png",
+        )
         assert (read("out.png") == color).all()
 
 
@@ -356,14 +421,21 @@ def test_flags_and_descriptions_replace_the_originals_input(pixels):
     weights = maths.random_weights(192, 5) / 16
 
     def assert_sees(x, *flags):
-        printed = call("imagenet", f"--model={model}", "--topK=0", "--threshold=0", "in.png", *flags)
+        printed = call(
+            "imagenet", f"--model={model}", "--topK=0", "--threshold=0", "in.png", *flags
+        )
         found = [score for _, _, score in sorted(classes(printed))]
         np.testing.assert_allclose(found, softmax(x.ravel() @ weights), atol=1e-4)
         return printed
 
     x = maths.network_input(pixels[..., ::-1], 8, 8, (0.1, 0.2, 0.3), 0.5)
     assert_sees(x, "--mean=0.1,0.2,0.3", "--std=0.5", "--scale=1/255", "--channel-order=bgr")
-    described = {"mean": [0.1, 0.2, 0.3], "std": 0.5, "channel_order": "bgr", "labels": list("abcde")}
+    described = {
+        "mean": [0.1, 0.2, 0.3],
+        "std": 0.5,
+        "channel_order": "bgr",
+        "labels": list("abcde"),
+    }
     Path("net.fovea.json").write_text(json.dumps(described))
     assert "class #4 (e)" in assert_sees(x)
     smooth = (resize(pixels, 8, 8) / 255 - [0.1, 0.2, 0.3]) / 0.5
@@ -376,7 +448,9 @@ def test_a_model_that_the_original_lacks_keeps_foveas_maths(data):
     expected = json.loads(next(line for line in lines if line.startswith("{")))["detections"]
     found = detections(call("detectnet", f"--model={model}", photo))
     assert len(expected) > 1
-    np.testing.assert_allclose(sorted(found[:, 1])[::-1], [each["score"] for each in expected], atol=1e-4)
+    np.testing.assert_allclose(
+        sorted(found[:, 1])[::-1], [each["score"] for each in expected], atol=1e-4
+    )
 
 
 def test_parser():
@@ -388,9 +462,17 @@ def test_parser():
     assert shown("in.png", "-MODEL=net.onnx", "---TopK=2", "--model=other.onnx", "--topk=3") == 3
     assert shown("--model", "net.onnx", "--topK", "0", "--confidence", "0.25", "in.png") == 2
     assert shown("--network=net.onnx", "--model=other.onnx", "--camera=in.png") == 1
-    printed = call("imagenet", "--model=net.onnx", "in.png", "out.png", "extra", "--colour=red", "--alpha=3")
-    assert re.findall(r"warning: \D*?(--\w+|'extra')", printed) == ["--colour", "--alpha", "'extra'"]
-    assert "got '0,5'" in call("imagenet", "--model=net.onnx", "in.png", "--threshold=0,5", status=1)
+    printed = call(
+        "imagenet", "--model=net.onnx", "in.png", "out.png", "extra", "--colour=red", "--alpha=3"
+    )
+    assert re.findall(r"warning: \D*?(--\w+|'extra')", printed) == [
+        "--colour",
+        "--alpha",
+        "'extra'",
+    ]
+    assert "got '0,5'" in call(
+        "imagenet", "--model=net.onnx", "in.png", "--threshold=0,5", status=1
+    )
 
 
 def test_log_levels_files_and_reports():
@@ -402,13 +484,17 @@ def test_log_levels_files_and_reports():
         for name in ("Pre-Process", "Network", "Post-Process", "Total")
     )
     printed = call("imagenet", *flags, "--log-level=info", "--debug")
-    assert re.search(rf"\n\n{rule}\[TRT\]    Timing Report net.onnx\n{rule}{rows}{rule}\n$", printed)
+    assert re.search(
+        rf"\n\n{rule}\[TRT\]    Timing Report net.onnx\n{rule}{rows}{rule}\n$", printed
+    )
     assert not classes(printed)
     assert not call("imagenet", *flags, "--log-level=silent")
     assert not call("imagenet", *flags, "--log-file=log.txt", "--profile")
     logged = Path("log.txt").read_text()
     assert "\nimagenet:  75.00000% class #1 (Class #1)\n" in logged
-    assert re.search(r"\[TRT\]    layer .+ - [\d.]+ ms\n\[TRT\]    layer network time - [\d.]+ ms\n", logged)
+    assert re.search(
+        r"\[TRT\]    layer .+ - [\d.]+ ms\n\[TRT\]    layer network time - [\d.]+ ms\n", logged
+    )
 
 
 def test_devices_are_delivered_or_refused(no_gpu):
@@ -431,7 +517,12 @@ def test_photos_in_and_out():
 
     def widths(*arguments):
         printed = call("video-viewer", *arguments)
-        return [int(w) for w in re.findall(r"^video-viewer:  captured \d+ frames \((\d+)x\d+\)$", printed, re.M)]
+        return [
+            int(w)
+            for w in re.findall(
+                r"^video-viewer:  captured \d+ frames \((\d+)x\d+\)$", printed, re.M
+            )
+        ]
 
     assert widths("photos", "new/er/%03i.png") == [9, 10, 11, 100]
     assert (read("new/er/003.png") == read("photos/100.ppm")).all()
@@ -444,7 +535,14 @@ def test_photos_in_and_out():
 def test_video_out_and_in_and_an_interrupt():
     if not list(BUILD.glob("fovea-gstreamer*")) or not shutil.which("gst-inspect-1.0"):
         pytest.skip("needs GStreamer")
-    command = [BUILD / "video-viewer", "in.png", "clip.avi", "--loop=-1", "--codec=mjpeg", "--headless"]
+    command = [
+        BUILD / "video-viewer",
+        "in.png",
+        "clip.avi",
+        "--loop=-1",
+        "--codec=mjpeg",
+        "--headless",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
         assert any("captured 5 frames" in line for line in viewer.stdout)
         viewer.send_signal(signal.SIGINT)

@@ -30,12 +30,19 @@ struct fv_batch {
     fv_pixels *pixels;            /* on the device */
     fv_placement *placements;
     fv_result **results;
+    fv_size box_unit; /* of the findings' boxes, in pixels of the input */
 
     bool is_unchecked; /* it runs in FP16, and the engine has not looked for overflow */
     bool is_suspect;   /* an infinity or a NaN came down from the device */
 
     fv_arena arena; /* for this run only */
 };
+
+/* Says that the decoder's boxes are fractions of the input. */
+static inline void fv_batch_use_fractions(fv_batch *batch)
+{
+    batch->box_unit = (fv_size){batch->outputs.width, batch->outputs.height};
+}
 
 /* Growing loses the contents, and first waits for the stream. */
 fv_status fv_slab_reserve(fv_slab *slab, fv_stream *stream, size_t size, fv_error *err);

@@ -278,7 +278,8 @@ fv_status fv_input_place(const fv_description *description, fv_preprocess_job *j
         /* The nearest pixel is the one under an input pixel's corner, not under its centre. */
         const double first = (double)(start - offset) + (job->nearest ? 0 : 0.5);
         *(axis ? &job->y : &job->x) = (fv_sampling){(float)step, (float)(first * step - 0.5)};
-        placement->scale[axis] = 1 / step;
+        placement->pixels[axis] = photo[axis];
+        placement->scaled[axis] = (double)scaled;
         placement->shift[axis] = (double)offset;
     }
     set_colours(description, job);

@@ -43,9 +43,9 @@ fv_shape fv_input_batched_shape(const fv_input *input, const fv_tensor *tensor);
 fv_grid fv_input_grid(const fv_input *input, const fv_shape *shape, void *data, int image,
                       int frame);
 
-/* Along x and y: a position in the input is its position in the photo * scale + shift. */
+/* Along x and y: the photo's `pixels` become `scaled` ones, which start at `shift` in the input. */
 typedef struct fv_placement {
-    double scale[2], shift[2];
+    double pixels[2], scaled[2], shift[2];
 } fv_placement;
 
 /* Completes a job whose `source` and `out` are set, and says where that puts the photo. */

@@ -6,7 +6,7 @@
 static fv_sampling map_axis(const fv_placement *placement, int axis, fv_alignment alignment,
                             int cells, int side)
 {
-    const double scale = placement->scale[axis];
+    const double scale = placement->scaled[axis] / placement->pixels[axis];
     const double first_centre = scale / 2 + placement->shift[axis];
     const double density = alignment == FV_ALIGN_CENTRES && side > 1 ? (cells - 1.0) / (side - 1)
                                                                      : (double)cells / side;
@@ -16,12 +16,11 @@ static fv_sampling map_axis(const fv_placement *placement, int axis, fv_alignmen
 }
 
 /* How many of a map's own cells lie over the image, and from which one on. */
-static int raw_axis(const fv_placement *placement, int axis, int pixels, int cells, int side,
-                    fv_sampling *out)
+static int raw_axis(const fv_placement *placement, int axis, int cells, int side, fv_sampling *out)
 {
     const double density = (double)cells / side;
     *out = (fv_sampling){1, (float)round(placement->shift[axis] * density)};
-    return (int)fmax(round(pixels * placement->scale[axis] * density), 1);
+    return (int)fmax(round(placement->scaled[axis] * density), 1);
 }
 
 static void aim(const fv_batch *batch, int image, fv_resample_job *job)
@@ -33,8 +32,8 @@ static void aim(const fv_batch *batch, int image, fv_resample_job *job)
     const fv_grid map = job->source = fv_output_grid(outputs, output, image);
     if (batch->description->raw) {
         job->nearest = true;
-        job->width = raw_axis(placement, 0, result->width, map.width, outputs->width, &job->x);
-        job->height = raw_axis(placement, 1, result->height, map.height, outputs->height, &job->y);
+        job->width = raw_axis(placement, 0, map.width, outputs->width, &job->x);
+        job->height = raw_axis(placement, 1, map.height, outputs->height, &job->y);
     } else {
         job->x = map_axis(placement, 0, output->alignment, map.width, outputs->width);
         job->y = map_axis(placement, 1, output->alignment, map.height, outputs->height);

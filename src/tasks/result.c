@@ -106,9 +106,11 @@ void fv_result_rank(fv_result *result, int top)
         result->count = (size_t)top;
 }
 
-static float unplace(const fv_placement *placement, int axis, float position)
+/* It rounds once, so a fraction of a stretched photo gives just its product with the size. */
+static float unplace(const fv_placement *placement, int axis, double position)
 {
-    return (float)((position - placement->shift[axis]) / placement->scale[axis]);
+    return (float)((position - placement->shift[axis]) * placement->pixels[axis] /
+                   placement->scaled[axis]);
 }
 
 /* Returns whether any of the box is left. */
@@ -119,10 +121,11 @@ static bool clip_box(const fv_result *result, float box[4])
     return box[0] < box[2] && box[1] < box[3];
 }
 
-static void unplace_finding(const fv_placement *placement, fv_finding *finding)
+static void unplace_finding(const fv_placement *placement, fv_size unit, fv_finding *finding)
 {
     for (int i = 0; i < 4; i++)
-        finding->box[i] = unplace(placement, i % 2, finding->box[i]);
+        finding->box[i] =
+            unplace(placement, i % 2, (double)finding->box[i] * (i % 2 ? unit.height : unit.width));
     for (size_t i = 0; i < finding->keypoint_count; i++) {
         fv_keypoint *point = (fv_keypoint *)&finding->keypoints[i];
         const float x = unplace(placement, 0, point->x), y = unplace(placement, 1, point->y);
@@ -132,12 +135,12 @@ static void unplace_finding(const fv_placement *placement, fv_finding *finding)
     }
 }
 
-void fv_result_unplace(fv_result *result, const fv_placement *placement)
+void fv_result_unplace(fv_result *result, const fv_placement *placement, fv_size unit)
 {
     size_t kept = 0;
     for (size_t i = 0; i < result->count; i++) {
         fv_finding *finding = &result->entries[i].finding;
-        unplace_finding(placement, finding);
+        unplace_finding(placement, unit, finding);
         if (result->recipe->description.raw || clip_box(result, finding->box) ||
             result->recipe->decoder->kind == FV_TASK_POSE)
             result->entries[kept++] = result->entries[i];

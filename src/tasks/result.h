@@ -45,9 +45,9 @@ void fv_result_rank(fv_result *result, int top);
 
 /*
  * Moves boxes and keypoints from the network's input to the image. Unless they are to stay
- * raw, boxes are clipped, and those outside it go.
+ * raw, boxes are clipped, and those outside it go. `unit` is as in fv_batch.
  */
-void fv_result_unplace(fv_result *result, const fv_placement *placement);
+void fv_result_unplace(fv_result *result, const fv_placement *placement, fv_size unit);
 
 /* Makes room to list the classes of a mask. */
 bool fv_result_expect_shares(fv_result *result);

@@ -95,7 +95,7 @@ static fv_status finish(fv_batch *batch, int image, fv_error *err)
     const bool has_boxes = kind == FV_TASK_DETECT || kind == FV_TASK_POSE;
     fv_result *result = batch->results[image];
     if (has_boxes)
-        fv_result_unplace(result, &batch->placements[image]);
+        fv_result_unplace(result, &batch->placements[image], batch->box_unit);
     if (description->raw)
         return FV_OK;
     fv_result_rank(result, description->top);
@@ -184,6 +184,7 @@ static fv_status run_some(fv_task *task, const fv_image *const *images,
         .workspace = &task->workspace,
         .outputs = task->recipe->outputs,
         .count = batch_length(task, images, count, size),
+        .box_unit = {1, 1},
         .histories = histories,
         .results = results,
     };

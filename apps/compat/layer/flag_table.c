@@ -92,6 +92,7 @@ static const struct {
         ALIASED("--allowGPUFallback", "--allow-gpu-fallback", NULL,
                 "run elsewhere if that device cannot be used"),
         FLAG("--threads", "N", "on the CPU (default: one for each core)"),
+        FLAG("--tune", "off|fast|full", "how many kernels to time at first (default: fast)"),
         FLAG("--scale", "S", "the network gets (pixel * S - mean) / std"),
         FLAG("--mean", "A,B,C", "in the network's channel order"),
         FLAG("--std", "A,B,C", "likewise"),

@@ -9,6 +9,7 @@
 #include "args.h"
 #include "common/ports.h"
 #include "common/report.h"
+#include "flag_table.h"
 #include "fovea/report.h"
 #include "log.h"
 #include "net.h"
@@ -84,18 +85,16 @@ static const char *without_prefix(const char *text, const char *prefix)
     return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
 }
 
-static fv_status read_precision(const fvc_args *args, fv_precision *out, fv_error *err)
+/* `choices` lists the words for each number from 0, and ends with NULL. */
+static fv_status read_choice(const fvc_args *args, const char *name, const char *const *choices,
+                             int *out, fv_error *err)
 {
-    static const char *const names[] = {[FV_PRECISION_AUTO] = "auto,fastest",
-                                        [FV_PRECISION_FP32] = "fp32",
-                                        [FV_PRECISION_FP16] = "fp16",
-                                        [FV_PRECISION_INT8] = "int8"};
-    const char *given = fvc_args_text(args, "precision", "auto");
-    for (*out = FV_PRECISION_AUTO; *out < COUNT_OF(names); ++*out)
-        if (fvc_list_has(names[*out], without_prefix(given, "TYPE_")))
+    const char *given = fvc_args_text(args, name, NULL);
+    for (*out = 0; choices[*out]; ++*out)
+        if (!given || fvc_list_has(choices[*out], given))
             return FV_OK;
-    return FAIL(err, FV_ERR_ARGUMENT, "--precision needs auto, fp32, fp16 or int8, got '%s'",
-                given);
+    return FAIL(err, FV_ERR_ARGUMENT, "--%s needs %s, got '%s'", name,
+                find_flag(EVERY_FLAG_SET, name, strlen(name))->value, given);
 }
 
 static bool may_fall_back(const fvc_args *args)
@@ -123,8 +122,16 @@ static fv_status read_engine_flags(loader *self, const fvc_args *args, fv_error 
                                              : given);
     for (char *c = self->device; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    self->engine = (fv_engine_options){sizeof self->engine, self->device};
-    TRY(read_precision(args, &self->engine.precision, err));
+
+    static const char *const precisions[] = {"auto,fastest,TYPE_FASTEST", "fp32,TYPE_FP32",
+                                             "fp16,TYPE_FP16", "int8,TYPE_INT8", NULL};
+    static const char *const tunings[] = {"fast", "off", "full", NULL};
+    int precision, tuning;
+    TRY(read_choice(args, "precision", precisions, &precision, err));
+    TRY(read_choice(args, "tune", tunings, &tuning, err));
+    self->engine =
+        (fv_engine_options){sizeof self->engine, self->device, .precision = (fv_precision)precision,
+                            .tuning = (fv_tuning)tuning};
     return args_whole(args, "threads", 0, 1024, &self->engine.threads, err);
 }
 

@@ -16,6 +16,7 @@ static fv_certainty match(const fv_outputs *outputs, fv_match *match)
 
 static fv_status decode(fv_batch *batch, fv_error *err)
 {
+    fv_batch_use_fractions(batch);
     const fv_collect_job head = fv_pair_head(batch, FV_BOX_CENTRE);
     return fv_batch_detect(batch, &(fv_detector){&head, 1}, err);
 }

@@ -27,7 +27,6 @@ bool fv_match_pair(const fv_outputs *outputs, fv_match *match)
 fv_collect_job fv_pair_head(const fv_batch *batch, fv_box_kind box_kind)
 {
     const fv_output *scores = batch->match.roles[FV_SCORES];
-    const float width = (float)batch->outputs.width, height = (float)batch->outputs.height;
     return (fv_collect_job){
         .rows = fv_dim(scores, 1),
         .scores = fv_table_columns(scores, 0, false),
@@ -36,6 +35,6 @@ fv_collect_job fv_pair_head(const fv_batch *batch, fv_box_kind box_kind)
         .score_kind = fv_batch_score_kind(batch),
         .boxes = fv_table_columns(batch->match.roles[FV_BOXES], 0, false),
         .box_kind = box_kind,
-        .gain = {width, height, width, height},
+        .gain = {1, 1, 1, 1},
     };
 }

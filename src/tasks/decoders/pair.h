@@ -12,7 +12,7 @@ enum {
 /* Fills in both roles. */
 bool fv_match_pair(const fv_outputs *outputs, fv_match *match);
 
-/* A head over all of the scores' columns, whose boxes are fractions of the input. */
+/* A head over all of the scores' columns. */
 fv_collect_job fv_pair_head(const fv_batch *batch, fv_box_kind box_kind);
 
 #endif

@@ -6,11 +6,9 @@ typedef struct row_format {
     int columns;
     int image; /* -1 if each image has a table of its own */
     int class_id, score, box;
-    bool in_fractions;
 } row_format;
 
-static const row_format caffe_row = {7,          .image = 0, .class_id = 1,
-                                     .score = 2, .box = 3,   .in_fractions = true};
+static const row_format caffe_row = {7, .image = 0, .class_id = 1, .score = 2, .box = 3};
 static const row_format yolov7_row = {7, .image = 0, .box = 1, .class_id = 5, .score = 6};
 static const row_format yolov10_row = {6, .image = -1, .box = 0, .score = 4, .class_id = 5};
 
@@ -24,12 +22,8 @@ static fv_status decode_row(fv_batch *batch, const row_format *format, const flo
             return FV_OK;
         image = (int)number;
     }
-    float box[4];
-    for (int i = 0; i < 4; i++) {
-        const int side = i % 2 ? batch->outputs.height : batch->outputs.width;
-        box[i] = row[format->box + i] * (format->in_fractions ? (float)side : 1);
-    }
-    return fv_batch_add_box(batch, image, row[format->class_id], row[format->score], box, err);
+    return fv_batch_add_box(batch, image, row[format->class_id], row[format->score],
+                            row + format->box, err);
 }
 
 /* Role 1, if there is one, counts the rows in use: of each image's table, or of the only one. */
@@ -65,6 +59,7 @@ static fv_certainty match_detection_output(const fv_outputs *outputs, fv_match *
 
 static fv_status decode_detection_output(fv_batch *batch, fv_error *err)
 {
+    fv_batch_use_fractions(batch);
     return decode_table(batch, &caffe_row, err);
 }
 

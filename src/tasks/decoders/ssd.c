@@ -27,6 +27,7 @@ static fv_certainty match_decoded(const fv_outputs *outputs, fv_match *match)
 
 static fv_status decode_decoded(fv_batch *batch, fv_error *err)
 {
+    fv_batch_use_fractions(batch);
     fv_collect_job head = fv_pair_head(batch, FV_BOX_CORNERS);
     head.first_class = head.columns > 1;
     return fv_batch_detect(batch, &(fv_detector){&head, 1}, err);
