@@ -96,6 +96,17 @@ def cache(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture
+def pixels(tmp_path, monkeypatch):
+    """Runs the test in a folder of its own, with no display, and gives the pixels of its in.png."""
+    from task_helpers import save_photo
+
+    monkeypatch.chdir(tmp_path)
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    return save_photo("in.png")
+
+
 def pytest_configure():
     # The sanitizers exit with 1 by default, which a test of bad input would take for a refusal.
     for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):

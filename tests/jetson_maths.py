@@ -248,14 +248,14 @@ def random_weights(*shape):
     return np.random.default_rng(sum(shape)).normal(size=shape)
 
 
-def save_ssd(path):
+def save_ssd(path, background=5.5):
     """Like pytorch-ssd's: 300x300 in, and 3,000 rows of 3 scores and a box out."""
     centres = (np.indices((10, 10))[::-1].reshape(2, -1).T.repeat(30, 0) + 0.5) / 10
     reach = np.tile(np.linspace(0.06, 0.2, 30), 100)[:, None]
     nodes = [node("Softmax", "score_rows", "scores", axis=2)]
     nodes += [node("Mul", "box_rows nudge", "shifts"), node("Add", "shifts priors", "boxes")]
     weights = {"nudge": 0.004, "priors": np.hstack([centres - reach, centres + reach])}
-    for head, bias in (("score", [5.5, 0, 0]), ("box", [0, 0, 0, 0])):
+    for head, bias in (("score", [background, 0, 0]), ("box", [0, 0, 0, 0])):
         nodes[:0] = [
             node("Conv", f"input_0 {head}_w {head}_b", f"{head}_map", strides=[30, 30]),
             node("Transpose", f"{head}_map", f"{head}_cells", perm=[0, 2, 3, 1]),

@@ -4,10 +4,9 @@ import re
 import subprocess
 
 import numpy as np
-import pytest
 from conftest import Program
 from PIL import Image
-from task_helpers import save_constant_model, save_photo
+from task_helpers import save_constant_model
 
 NUMBER = r"(-?\d+\.\d\d)"
 DETECTION = (
@@ -15,7 +14,7 @@ DETECTION = (
     rf"bounding box \1  \({NUMBER}, {NUMBER}\)  \({NUMBER}, {NUMBER}\)  w={NUMBER}  h={NUMBER}"
     r"(?:\ntracking  ID (\d+)  status=(-?\d)  frames=(\d+)  lost=(\d+))?"
 )
-# Rounding in FP16 would move scores across the thresholds of these made-up networks.
+# FP16 would move these made-up scores across their thresholds, and tuning only takes time.
 EXACT = ["--precision=fp32", "--tune=off", "--threads=1"]
 
 
@@ -75,12 +74,3 @@ def save_boxes(path, rows, classes=3):
     rows = np.float32(rows)
     scores = np.eye(classes, dtype=np.float32)[rows[:, 0].astype(int)] * rows[:, 1:2]
     return save_constant_model(path, {"scores": scores[None], "boxes": rows[None, :, 2:]})
-
-
-@pytest.fixture(autouse=True)
-def pixels(tmp_path, monkeypatch):
-    """Each test runs in a folder of its own, with no display. These are the pixels of its in.png."""
-    monkeypatch.chdir(tmp_path)
-    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
-        monkeypatch.delenv(name, raising=False)
-    return save_photo("in.png")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import test_packages
 from conftest import ROOT
-from program_helpers import EXACT, assert_same_boxes, assert_same_picture, pixels, read  # noqa: F401
+from program_helpers import EXACT, assert_same_boxes, assert_same_picture, read
 from test_packages import run
 
 pytestmark = test_packages.pytestmark

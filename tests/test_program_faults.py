@@ -19,13 +19,14 @@ from program_helpers import (
     detections,
     frames,
     labels_found,
-    pixels,  # noqa: F401
     read,
     save_boxes,
     save_scores,
 )
 from task_helpers import save_constant_model, save_photo
 from test_caffe import conv, declare, layer
+
+pytestmark = pytest.mark.usefixtures("pixels")
 
 F = np.float32
 BOX = [1, 0.9, 0.1, 0.1, 0.5, 0.5]

@@ -10,8 +10,10 @@ from pathlib import Path
 import jetson_maths as maths
 import pytest
 from conftest import BUILD, ROOT
-from program_helpers import call, classes, pixels, save_scores  # noqa: F401
+from program_helpers import call, classes, save_scores
 from test_zoo import make_certificate, serving
+
+pytestmark = pytest.mark.usefixtures("pixels")
 
 SECTIONS = json.loads((ROOT / "apps/compat/layer/networks.json").read_text())
 

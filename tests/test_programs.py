@@ -23,7 +23,6 @@ from program_helpers import (
     detections,
     frames,
     labels_found,
-    pixels,  # noqa: F401
     read,
     save_boxes,
     save_scores,
@@ -31,6 +30,8 @@ from program_helpers import (
 from task_helpers import resize, save_constant_model, save_photo, softmax
 from test_caffe import conv, declare, detectnet_on_alexnet, layer
 from test_uff import Graph
+
+pytestmark = pytest.mark.usefixtures("pixels")
 
 F = np.float32
 
@@ -52,7 +53,7 @@ def test_typed_detectnet_on_a_retrained_ssd():
     import jetson.inference
     import jetson.utils
 
-    model = maths.save_ssd(Path("models/Person/ssd-mobilenet.onnx"))
+    model = maths.save_ssd(Path("models/Person/ssd-mobilenet.onnx"), background=3.5)
     Path("models/Person/labels.txt").write_text("BACKGROUND\nPerson\nDog\n")
     Path("images").mkdir()
     paths = ["images/2.jpg", "images/10.jpg"]
