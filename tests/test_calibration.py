@@ -56,7 +56,7 @@ class Workshop:
         return done.stderr if status else json.loads(done.stdout)
 
     def calibrate(self, *flags):
-        return self.build(*self.samples, *flags)
+        return self.build(*self.samples, "--precision=int8", *flags)
 
     def plan(self, *flags):
         command = ["inspect", self.engine, "--plan", "--json", *self.flags, *flags]
@@ -179,6 +179,7 @@ def test_photos_are_fed_as_the_task_feeds_them(fovea, device, tmp_path):
         Image.fromarray(pixels).save(photos / f"{seed}.png")
     (photos / "broken.jpg").write_bytes(b"\xff\xd8")
     build = ["build", save_classifier(model), "-o", engine, f"--device={device}", "--scale=0.02"]
+    build += ["--precision=int8"]
     done = fovea(*build, "--mean=120", "--std=0.5", "--calibrate", photos)
     assert "broken.jpg" in done.stderr
     assert "samples     3" in done.stdout
@@ -189,7 +190,7 @@ def test_photos_are_fed_as_the_task_feeds_them(fovea, device, tmp_path):
         photo.unlink()
     assert "none of the 1 photos" in fovea(*build, "--calibrate", photos, status=2).stderr
     shutil.rmtree(photos)
-    assert "photos" in fovea(*build, "--calibrate", photos, status=1).stderr
+    assert "No such file" in fovea(*build, "--calibrate", photos, status=2).stderr
 
 
 def test_what_cannot_be_calibrated(shop):
@@ -218,7 +219,7 @@ def test_a_tensorrt_cache_however_it_was_saved(shop):
         "\ufeff" + "\r\n\r\n".join(lines).replace(": ", ":\t") + " \r\n",
     ):
         cache.write_bytes(text.encode())
-        assert shop.build("--calibration-cache", cache)["method"] == "cache"
+        assert shop.build("--calibration-cache", cache, "--precision=int8")["method"] == "cache"
         engines.add(shop.engine.read_bytes())
     assert len(engines) == 1
     assert shop.plan()["float_layers"] == ["conv_0 + relu_1"]

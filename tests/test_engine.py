@@ -73,8 +73,9 @@ def test_verify_follows_a_trained_model_layer_by_layer(fovea, device, data, name
     assert len(report["layers"]) > report["step_count"] / 2
 
 
-def test_gpu_overflow_in_a_later_frame(fovea, gpu, tmp_path):
-    """The first frame is calm, and the second is not one that the task would check unprompted."""
+@pytest.mark.parametrize("task", ["depth", "matte"])
+def test_gpu_overflow_in_a_later_frame(fovea, gpu, tmp_path, task):
+    """The first frame is calm. Of a matte, only bytes come down, which show no infinity."""
     weights = {
         "up": np.full((8, 3, 1, 1), 1e3, np.float32),
         "down": np.full((1, 8, 1, 1), 0.125, np.float32),
@@ -89,8 +90,8 @@ def test_gpu_overflow_in_a_later_frame(fovea, gpu, tmp_path):
     for photo in photos:
         Image.new("RGB", (16, 16), (int(photo.stem),) * 3).save(photo)
     flags = [*RAW_PIXELS, "--json", "--device=cuda", "--precision=fp16", "--tune=off"]
-    result = fovea("depth", model, *photos, *flags)
+    result = fovea(task, model, *photos, *flags)
     assert "now run in FP32: up + relu" in result.stderr
-    calm, bright = map(json.loads, result.stdout.splitlines())
-    assert calm["depth"]["max"] == pytest.approx(3e3)
-    assert bright["depth"]["max"] == pytest.approx(6e5)
+    if task == "depth":
+        peaks = [json.loads(line)["depth"]["max"] for line in result.stdout.splitlines()]
+        assert peaks == pytest.approx([3e3, 6e5])

@@ -43,8 +43,9 @@ typedef struct fv_calibration {
 } fv_calibration;
 
 /**
- * Makes a model that shares the weights of `model`, and that engines and tasks run in INT8 unless
- * they are asked for another precision. fv_engine_save() keeps its scales. Progress is logged.
+ * Makes a model that shares the weights of `model`, and that has scales for INT8. Engines use them
+ * where that is faster, or always if INT8 is asked for, there or in `options`. fv_engine_save()
+ * keeps its scales. Progress is logged.
  *
  * `options`, which may be NULL, say how photos are fed, which device does the work, and which
  * layers stay out of INT8 in any case. The caller frees `*out` with fv_model_destroy(). `json` may

@@ -62,7 +62,10 @@ FV_API void fv_engine_destroy(fv_engine *engine);
 /** The device in use: "cpu" or "cuda:N". */
 FV_API const char *fv_engine_device(const fv_engine *engine);
 
-/** The precision in use; never FV_PRECISION_AUTO. */
+/**
+ * The precision in use; never FV_PRECISION_AUTO. Unless INT8 was asked for by name, a calibrated
+ * model runs in float at shapes where INT8 would gain little; that is logged, and reports show it.
+ */
 FV_API fv_precision fv_engine_precision(const fv_engine *engine);
 
 /**

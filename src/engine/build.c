@@ -7,6 +7,9 @@
 #include "graph/model.h"
 #include "passes/passes.h"
 
+/* INT8 costs accuracy, and its estimates are the more hopeful, so it must promise this gain. */
+#define LEAST_INT8_GAIN 1.25
+
 static fv_status optimise_for_int8(fv_builder *builder, fv_graph *graph, fv_plan_options *options,
                                    fv_error *err)
 {
@@ -26,7 +29,6 @@ static fv_status optimise_for_int8(fv_builder *builder, fv_graph *graph, fv_plan
 static fv_status make_plan(const fv_engine *engine, const fv_shape *shapes, bool is_int8,
                            fv_plan_options options, fv_plan **out, fv_error *err)
 {
-    const double start = fv_now();
     fv_graph *graph;
     FV_TRY(fv_specialise(engine->builder->model->graph, shapes, &graph, err));
     fv_status status = engine->rewrite ? engine->rewrite(graph, err) : FV_OK;
@@ -37,7 +39,45 @@ static fv_status make_plan(const fv_engine *engine, const fv_shape *shapes, bool
         fv_graph_release(graph);
         return status;
     }
-    FV_TRY(fv_plan_create(graph, &options, out, err));
+    return fv_plan_create(graph, &options, out, err);
+}
+
+/*
+ * Thin layers gain little from integers, and lose their fusions. Estimates decide and not timings,
+ * so that a saved engine gives the same bits again.
+ */
+static fv_status weigh_integers(const fv_engine *engine, const fv_shape *shapes,
+                                fv_plan_options options, bool *pay, fv_error *err)
+{
+    options.only_estimates = true;
+    options.tuning = FV_TUNE_OFF;
+    options.records = NULL;
+    double seconds[2];
+    for (int is_int8 = 0; is_int8 < 2; is_int8++) {
+        fv_plan *plan;
+        FV_TRY(make_plan(engine, shapes, is_int8, options, &plan, err));
+        seconds[is_int8] = plan->estimated_seconds;
+        fv_plan_release(plan);
+    }
+    *pay = seconds[false] >= LEAST_INT8_GAIN * seconds[true];
+    if (!*pay && engine->builder->plans_made == 0)
+        fv_log(FV_LOG_INFO,
+               "INT8 would gain this network little on %s, so it runs in float; "
+               "--precision int8 insists",
+               engine->builder->device->id);
+    return FV_OK;
+}
+
+static fv_status make_fastest_plan(const fv_engine *engine, const fv_shape *shapes,
+                                   fv_plan_options options, fv_plan **out, fv_error *err)
+{
+    const fv_builder *builder = engine->builder;
+    const double start = fv_now();
+    bool is_int8 = builder->precision == FV_PRECISION_INT8;
+    if (is_int8 && builder->asked_precision == FV_PRECISION_AUTO && builder->ranges.count > 0)
+        FV_TRY(weigh_integers(engine, shapes, options, &is_int8, err));
+    FV_TRY(make_plan(engine, shapes, is_int8, options, out, err));
+    (*out)->is_int8 = is_int8;
     (*out)->build_seconds = fv_now() - start;
     return FV_OK;
 }
@@ -99,8 +139,7 @@ static fv_status find_or_make(fv_engine *engine, fv_stream *stream, const fv_sha
             .records = &builder->records,
         };
         kept.rewrite = engine->rewrite;
-        const fv_status status = make_plan(engine, shapes, builder->precision == FV_PRECISION_INT8,
-                                           options, &kept.plan, err);
+        const fv_status status = make_fastest_plan(engine, shapes, options, &kept.plan, err);
         fv_records_save(&builder->records);
         FV_TRY(status);
         builder->plans_made++;

@@ -133,7 +133,6 @@ static fv_status record_choices(const calibrator *c, fv_error *err)
 {
     fv_choices *choices = &c->model->choices;
     fv_arena *arena = &c->model->calibration;
-    choices->precision = FV_PRECISION_INT8;
     FV_TRY(copy_layers(c->gauge.context->engine->builder->fp32_layers, arena, &choices->fp32_layers,
                        &choices->fp32_layer_count, err));
     return copy_layers(link_candidates(c, c->kept, -1), arena, &choices->float_layers,
@@ -193,6 +192,8 @@ fv_status fv_calibrate(fv_model *model, const fv_engine_options *options,
 {
     calibrator c = {model, .max_drift = calibration->max_drift > 0 ? calibration->max_drift
                                                                    : DEFAULT_MAX_DRIFT};
+    model->choices.precision =
+        options->precision == FV_PRECISION_INT8 ? FV_PRECISION_INT8 : FV_PRECISION_AUTO;
     FV_TRY(fv_survey_open(model, options, &c.gauge.context, err));
     const fv_status status = calibrate(
         &c, calibration->method ? calibration->method : DEFAULT_METHOD, samples, json, err);

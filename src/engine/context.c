@@ -75,7 +75,6 @@ static fv_status bind_plan(fv_context *context, fv_error *err)
     fv_plan *plan;
     FV_TRY(fv_engine_plan(context->engine, context->runner.stream, context->shapes, &plan, err));
     fv_runner_unbind(&context->runner);
-    context->runs = 0;
     context->has_results = false;
     const fv_status status = reserve_inputs(context, plan->graph, err);
     if (status == FV_OK)
@@ -253,8 +252,8 @@ fv_status fv_context_run(fv_context *context, const fv_tensor *inputs, size_t co
 
 void fv_context_note_run(fv_context *context)
 {
-    context->runs++;
     context->has_results = true;
+    context->is_watched = false;
     for (int i = 0; i < context->output_count; i++)
         context->mirrors[i].is_current = false;
 }

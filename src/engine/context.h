@@ -42,15 +42,16 @@ fv_status fv_context_launch(fv_context *context, fv_error *err);
 /* Whether any of it runs in FP16. */
 bool fv_context_may_overflow(const fv_context *context);
 
-/* Whether there is no infinity or NaN among values on the host. */
-bool fv_all_finite(const float *values, int64_t count);
-
 /*
  * For a caller that saw infinities or NaNs in the last launch's results. If float16 is to blame,
  * keeps the layers concerned in float32 from now on, says so, and runs again; then `*ran_again` is
  * set, the inputs have kept their contents, and all addresses may have changed.
  */
 fv_status fv_context_recover(fv_context *context, bool *ran_again, fv_error *err);
+
+/* Has the device look at the last launch now, so that fv_context_check() adds no work to wait for.
+ */
+fv_status fv_context_watch(fv_context *context, fv_error *err);
 
 /*
  * Looks for overflow in the last launch, as fv_context_run() does, and recovers if there is any.

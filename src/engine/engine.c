@@ -113,8 +113,9 @@ static fv_status choose_precision(fv_builder *builder, const fv_engine_options *
     const fv_precision wish =
         asked == FV_PRECISION_AUTO ? builder->model->choices.precision : asked;
     builder->asked_precision = wish;
-    if (has_int8 && (wish == FV_PRECISION_INT8 ||
-                     (wish == FV_PRECISION_AUTO && fv_is_quantised(builder->model->graph))))
+    const bool has_scales =
+        builder->model->choices.ranges.count > 0 || fv_is_quantised(builder->model->graph);
+    if (has_int8 && (wish == FV_PRECISION_INT8 || (wish == FV_PRECISION_AUTO && has_scales)))
         return choose_int8(builder, options, err);
     choose_float(builder, wish);
     return FV_OK;

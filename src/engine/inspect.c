@@ -200,15 +200,18 @@ json_t *fv_describe_plan(const fv_context *context)
         flops += fv_step_flops(plan->steps[i]);
     static const char *const precisions[] = {"auto", "fp32", "fp16", "int8"};
     const fv_builder *builder = context->engine->builder;
+    const fv_precision precision = plan->is_int8                   ? FV_PRECISION_INT8
+                                   : builder->arithmetic == FV_F16 ? FV_PRECISION_FP16
+                                                                   : FV_PRECISION_FP32;
     json_t *report =
         json_pack("{ss so ss so so sf si sI sI so so}", "device", device->id, "device_name",
-                  fv_json_text(device->name), "precision", precisions[builder->precision], "inputs",
+                  fv_json_text(device->name), "precision", precisions[precision], "inputs",
                   describe_bindings(graph->inputs, graph->input_count, false), "outputs",
                   describe_bindings(graph->outputs, graph->output_count, false), "flops", flops,
                   "step_count", plan->step_count, "weight_bytes", (json_int_t)plan->weights.bytes,
                   "arena_bytes", (json_int_t)plan->arena_bytes, "host_layers",
                   list_host_layers(plan), "fp32_layers", list_fp32_layers(context));
-    if (builder->precision == FV_PRECISION_INT8)
+    if (precision == FV_PRECISION_INT8)
         fv_json_merge(
             &report,
             json_pack("{ss so}", "int8_scales",

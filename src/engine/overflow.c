@@ -46,12 +46,6 @@ static inline int32_t peak_of_row(const void *data, fv_dtype dtype, int64_t star
     return peak;
 }
 
-bool fv_all_finite(const float *values, int64_t count)
-{
-    const int32_t peak = peak_of_row(values, FV_F32, 0, 1, count);
-    return isfinite((fv_float_bits){.bits = (uint32_t)peak}.value);
-}
-
 /* The largest magnitude, which is not finite if any element is not. 0 for other types. */
 static float peak_of(const fv_glimpse *seen, const fv_shape *shape)
 {
@@ -224,8 +218,10 @@ static fv_status watch_on_host(fv_context *context, bool *is_finite, fv_error *e
     return FV_OK;
 }
 
-static fv_status watch_on_device(fv_context *context, bool *is_finite, fv_error *err)
+fv_status fv_context_watch(fv_context *context, fv_error *err)
 {
+    if (!fv_context_may_overflow(context) || context->is_watched)
+        return FV_OK;
     const fv_runner *runner = &context->runner;
     fv_stream *stream = runner->stream;
     FV_TRY(fv_buffer_reserve(&context->overflow_flag, stream->device, sizeof(int), err));
@@ -237,8 +233,16 @@ static fv_status watch_on_device(fv_context *context, bool *is_finite, fv_error 
             FV_TRY(stream->ops->flag_non_finite(stream, value, fv_runner_address(runner, value),
                                                 flag, err));
     }
+    context->is_watched = true;
+    return FV_OK;
+}
+
+static fv_status watch_on_device(fv_context *context, bool *is_finite, fv_error *err)
+{
+    fv_stream *stream = context->runner.stream;
+    FV_TRY(fv_context_watch(context, err));
     FV_TRY(stream->ops->wait(stream, err));
-    *is_finite = !*flag;
+    *is_finite = !*(const int *)context->overflow_flag.data;
     return FV_OK;
 }
 

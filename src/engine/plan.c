@@ -29,8 +29,11 @@ fv_status fv_plan_create(fv_graph *graph, const fv_plan_options *options, fv_pla
     fv_planner planner = {
         .plan = plan, .graph = graph, .device = options->stream->device, .options = options};
     fv_status status = FV_OK;
-    for (phase_fn *const *phase = phases; *phase && status == FV_OK; phase++)
+    for (phase_fn *const *phase = phases; *phase && status == FV_OK; phase++) {
         status = (*phase)(&planner, err);
+        if (options->only_estimates && *phase == fv_make_steps)
+            break;
+    }
     fv_arena_free(&planner.scratch);
 
     if (status == FV_OK)

@@ -11,7 +11,8 @@ typedef struct fv_plan_options {
     fv_stream *stream; /* of the device to plan for; the tuner borrows it */
     fv_dtype arithmetic;
     const fv_layer_list *fp32_layers;
-    bool never_fuses; /* each node is a step of its own */
+    bool only_estimates; /* the plan cannot run: it has nothing but `estimated_seconds` */
+    bool never_fuses;    /* each node is a step of its own */
     fv_tuning tuning;
     fv_records *records; /* may be NULL with FV_TUNE_OFF */
 } fv_plan_options;
@@ -24,6 +25,7 @@ typedef struct fv_plan {
     fv_graph *graph;
     fv_step **steps; /* in the graph's order; one without a tactic runs its reference */
     int step_count;
+    bool is_int8;
     bool has_tail; /* nodes whose shapes depend on data, which run on the host after all steps */
 
     /* Where float16's results enter float32 for good. They outlast the run, to be checked. */
@@ -33,7 +35,7 @@ typedef struct fv_plan {
 
     fv_weights weights;
     size_t arena_bytes;
-    double build_seconds;
+    double build_seconds, estimated_seconds;
     fv_arena memory;
     _Atomic int references;
 } fv_plan;

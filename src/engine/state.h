@@ -19,9 +19,9 @@ struct fv_context {
     fv_buffer *inputs;
     fv_mirror *mirrors;
     fv_buffer overflow_flag;
+    bool is_watched; /* the device has been told to set that flag for the last run */
 
     /* Since the plan was bound. */
-    int64_t runs;
     bool has_results;
 
     fv_arena memory;

@@ -107,6 +107,9 @@ void fv_free_host_constants(fv_planner *planner, const fv_step *step)
 static fv_status adopt(maker *m, const link *last, fv_error *err)
 {
     fv_plan *plan = m->planner->plan;
+    plan->estimated_seconds += last->finalists[last->best].at[0].cost;
+    if (m->planner->options->only_estimates)
+        return FV_OK;
     fv_step *step = FV_ARENA_NEW(&plan->memory, fv_step, 1);
     if (!step)
         return fv_out_of_memory(err);

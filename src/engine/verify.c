@@ -266,12 +266,13 @@ fv_status fv_context_verify(fv_context *context, const fv_tensor *inputs, size_t
     FV_TRY(fv_context_recover(context, &ran_again, err));
 
     const fv_builder *builder = context->engine->builder;
-    const bool is_calibrated = builder->ranges.count > 0 || builder->is_uncalibrated;
+    const bool is_int8 = context->runner.plan->is_int8;
+    const bool is_calibrated = is_int8 && (builder->ranges.count > 0 || builder->is_uncalibrated);
     comparison c = {.context = context,
                     .tolerance = is_calibrated                      ? INT8_TOLERANCE
                                  : fv_context_may_overflow(context) ? FP16_TOLERANCE
                                                                     : FP32_TOLERANCE,
-                    .follows_plan = builder->precision == FV_PRECISION_INT8 && !is_calibrated,
+                    .follows_plan = is_int8 && !is_calibrated,
                     .by_name = json_object(),
                     .layers = json_array()};
     c.slack = c.follows_plan && fv_context_may_overflow(context);

@@ -34,12 +34,6 @@ void fv_workspace_free(fv_workspace *workspace, fv_device *device)
     free(workspace->host_anchors);
 }
 
-void fv_batch_screen(fv_batch *batch, const float *values, int64_t count)
-{
-    if (batch->is_unchecked && !fv_all_finite(values, count))
-        batch->is_suspect = true;
-}
-
 fv_status fv_batch_download(fv_batch *batch, int role, fv_output *out, fv_error *err)
 {
     *out = *batch->match.roles[role];
@@ -55,7 +49,6 @@ fv_status fv_batch_download(fv_batch *batch, int role, fv_output *out, fv_error 
         for (int64_t i = 0; i < count; i++)
             values[i] = (float)fv_load_real(host.data, host.dtype, i);
     }
-    fv_batch_screen(batch, values, count);
     out->tensor = (fv_tensor){FV_F32, FV_MEMORY_HOST, host.shape, values};
     return FV_OK;
 }

@@ -32,9 +32,6 @@ struct fv_batch {
     fv_result **results;
     fv_size box_unit; /* of the findings' boxes, in pixels of the input */
 
-    bool is_unchecked; /* it runs in FP16, and the engine has not looked for overflow */
-    bool is_suspect;   /* an infinity or a NaN came down from the device */
-
     fv_arena arena; /* for this run only */
 };
 
@@ -48,9 +45,6 @@ static inline void fv_batch_use_fractions(fv_batch *batch)
 fv_status fv_slab_reserve(fv_slab *slab, fv_stream *stream, size_t size, fv_error *err);
 void fv_slab_free(fv_slab *slab, fv_device *device);
 void fv_workspace_free(fv_workspace *workspace, fv_device *device);
-
-/* Sets `is_suspect` if the batch is unchecked and any of the values is not finite. */
-void fv_batch_screen(fv_batch *batch, const float *values, int64_t count);
 
 /* Waits for the run, and copies the output in `role` to the host, as float32. */
 fv_status fv_batch_download(fv_batch *batch, int role, fv_output *out, fv_error *err);

@@ -102,10 +102,8 @@ static fv_status add_candidate(fv_batch *batch, const fv_detector *detector, fv_
                                const fv_candidate *candidate, fv_error *err)
 {
     const float *box = candidate->box;
-    if (!isfinite(box[0] + box[1] + box[2] + box[3] + candidate->score)) {
-        batch->is_suspect = true;
+    if (!isfinite(box[0] + box[1] + box[2] + box[3] + candidate->score))
         return FV_OK;
-    }
     /* Placing the boxes on the photo would drop it anyway. */
     if (!detector->keypoints && (box[0] >= box[2] || box[1] >= box[3]))
         return FV_OK;
@@ -121,7 +119,6 @@ static fv_status add_candidate(fv_batch *batch, const fv_detector *detector, fv_
         return fv_out_of_memory(err);
     for (size_t i = 0; i < finding->keypoint_count; i++)
         keypoints[i].score = candidate->score;
-    fv_batch_screen(batch, (const float *)(candidate + 1), detector->extra_count);
     const float *anchor = detector->anchors ? batch->workspace->host_anchors[candidate->row] : NULL;
     detector->keypoints(batch, (const float *)(candidate + 1), anchor, keypoints);
     return FV_OK;

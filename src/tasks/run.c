@@ -112,21 +112,6 @@ static fv_status finish(fv_batch *batch, int image, fv_error *err)
     return FV_OK;
 }
 
-/*
- * FP16 can overflow, and a box or a mask need not show it. Looking costs a wait and a download,
- * so unless the scores come down anyway, it is done on the first frame and then now and again.
- */
-static bool is_due_for_check(fv_task *task)
-{
-    const unsigned period = 32;
-    const fv_shape shape = fv_context_input(task->context, task->recipe->input.index).shape;
-    task->runs = fv_shape_equal(&shape, &task->last_shape) ? task->runs + 1 : 0;
-    task->last_shape = shape;
-
-    const fv_task_kind kind = task->recipe->decoder->kind;
-    return kind == FV_TASK_CLASSIFY || kind == FV_TASK_ACTION || task->runs % period == 0;
-}
-
 /* Replaces any results that the batch has. */
 static fv_status decode(fv_batch *batch, const fv_image *const *images, fv_error *err)
 {
@@ -145,6 +130,23 @@ static fv_status decode(fv_batch *batch, const fv_image *const *images, fv_error
     return recipe->decoder->decode(batch, err);
 }
 
+/* FP16 can overflow, and a box or a mask need not show it. */
+static fv_status decode_without_overflow(fv_batch *batch, const fv_image *const *images,
+                                         fv_error *err)
+{
+    bool ran_again;
+    const fv_task_kind kind = batch->recipe->decoder->kind;
+    /* Scores come down in any case, and enter a video's history, which cannot be undone. */
+    if (kind == FV_TASK_CLASSIFY || kind == FV_TASK_ACTION) {
+        FV_TRY(fv_context_check(batch->context, true, &ran_again, err));
+        return decode(batch, images, err);
+    }
+    FV_TRY(fv_context_watch(batch->context, err));
+    FV_TRY(decode(batch, images, err));
+    FV_TRY(fv_context_check(batch->context, false, &ran_again, err));
+    return ran_again ? decode(batch, images, err) : FV_OK;
+}
+
 static fv_status run_batch(fv_task *task, fv_batch *batch, const fv_image *const *images,
                            fv_error *err)
 {
@@ -153,17 +155,7 @@ static fv_status run_batch(fv_task *task, fv_batch *batch, const fv_image *const
     FV_TRY(fv_batch_feed(batch, images, err));
     FV_TRY(fv_context_launch(batch->context, err));
 
-    bool ran_again = false;
-    if (is_due_for_check(task))
-        FV_TRY(fv_context_check(batch->context, true, &ran_again, err));
-    else
-        batch->is_unchecked = fv_context_may_overflow(batch->context);
-    FV_TRY(decode(batch, images, err));
-    if (batch->is_unchecked && batch->is_suspect) {
-        FV_TRY(fv_context_check(batch->context, true, &ran_again, err));
-        if (ran_again)
-            FV_TRY(decode(batch, images, err));
-    }
+    FV_TRY(decode_without_overflow(batch, images, err));
     for (int i = 0; i < batch->count; i++)
         FV_TRY(finish(batch, i, err));
     return FV_OK;

@@ -8,9 +8,7 @@ struct fv_task {
     fv_description description; /* a shallow copy of the recipe's, for fv_task_set() to change */
     fv_context *context;
     fv_workspace workspace;
-    fv_shape last_shape; /* of the input */
-    unsigned runs;       /* at that shape */
-    bool takes_batches;  /* until the network has shown otherwise */
+    bool takes_batches; /* until the network has shown otherwise */
 };
 
 /* Hands the stream all that fills the prepared context's inputs from the batch's `images`. */

@@ -217,7 +217,8 @@ static fv_status flag_non_finite(fv_stream *stream, const fv_value *value, void 
     fv_view view = value->view;
     view.offset = 0;
     fv_view_copy(&value->shape, dense.data, &plain, on_host(stream->device, address), &view);
-    *flag |= !fv_all_finite(dense.data, fv_shape_count(&value->shape));
+    for (int64_t i = 0; i < fv_shape_count(&value->shape); i++)
+        *flag |= !isfinite(((const float *)dense.data)[i]);
     fv_blob_release(dense.blob);
     return FV_OK;
 }

@@ -1,5 +1,6 @@
 /* What an FP16 plan stores as float16, and what happens when that is not enough. */
 #include "engine/networks.h"
+#include "ops/integer_conv.h"
 #include "ops/quantise.h"
 #include "ops/sample.h"
 
@@ -211,6 +212,32 @@ TEST(auto_runs_a_quantised_model_in_fp32)
     fv_engine_destroy(engine);
 }
 
+/* Whether a calibrated model runs in INT8 where its one convolution takes this share of the time.
+ */
+static bool uses_integers(double share, fv_precision precision)
+{
+    const fv_tactic *const *priced = TACTICS(
+        CONV("float", .cost = 100), TACTIC("int", OPS(&fv_op_integer_conv), .cost = 100 * share),
+        ANY(fv_op_copy), ANY(fv_op_map));
+    start(mock_open(priced), (fv_engine_options){.precision = precision, .tuning = FV_TUNE_OFF});
+    assert_matches(0.05);
+    const bool uses = count_steps(&fv_op_integer_conv) == 1;
+    start(NULL, UNTUNED);
+    return uses;
+}
+
+TEST(int8_is_used_where_it_pays_or_is_asked_for)
+{
+    fv_value *x = input(FV_SHAPE(1, 8, 4, 4));
+    x->name = "x";
+    output(conv("head", x, 8, 8, 3));
+    static fv_range range = {"x", -1, 1};
+    rig.model->choices.ranges = (fv_ranges){&range, 1};
+    assert_true(uses_integers(0.5, FV_PRECISION_AUTO));
+    assert_false(uses_integers(1, FV_PRECISION_AUTO));
+    assert_true(uses_integers(2, FV_PRECISION_INT8));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -222,6 +249,7 @@ int main(void)
         RIG_TEST(an_integer_output_does_not_hide_an_overflow),
         RIG_TEST(the_first_run_finds_an_infinity_that_relu_hides),
         RIG_TEST(the_first_run_finds_it_in_a_large_network_too),
+        RIG_TEST(int8_is_used_where_it_pays_or_is_asked_for),
         RIG_TEST(a_nan_in_the_input_is_no_overflow),
         RIG_TEST(the_caller_can_keep_layers_in_fp32),
         RIG_TEST(a_precision_is_delivered_or_refused),

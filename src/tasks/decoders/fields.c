@@ -1,10 +1,6 @@
 /* Depths and mattes: the first output is one map of real numbers. */
 #include "tasks/batch.h"
 
-enum {
-    SCREENED_ROW_STEP = 8
-};
-
 static fv_certainty match_depth(const fv_outputs *outputs, fv_match *match)
 {
     const fv_output *map = match->roles[0] = outputs->at;
@@ -16,15 +12,7 @@ static fv_certainty match_depth(const fv_outputs *outputs, fv_match *match)
 static fv_status decode_depth(fv_batch *batch, fv_error *err)
 {
     const fv_resample_job job = {.mode = FV_RESAMPLE_VALUE, .gain = 1, .dtype = FV_F32};
-    FV_TRY(fv_batch_resample(batch, job, err));
-    /* An overflow spreads over many rows, and reading them all would slow a frame. */
-    for (int image = 0; image < batch->count; image++) {
-        const fv_tensor *map = &batch->results[image]->map;
-        const int64_t height = map->shape.dims[0], width = map->shape.dims[1];
-        for (int64_t y = 0; y < height; y += SCREENED_ROW_STEP)
-            fv_batch_screen(batch, (float *)map->data + y * width, width);
-    }
-    return FV_OK;
+    return fv_batch_resample(batch, job, err);
 }
 
 const fv_decoder fv_decoder_depth = {
