@@ -260,9 +260,12 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     if (tiles_each > 1 && sharers > resident)
         return FV_UNFIT;
 
-    /* Barriers, room to align the rings, and a split's inbox or a tile of a residual's levels. */
-    const int spare = split > 1 ? bm * bn * 4 : p->residual.is_levels ? bm * bn : 0;
-    const int fixed = FV_WGMMA_BARRIER_BYTES + 1024 + spare;
+    /* Barriers, vectors, room to align the rings; a split's inbox, or tiles of a residual's levels.
+     */
+    s->parks_ahead = p->residual.is_levels && s->is_one_line && tiles_each > 1;
+    const int header = FV_WGMMA_BARRIER_BYTES + (1 + plan->is_integer) * bn * 4 + 1008;
+    const int spare_tiles = split > 1 ? 4 : p->residual.is_levels + s->parks_ahead;
+    const int fixed = header + spare_tiles * bm * bn;
     const int whole = plan->gpu->shared_per_block + 1024;
     const int smaller_budget = sharers < RESIDENCIES ? whole / (sharers + 1) - 1024 - fixed : 0;
     plan->launch.shared_bytes = (unsigned)fixed;
@@ -270,9 +273,9 @@ static double lay_out(const fv_conv_kernel *kernel, fv_conv_plan *plan)
         return FV_UNFIT;
 
     fv_cuda_launch *launch = &plan->launch;
-    launch->shared_bytes = (unsigned)fv_max(
-        launch->shared_bytes, FV_WGMMA_BARRIER_BYTES + 1024 + reach_of_reads(p, bm, row_bytes));
-    launch->threads = (unsigned)kernel->settings[GROUPS] * 128 + 64;
+    launch->shared_bytes =
+        (unsigned)fv_max(launch->shared_bytes, header + reach_of_reads(p, bm, row_bytes));
+    launch->threads = (unsigned)FV_WGMMA_THREADS(bm, bn, kernel->settings[GROUPS]);
     launch->grid[0] = (unsigned)columns;
     launch->grid[1] = (unsigned)fv_min(s->tiles.count, room);
     launch->grid[2] = launch->cluster[2] = (unsigned)split;

@@ -56,7 +56,7 @@ DEVICE float unpack_byte(uint32_t bits, int which, float zero = 0)
 }
 
 /*
- * load() and store() move 1, 4, 8 or 16 adjacent elements between memory and float registers. The
+ * load() and store() move 1, 4 or 8 adjacent elements between memory and float registers. The
  * address is a multiple of their size in bytes, or of 16 if that is less.
  */
 DEVICE void load(const half *from, float (&v)[1])
@@ -103,12 +103,6 @@ DEVICE void store(half *to, const float (&v)[4])
 DEVICE void store(half *to, const float (&v)[8])
 {
     *reinterpret_cast<uint4 *>(to) = pack_halves(v);
-}
-
-DEVICE void store(half *to, const float (&v)[16])
-{
-    store(to, reinterpret_cast<const float(&)[8]>(v[0]));
-    store(to + 8, reinterpret_cast<const float(&)[8]>(v[8]));
 }
 
 DEVICE void store(float *to, const float (&v)[1])

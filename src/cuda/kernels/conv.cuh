@@ -210,6 +210,24 @@ template <int N> DEVICE packed<N> pack_clipped(const channels<N> &sums, float lo
     return out;
 }
 
+/* A group's number, and its bias and any scales by channel. A kernel may keep those closer by. */
+struct group_data {
+    int number;
+    const float *bias, *scales;
+};
+
+DEVICE group_data data_of(const fv_conv_params &p, int group)
+{
+    return {group, p.bias + group * p.rows, p.integer.scales + group * p.rows};
+}
+
+template <int N = 8> DEVICE channels<N> bias_of(group_data group, int channel)
+{
+    channels<N> bias;
+    load(group.bias + channel, bias.v);
+    return bias;
+}
+
 template <int N = 8> DEVICE channels<N> bias_of(const fv_conv_params &p, int group, int channel)
 {
     channels<N> bias;

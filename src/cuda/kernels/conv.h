@@ -48,7 +48,7 @@ typedef struct fv_conv_ring {
 
 enum {
     FV_RING_MAX_SLOTS = 24,
-    FV_WGMMA_BARRIER_BYTES = 1024,
+    FV_WGMMA_BARRIER_BYTES = 32 * FV_RING_MAX_SLOTS + 16,
     FV_STEM_THREADS = 128,
     FV_WIDE_STEM_ROWS = 7,
     FV_WIDE_STEM_SUMS = 120, /* across a tile */
@@ -64,6 +64,15 @@ enum {
 
 /* The widest tile whose depth a cluster can share. The code for that takes registers. */
 #define FV_WGMMA_SPLIT_CHANNELS(is_integer) ((is_integer) ? 64 : 128)
+
+/*
+ * Two warps feed the warpgroups that multiply. In large tiles they are part of a whole warpgroup,
+ * which hands its registers to the others. Two blocks of 128x128 would start with too few for
+ * wgmma.
+ */
+#define FV_WGMMA_TRADES_REGISTERS(pixels, channels) ((pixels) + (channels) > 256)
+#define FV_WGMMA_THREADS(pixels, channels, groups) \
+    ((groups)*128 + (FV_WGMMA_TRADES_REGISTERS(pixels, channels) ? 128 : 64))
 
 /* The kernels that exist; each list makes both the entry points and the rows of tactics. */
 /* clang-format off */
@@ -105,7 +114,7 @@ enum {
 
 /* The same lists for IntegerConv. That of wgmma also gives the bytes in a slice of the depth. */
 #define FV_INTEGER_WGMMA_TILES(X) \
-    X(64, 64, 1, 3, 128) X(128, 64, 2, 2, 128) X(128, 128, 2, 2, 128) X(128, 256, 2, 1, 128) \
+    X(64, 64, 1, 3, 128) X(128, 64, 2, 2, 128) X(128, 128, 2, 2, 128) X(64, 128, 1, 2, 128) \
     X(256, 64, 2, 2, 128) X(256, 128, 2, 1, 128) \
     X(128, 64, 2, 2, 64) X(128, 128, 2, 2, 64) X(256, 64, 2, 2, 64)
 
@@ -134,6 +143,7 @@ typedef struct fv_wgmma_setup {
     int split_shift;    /* a cluster of 2^split_shift blocks shares the depth */
     int keeps_weights;  /* they all fit the ring, and are loaded once */
 
+    int parks_ahead; /* a residual of levels is loaded a tile early */
     int is_one_line; /* a 1x1 convolution whose pixels all lie along x */
 } fv_wgmma_setup;
 

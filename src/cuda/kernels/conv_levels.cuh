@@ -67,13 +67,13 @@ DEVICE channels<N, int> origins_of(const fv_conv_params &p, spot at, int channel
 template <int N> struct scaling {
     float scales[N], bias[N];
 
-    DEVICE scaling(const fv_conv_params &p, int group, int channel)
+    DEVICE scaling(group_data group, int channel)
     {
-        load(p.integer.scales + (group * p.rows + channel), scales);
-        load(p.bias + (group * p.rows + channel), bias);
+        load(group.scales + channel, scales);
+        load(group.bias + channel, bias);
     }
 
-    template <typename T> DEVICE channels<N> of(const channels<N, T> &sums) const
+    template <typename Sums> DEVICE channels<N> of(const Sums &sums) const
     {
         channels<N> reals;
         UNROLL
@@ -104,12 +104,11 @@ DEVICE recipe recipe_of(const fv_conv_params &p)
             p.ending == FV_ENDS_IN_SATURATION};
 }
 
-/* The short endings, from reals. `seed` is the residual, if there is one. */
+/* The arithmetic of the short endings. `seed` is the residual, if there is one. */
 template <int N>
-DEVICE void finish_shortly(const fv_conv_params &p, recipe steps, result<N> r,
-                           const packed_levels<N> &seed)
+DEVICE void follow(recipe steps, const fv_conv_params &p, float (&v)[N],
+                   const packed_levels<N> &seed)
 {
-    float(&v)[N] = r.sums.v;
     if (steps.adds_residual) {
         if (steps.rounds_addend)
             round_addend(p, v);
@@ -123,15 +122,23 @@ DEVICE void finish_shortly(const fv_conv_params &p, recipe steps, result<N> r,
     } else if (!steps.only_saturates) {
         apply_gate(p, v);
     }
+}
 
-    const bool exists = r.at.out >= 0 && r.channel < p.out_channels;
-    if (steps.only_saturates || p.out.is_levels) {
-        const packed_levels<N> levels = to_levels(p.integer.output, r.sums);
-        if (exists)
-            *(packed_levels<N> *)((uint8_t *)p.out.data + (r.at.out + r.channel)) = levels;
-    } else if (exists) {
-        store((half *)p.out.data + (r.at.out + r.channel), v);
-    }
+template <int N>
+DEVICE void store_run(const fv_conv_params &p, spot at, int channel, const packed_levels<N> &levels)
+{
+    if (at.out >= 0 && channel < p.out_channels)
+        *(packed_levels<N> *)((uint8_t *)p.out.data + (at.out + channel)) = levels;
+}
+
+template <int N>
+DEVICE void finish_shortly(const fv_conv_params &p, result<N> r, const packed_levels<N> &seed)
+{
+    follow(recipe_of(p), p, r.sums.v, seed);
+    if (p.out.is_levels)
+        store_run(p, r.at, r.channel, to_levels(p.integer.output, r.sums));
+    else if (r.at.out >= 0 && r.channel < p.out_channels)
+        store((half *)p.out.data + (r.at.out + r.channel), r.sums.v);
 }
 
 template <int N>
@@ -188,7 +195,7 @@ template <int N> DEVICE void finish_reals(const fv_conv_params &p, int group, re
 template <int N, typename T>
 DEVICE result<N> scaled(const fv_conv_params &p, int group, const result<N, T> &r)
 {
-    return {r.at, r.channel, scaling<N>(p, group, r.channel).of(r.sums)};
+    return {r.at, r.channel, scaling<N>(data_of(p, group), r.channel).of(r.sums)};
 }
 
 template <int COUNT, typename Get>
@@ -208,8 +215,7 @@ DEVICE void finish_integers(const fv_conv_params &p, int group, Get get)
     UNROLL
     for (int u = 0; u < COUNT; u++) {
         const result<N> r = scaled(p, group, get(u));
-        finish_shortly(p, recipe_of(p), r,
-                       read_levels<N>(p.residual, seed_source(p, r.at, r.channel)));
+        finish_shortly(p, r, read_levels<N>(p.residual, seed_source(p, r.at, r.channel)));
     }
 }
 

@@ -123,10 +123,10 @@ DEVICE void convolve(const fv_conv_params &p)
     tile_sums sums;
     typename tile_sums::seeds seeds;
     if constexpr (IS_INTEGER<tile_sums>) {
-        sums.start(p, spots, group, first_channel);
+        sums.start(p, spots, data_of(p, group), first_channel);
         sums.load_seeds(p, spots, first_channel, seeds);
     } else {
-        sums.start_seeded(p, spots, group, first_channel);
+        sums.start_seeded(p, spots, data_of(p, group), first_channel);
     }
 
     ROLLED
@@ -148,7 +148,7 @@ DEVICE void convolve(const fv_conv_params &p)
         stage = stage + 1 == p.stages ? 0 : stage + 1;
     }
     if constexpr (IS_INTEGER<tile_sums>)
-        sums.store(p, spots, group, first_channel, seeds);
+        sums.store(p, spots, data_of(p, group), first_channel, seeds);
     else
         sums.store(p, spots, group, first_channel);
 }

@@ -96,11 +96,12 @@ template <int BANDS, int BLOCKS> struct warp_sums : sum_registers<float, BANDS, 
     using base = sum_registers<float, BANDS, BLOCKS, 8>;
     using base::PIXELS, base::OCTETS, base::channel_of, base::get, base::set;
 
-    DEVICE void start(const fv_conv_params &p, const spot (&)[PIXELS], int group, int first_channel)
+    DEVICE void start(const fv_conv_params &, const spot (&)[PIXELS], group_data group,
+                      int first_channel)
     {
         UNROLL
         for (int block = 0; block < BLOCKS; block++) {
-            const octet bias = bias_of(p, group, channel_of(block * PIXELS, first_channel));
+            const octet bias = bias_of(group, channel_of(block * PIXELS, first_channel));
             UNROLL
             for (int pixel = 0; pixel < PIXELS; pixel++)
                 set(block * PIXELS + pixel, bias);
@@ -134,7 +135,7 @@ template <int BANDS, int BLOCKS> struct warp_sums : sum_registers<float, BANDS, 
 
     /* For tiles with no registers to keep seeds in until the end: they go in before the products.
      */
-    DEVICE void start_seeded(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
+    DEVICE void start_seeded(const fv_conv_params &p, const spot (&spots)[PIXELS], group_data group,
                              int first_channel)
     {
         if (p.residual_use != FV_RESIDUAL_SEEDS)
@@ -145,7 +146,7 @@ template <int BANDS, int BLOCKS> struct warp_sums : sum_registers<float, BANDS, 
         UNROLL
         for (int u = 0; u < OCTETS; u++) {
             if (u % PIXELS == 0)
-                bias = bias_of(p, group, channel_of(u, first_channel));
+                bias = bias_of(group, channel_of(u, first_channel));
             octet sums = bias;
             sums.add(loaded.of[u].unpack().v);
             set(u, sums);
@@ -160,11 +161,11 @@ template <int BANDS, int BLOCKS> struct warp_sums : sum_registers<float, BANDS, 
         });
     }
 
-    DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
+    DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], group_data group,
                       int first_channel, const seeds &loaded)
     {
         add_seeds(p, loaded);
-        store(p, spots, group, first_channel);
+        store(p, spots, group.number, first_channel);
     }
 };
 
@@ -176,7 +177,8 @@ struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
     using base::PIXELS, base::OCTETS, base::channel_of, base::get, base::set;
     static constexpr int COLUMNS = 8 * BLOCKS / RUN, COLUMN_OCTETS = OCTETS / COLUMNS;
 
-    DEVICE void start(const fv_conv_params &p, const spot (&spots)[PIXELS], int, int first_channel)
+    DEVICE void start(const fv_conv_params &p, const spot (&spots)[PIXELS], group_data,
+                      int first_channel)
     {
         if (LIKELY(!p.integer.origins))
             return this->clear();
@@ -212,53 +214,69 @@ struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
             out.of[i] = read_levels<RUN>(p.residual, source_of_seed(p, spots, first_channel, i));
     }
 
-    /* One run of each pixel as reals. Going by quads keeps few scales in registers at once. */
-    DEVICE void scale(const fv_conv_params &p, int group, int column, result<RUN> (&runs)[PIXELS])
+    /* For recipes that only saturate. Going by quads keeps little in registers but the sums. */
+    template <typename Seeds>
+    DEVICE void store_runs(const fv_conv_params &p, recipe steps, const spot (&spots)[PIXELS],
+                           group_data group, int first_channel, const Seeds &loaded)
     {
         UNROLL
-        for (int c = 0; c < RUN; c += 4) {
-            const scaling<4> by(p, group, runs[0].channel + c);
+        for (int column = 0; column < COLUMNS; column++) {
+            const int channel = channel_of(column * COLUMN_OCTETS, first_channel);
+            /* Each quad of the residual gives way to that of the output. */
+            packed_levels<RUN> runs[PIXELS] = {};
             UNROLL
-            for (int i = 0; i < 4 * PIXELS; i++) {
-                const int sum =
-                    this->at(column * COLUMN_OCTETS + c / 8 * PIXELS + i / 4, c % 8 + i % 4);
-                runs[i / 4].sums.v[c + i % 4] = (float)sum * by.scales[i % 4] + by.bias[i % 4];
+            for (int i = 0; i < PIXELS && steps.adds_residual; i++)
+                runs[i] = loaded[column * PIXELS + i];
+            UNROLL
+            for (int q = 0; q < RUN / 4; q++) {
+                const scaling<4> by(group, channel + 4 * q);
+                UNROLL
+                for (int i = 0; i < PIXELS; i++) {
+                    const int u = column * COLUMN_OCTETS + q / 2 * PIXELS + i;
+                    quad reals = by.of(this->parcel_of(2 * u + q % 2));
+                    follow(steps, p, reals.v, {{runs[i].quads[q]}});
+                    runs[i].quads[q] = to_levels(p.integer.output, reals).quads[0];
+                }
             }
+            UNROLL
+            for (int i = 0; i < PIXELS; i++)
+                store_run(p, spots[i], channel, runs[i]);
         }
     }
 
     template <typename Seeds>
-    DEVICE void store_shortly(const fv_conv_params &p, recipe steps, const spot (&spots)[PIXELS],
-                              int group, int first_channel, const Seeds &loaded)
+    DEVICE void store_octets(const fv_conv_params &p, const spot (&spots)[PIXELS], group_data group,
+                             int first_channel, const Seeds &loaded)
     {
         UNROLL
-        for (int column = 0; column < COLUMNS; column++) {
-            result<RUN> runs[PIXELS];
-            UNROLL
-            for (int i = 0; i < PIXELS; i++)
-                runs[i] = {spots[i], channel_of(column * COLUMN_OCTETS, first_channel)};
-            scale(p, group, column, runs);
-            UNROLL
-            for (int i = 0; i < PIXELS; i++)
-                finish_shortly(p, steps, runs[i], loaded[column * PIXELS + i]);
+        for (int u = 0; u < OCTETS; u++) {
+            const int channel = channel_of(u, first_channel), q = u % COLUMN_OCTETS / PIXELS * 2;
+            packed_levels<RUN> run = {};
+            if (p.residual_use)
+                run = loaded[u / COLUMN_OCTETS * PIXELS + u % PIXELS];
+            const result<> reals = {spots[u % PIXELS], channel,
+                                    scaling<8>(group, channel).of(get(u))};
+            finish_shortly(p, reals, {{run.quads[q], run.quads[q + 1]}});
         }
     }
 
     /* Shallow layers spend most of their time here, so the commonest recipes get code of their own.
      */
     template <typename Seeds>
-    DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], int group,
+    DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], group_data group,
                       int first_channel, const Seeds &loaded)
     {
         const recipe steps = recipe_of(p);
         if (steps.only_saturates && !steps.adds_residual)
-            store_shortly(p, {false, false, true}, spots, group, first_channel, loaded);
+            store_runs(p, {false, false, true}, spots, group, first_channel, loaded);
         else if (steps.only_saturates && !steps.rounds_addend)
-            store_shortly(p, {true, false, true}, spots, group, first_channel, loaded);
+            store_runs(p, {true, false, true}, spots, group, first_channel, loaded);
+        else if (steps.only_saturates)
+            store_runs(p, {true, true, true}, spots, group, first_channel, loaded);
         else if (p.ending != FV_ENDS_IN_GENERAL)
-            store_shortly(p, steps, spots, group, first_channel, loaded);
+            store_octets(p, spots, group, first_channel, loaded);
         else
-            finish_integers_in_general<OCTETS>(p, group, [&](int u) {
+            finish_integers_in_general<OCTETS>(p, group.number, [&](int u) {
                 return result<8, int>{spots[u % PIXELS], channel_of(u, first_channel), get(u)};
             });
     }
@@ -375,7 +393,7 @@ template <typename tile_sums> struct whole_tile {
             spots[i] = spot_of(p, pixel < end_pixel ? pixel : p.pixels, group);
             pin(spots[i].out);
         }
-        sums.start(p, spots, group, first_channel);
+        sums.start(p, spots, data_of(p, group), first_channel);
     }
 
     DEVICE void load_seeds()
@@ -386,7 +404,7 @@ template <typename tile_sums> struct whole_tile {
 
     DEVICE void store(tile_sums &sums, void *)
     {
-        sums.store(p, spots, group, first_channel, seeds);
+        sums.store(p, spots, data_of(p, group), first_channel, seeds);
     }
 };
 

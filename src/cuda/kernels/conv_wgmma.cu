@@ -176,55 +176,80 @@ template <typename tile_sums, int GROUPS, int ROW_BYTES> struct consumer {
 
     const fv_conv_params &p;
     int warp, rank, first_channel, hands_back;
+    group_data group;
     char *spare; /* shared memory past the rings: a split's inbox, or else parked seeds */
+    int parking; /* which of two tiles of parked seeds is the current one */
     tile_sums sums;
     spot spots[2 * BANDS];
     typename tile_sums::seeds seeds;
 
-    DEVICE parked_seeds<GROUPS * WARPGROUP> parked() const
+    template <typename SpotOfRow>
+    DEVICE void locate(spot (&out)[2 * BANDS], SpotOfRow spot_of_row) const
     {
-        return {(const uint4 *)spare + threadIdx.x};
+        const int first_row = warp / 4 * BANDS * 64 + warp % 4 * 16 + lane_pixel();
+        UNROLL
+        for (int i = 0; i < 2 * BANDS; i++)
+            out[i] = spot_of_row(first_row + i / 2 * 64 + i % 2 * 8);
     }
 
-    DEVICE void park_seeds() const
+    DEVICE void locate_in_line(spot (&out)[2 * BANDS], int turn) const
+    {
+        locate(out, [&](int row) { return spot_in_line(p, tile_in_turn(p, turn), row); });
+    }
+
+    DEVICE parked_seeds<GROUPS * WARPGROUP> parked(int which) const
+    {
+        return {(const uint4 *)spare + which * tile_sums::SEEDS * GROUPS * WARPGROUP + threadIdx.x};
+    }
+
+    DEVICE void park(int which, const spot (&from)[2 * BANDS]) const
     {
         UNROLL
         for (int i = 0; i < tile_sums::SEEDS; i++)
-            parked().load(p, i, sums.source_of_seed(p, spots, first_channel, i));
+            parked(which).load(p, i, sums.source_of_seed(p, from, first_channel, i));
+    }
+
+    /* A shallow layer's products end too soon to hide the residual, which then comes a tile ahead.
+     */
+    DEVICE void park_seeds(int turn)
+    {
+        const fv_wgmma_setup &s = p.wgmma;
+        if (!s.parks_ahead || turn == (int)blockIdx.y)
+            park(parking, spots);
+        commit_copies();
+        if (s.parks_ahead && turn + (int)gridDim.y < s.tiles.count) {
+            spot next[2 * BANDS];
+            locate_in_line(next, turn + gridDim.y);
+            park(parking ^ 1, next);
+        }
         commit_copies();
     }
 
-    DEVICE void start(int tile, bool is_first)
+    DEVICE void start(int turn)
     {
-        const int first_row = warp / 4 * BANDS * 64 + warp % 4 * 16 + lane_pixel();
-        const auto locate = [&](auto spot_of_row) {
-            UNROLL
-            for (int i = 0; i < 2 * BANDS; i++)
-                spots[i] = spot_of_row(first_row + i / 2 * 64 + i % 2 * 8);
-        };
         if (p.wgmma.is_one_line) {
-            locate([&](int row) { return spot_in_line(p, tile, row); });
+            locate_in_line(spots, turn);
         } else {
-            const position corner = corner_of(p.wgmma.tiles, tile);
-            locate([&](int row) { return spot_in_tile(p, corner, row); });
+            const position corner = corner_of(p.wgmma.tiles, tile_in_turn(p, turn));
+            locate(spots, [&](int row) { return spot_in_tile(p, corner, row); });
         }
         UNROLL
         for (int i = 0; i < 2 * BANDS; i++)
             pin(spots[i].out);
-        if (is_first)
+        if (turn == (int)blockIdx.y)
             await_inputs();
         if (rank > 0) {
             sums.clear();
         } else if constexpr (IS_INTEGER<tile_sums>) {
             if (p.residual_use == FV_RESIDUAL_SEEDS && !p.wgmma.split_shift)
-                park_seeds();
-            sums.start(p, spots, 0, first_channel);
+                park_seeds(turn);
+            sums.start(p, spots, group, first_channel);
         } else if constexpr (KEEPS_SEEDS) {
-            sums.start(p, spots, 0, first_channel);
+            sums.start(p, spots, group, first_channel);
             if (p.residual_use == FV_RESIDUAL_SEEDS)
                 sums.load_seeds(p, spots, first_channel, seeds);
         } else {
-            sums.start_seeded(p, spots, 0, first_channel);
+            sums.start_seeded(p, spots, group, first_channel);
         }
     }
 
@@ -307,10 +332,11 @@ template <typename tile_sums, int GROUPS, int ROW_BYTES> struct consumer {
     DEVICE void store()
     {
         if constexpr (IS_INTEGER<tile_sums>) {
-            await_copies<0>();
-            sums.store(p, spots, 0, first_channel, parked());
+            await_copies<1>();
+            sums.store(p, spots, group, first_channel, parked(parking));
+            parking ^= p.wgmma.parks_ahead;
         } else if constexpr (KEEPS_SEEDS) {
-            sums.store(p, spots, 0, first_channel, seeds);
+            sums.store(p, spots, group, first_channel, seeds);
         } else {
             sums.store(p, spots, 0, first_channel);
         }
@@ -347,40 +373,60 @@ template <typename tile_sums, int GROUPS, int ROW_BYTES> struct consumer {
     }
 };
 
-/* Two barriers for each slot of each ring, then one for a split's parcels. */
-DEVICE void set_up_barriers(const fv_wgmma_setup &s, uint32_t barriers, int groups, int tile_bytes)
+/* Two barriers for each slot of each ring; then one for a split's parcels, and one for the bias. */
+constexpr int PARCELS_BARRIER = 4 * FV_RING_MAX_SLOTS, VECTORS_BARRIER = PARCELS_BARRIER + 1;
+
+DEVICE void set_up_barriers(const fv_wgmma_setup &s, uint32_t barriers, int groups, int tile_bytes,
+                            int vector_bytes)
 {
     const int number = threadIdx.x;
-    if (number > 4 * FV_RING_MAX_SLOTS)
+    if (number > VECTORS_BARRIER)
         return;
     const uint32_t barrier = barriers + 8 * number;
-    barrier_init(barrier, number % 2 ? groups : 1);
-    if (number == 4 * FV_RING_MAX_SLOTS)
-        barrier_expect(barrier, tile_bytes - (tile_bytes >> s.split_shift));
+    barrier_init(barrier, number % 2 && number < PARCELS_BARRIER ? groups : 1);
+    if (number >= PARCELS_BARRIER)
+        barrier_expect(barrier,
+                       number % 2 ? vector_bytes : tile_bytes - (tile_bytes >> s.split_shift));
     else if (number % 2 == 0)
         barrier_expect(barrier,
                        number < 2 * FV_RING_MAX_SLOTS ? s.patch_bytes : s.weights.slot_bytes);
     publish_barriers();
 }
 
-template <template <int, int> class Sums, int GROUPS, int BANDS, int BN, int ROW_BYTES>
+/* The bias and any scales go behind the barriers, as a tile's stores push them out of the L1 cache.
+ */
+template <int BN, bool HAS_SCALES>
+DEVICE void feed_vectors(const fv_conv_params &p, uint32_t barriers)
+{
+    const uint32_t to = barriers + FV_WGMMA_BARRIER_BYTES, arrived = barriers + 8 * VECTORS_BARRIER;
+    if (!elect())
+        return;
+    copy_bulk(to, p.bias + blockIdx.x * BN, 4 * BN, arrived);
+    if (HAS_SCALES)
+        copy_bulk(to + 4 * BN, p.integer.scales + blockIdx.x * BN, 4 * BN, arrived);
+}
+
+template <template <int, int> class Sums, int GROUPS, int BANDS, int BN, int ROW_BYTES, int BLOCKS>
 DEVICE void convolve(const fv_wgmma_params &params)
 {
     using tile_sums = Sums<BANDS, BN / 32>;
     constexpr bool CAN_SPLIT = BANDS == 1 && BN <= FV_WGMMA_SPLIT_CHANNELS(IS_INTEGER<tile_sums>);
+    constexpr bool TRADES_REGISTERS = FV_WGMMA_TRADES_REGISTERS(GROUPS * BANDS * 64, BN);
+    constexpr int VECTOR_BYTES = (IS_INTEGER<tile_sums> ? 8 : 4) * BN;
     const fv_conv_params &p = params.conv;
     const fv_wgmma_setup &s = p.wgmma;
     DYNAMIC_SHARED(memory);
     release_dependents();
     const uint32_t barriers = settle(shared_address(memory));
-    set_up_barriers(s, barriers, GROUPS, GROUPS * BANDS * 64 * BN * sizeof(float));
-    prefetch_bias<IS_INTEGER<tile_sums>>(p, 0, blockIdx.x * BN, BN / 32);
+    set_up_barriers(s, barriers, GROUPS, GROUPS * BANDS * 64 * BN * sizeof(float), VECTOR_BYTES);
+
     if (CAN_SPLIT && s.split_shift)
         cluster_sync();
     else
         __syncthreads();
 
-    const uint32_t start = settle((barriers + FV_WGMMA_BARRIER_BYTES + 1023) & ~1023u);
+    const uint32_t start =
+        settle((barriers + FV_WGMMA_BARRIER_BYTES + VECTOR_BYTES + 1023) & ~1023u);
     ring pixels(start, barriers, s.pixels);
     ring weights(start + s.pixels.slots * s.pixels.slot_bytes, barriers + 16 * FV_RING_MAX_SLOTS,
                  s.weights);
@@ -388,11 +434,17 @@ DEVICE void convolve(const fv_wgmma_params &params)
     const share mine = {s.patches * rank >> s.split_shift, s.patches * (rank + 1) >> s.split_shift};
 
     if (warp < 4 * GROUPS) {
+        if constexpr (TRADES_REGISTERS)
+            grow_registers<BLOCKS == 1 ? 232 : 104>();
         char *const spare =
             memory + (weights.start + s.weights.slots * weights.slot_bytes - barriers);
+        const int first_channel = settle(blockIdx.x * BN);
+        const float *const bias = (const float *)(memory + FV_WGMMA_BARRIER_BYTES) - first_channel;
         consumer<tile_sums, GROUPS, ROW_BYTES> work = {
-            p, warp, rank, settle(blockIdx.x * BN), threadIdx.x % WARPGROUP == 0, spare};
+            p,    warp, rank, first_channel, threadIdx.x % WARPGROUP == 0, {0, bias, bias + BN},
+            spare};
         pin(work.hands_back);
+        barrier_wait(barriers + 8 * VECTORS_BARRIER, 0);
         if (s.keeps_weights) {
             ROLLED
             for (int slot = 0; slot < (mine.end - mine.first) * s.taps_per_patch; slot++)
@@ -400,31 +452,36 @@ DEVICE void convolve(const fv_wgmma_params &params)
         }
         ROLLED
         for (int turn = blockIdx.y; turn < s.tiles.count; turn += gridDim.y) {
-            work.start(tile_in_turn(p, turn), turn == (int)blockIdx.y);
+            work.start(turn);
             if (s.keeps_weights)
                 work.template accumulate<true>(pixels, weights, mine.end - mine.first);
             else
                 work.template accumulate<false>(pixels, weights, mine.end - mine.first);
 
             if (CAN_SPLIT && s.split_shift)
-                work.reduce_and_store(barriers + 2 * 16 * FV_RING_MAX_SLOTS);
+                work.reduce_and_store(barriers + 8 * PARCELS_BARRIER);
             else
                 work.store();
         }
-    } else if (warp == 4 * GROUPS) {
-        feed_pixels<ROW_BYTES / sizeof(typename tile_sums::element)>(p, params.input_tiling, mine,
-                                                                     pixels);
     } else {
-        feed_weights<BN, ROW_BYTES>(p, mine, weights);
+        if constexpr (TRADES_REGISTERS)
+            shrink_registers<BLOCKS == 1 ? 40 : 32>();
+        if (warp == 4 * GROUPS) {
+            feed_vectors<BN, IS_INTEGER<tile_sums>>(p, barriers);
+            feed_pixels<ROW_BYTES / sizeof(typename tile_sums::element)>(p, params.input_tiling,
+                                                                         mine, pixels);
+        } else if (warp == 4 * GROUPS + 1) {
+            feed_weights<BN, ROW_BYTES>(p, mine, weights);
+        }
     }
 }
 
 } // namespace
 
-#define WGMMA_KERNEL(name, sums, bm, bn, groups, blocks, row_bytes)      \
-    KERNEL(name, fv_wgmma_params, (groups)*WARPGROUP + 2 * WARP, blocks) \
-    {                                                                    \
-        convolve<sums, groups, (bm) / 64 / (groups), bn, row_bytes>(p);  \
+#define WGMMA_KERNEL(name, sums, bm, bn, groups, blocks, row_bytes)             \
+    KERNEL(name, fv_wgmma_params, FV_WGMMA_THREADS(bm, bn, groups), blocks)     \
+    {                                                                           \
+        convolve<sums, groups, (bm) / 64 / (groups), bn, row_bytes, blocks>(p); \
     }
 #define HALF_KERNEL(bm, bn, groups, blocks) \
     WGMMA_KERNEL(wgmma_##bm##x##bn, warp_sums, bm, bn, groups, blocks, 128)

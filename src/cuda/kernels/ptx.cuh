@@ -232,6 +232,17 @@ PTX uint64_t sliding_operand(uint32_t start)
     return (start & 0x3ffff) >> 4 | 1ull << 16 | 8ull << 32;
 }
 
+/* For a whole warpgroup: gives up registers, or waits for those that another has given up. */
+template <int EACH> PTX void shrink_registers()
+{
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(EACH));
+}
+
+template <int EACH> PTX void grow_registers()
+{
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(EACH));
+}
+
 PTX void wgmma_fence()
 {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");

@@ -25,6 +25,8 @@ inline void prefetch_bulk(const void *, int) {}
 inline void prefetch_tiling(const void *) {}
 inline void publish_barriers() {}
 inline void publish_shared() {}
+template <int EACH> inline void shrink_registers() {}
+template <int EACH> inline void grow_registers() {}
 inline void wgmma_fence() {}
 template <class Sum, int N> inline void pin_registers(Sum (&)[N]) {}
 /* clang-format on */
