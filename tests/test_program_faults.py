@@ -73,7 +73,7 @@ def test_headless_needs_no_output():
         ("video-viewer", "missing.png", "missing.png"),
         ("video-viewer", "in.png nonsense://out", "nonsense"),
         ("imagenet-console", "in.png --model=missing.onnx", "missing.onnx"),
-        ("detectnet-camera", "--camera=missing.mp4", "missing.mp4"),
+        ("detectnet-camera", "--camera=missing.jpg", "missing.jpg"),
         ("segnet", "in.png --model=map.onnx --input-blob=data", "input_0"),
         ("segnet", "in.png --model=map.onnx --output-blob=nothing", "nothing"),
         ("backgroundnet", "in.png --model=map.onnx --replace=missing.png", "missing.png"),
@@ -225,8 +225,9 @@ def test_the_contents_of_a_model_pick_its_maths(pixels):
     model = maths.save_ssd(Path("net.onnx"))
     call("fovea", "build", model, "-o", "net.engine")
     expected = maths.ssd_detections(model, pixels)
+    flags = "--output-cvg=scores", "--output-bbox=boxes", "in.png"
     for name in ("net.engine", model.rename("net.uff")):
-        assert_same_boxes(detections(call("detectnet", f"--model={name}", "in.png")), expected)
+        assert_same_boxes(detections(call("detectnet", f"--model={name}", *flags)), expected)
 
 
 def test_a_list_is_one_batch_and_drawing_keeps_what_was_drawn(pixels):

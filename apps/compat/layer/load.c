@@ -144,9 +144,7 @@ static fv_status open_model(fvc_net *net, fv_error *err)
         .outputs = choice->outputs,
         .output_count = choice->outputs[1] ? 2 : 1,
     };
-    log_mute_library(!choice->insists_on_outputs);
     const fv_status status = fv_model_load(choice->model.text, &options, &net->model, err);
-    log_mute_library(false);
     if (status != FV_OK && choice->insists_on_outputs)
         return status;
     options.output_count = 0;

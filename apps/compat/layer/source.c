@@ -134,14 +134,15 @@ static fv_status capture_photo(fvc_source *self, fvc_format format, fvc_picture 
     return FAIL(err, FV_ERR_END, "%s has no image left", self->state.info.uri);
 }
 
-/* Goes past what is damaged. */
+/* Goes past what is damaged, but not for ever: a source that loops may have nothing else. */
 static fv_status next_sample(fvc_source *self, double timeout, fv_sample *out, fv_error *err)
 {
-    for (;;) {
+    const int most_failures = 1000;
+    for (int failures = 1;; failures++) {
         *out = (fv_sample){.size = sizeof *out};
         const fv_status status = fv_source_capture(self->media, timeout, out, err);
         if (status == FV_OK || status == FV_ERR_TIMEOUT || status == FV_ERR_END ||
-            status == FV_ERR_MEMORY)
+            failures == most_failures)
             return status;
         log_line(FVC_LOG_ERROR, "%s", err->message);
     }
