@@ -1,5 +1,6 @@
 #include "cpu/team.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -11,6 +12,7 @@
 #endif
 
 #include "base/float_state.h"
+#include "base/log.h"
 
 /* A waiting thread spins this often, some microseconds, before it starts to offer its core. */
 enum {
@@ -160,6 +162,28 @@ void fv_team_loop(fv_team *team, fv_cpu_task_fn *run, const void *job, int64_t c
         fv_team_session(team, run_posted, team);
 }
 
+#ifdef FV_HAVE_PTHREADPOOL
+/* Counts off this thread, and starts the next while any are left. So all are alive at once. */
+static void *try_threads(void *count)
+{
+    pthread_t next;
+    if (--*(int *)count > 0 && pthread_create(&next, NULL, try_threads, count) == 0)
+        pthread_join(next, NULL);
+    return NULL;
+}
+
+/* pthreadpool would wait for ever for a thread that the system refuses. */
+static struct pthreadpool *create_pool(int threads)
+{
+    int refused = threads;
+    try_threads(&refused);
+    if (refused > 0)
+        fv_log(FV_LOG_WARNING, "the system refuses %d of %d threads, so one does all the work",
+               refused, threads);
+    return pthreadpool_create(refused > 0 ? 1 : (size_t)threads);
+}
+#endif
+
 fv_team *fv_team_create(int threads)
 {
     const size_t size = sizeof(fv_team) + (size_t)threads * sizeof(share);
@@ -169,7 +193,7 @@ fv_team *fv_team_create(int threads)
     memset(team, 0, size);
     team->threads = threads;
 #ifdef FV_HAVE_PTHREADPOOL
-    team->pool = pthreadpool_create((size_t)threads);
+    team->pool = create_pool(threads);
     if (!team->pool) {
         free(team);
         return NULL;

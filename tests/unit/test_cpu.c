@@ -3,6 +3,7 @@
 #include <float.h>
 #include <ftw.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -41,6 +42,26 @@ TEST(each_task_runs_once_and_no_two_share_a_worker)
         for (int i = 0; i < TASKS; i++)
             assert_int_equal(t.runs[i], i < count);
     }
+}
+
+TEST(a_stream_that_is_refused_its_threads_does_the_work_alone)
+{
+    pthread_attr_t usual, impossible;
+    assert_int_equal(pthread_getattr_default_np(&usual), 0);
+    pthread_attr_init(&impossible);
+    pthread_attr_setstacksize(&impossible, SIZE_MAX / 4);
+    assert_int_equal(pthread_setattr_default_np(&impossible), 0);
+    void *stream;
+    open_stream(&stream);
+    pthread_setattr_default_np(&usual);
+    pthread_attr_destroy(&impossible);
+    pthread_attr_destroy(&usual);
+
+    tally t = {0};
+    fv_cpu_parallel(stream, count_task, &t, TASKS);
+    for (int i = 0; i < TASKS; i++)
+        assert_int_equal(t.runs[i], 1);
+    close_stream(&stream);
 }
 
 static void probe_arithmetic(const void *job, int64_t task, int worker)
@@ -188,6 +209,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_task_runs_once_and_no_two_share_a_worker),
+        cmocka_unit_test(a_stream_that_is_refused_its_threads_does_the_work_alone),
         cmocka_unit_test(tasks_flush_denormals_and_the_caller_keeps_its_own_state),
         cmocka_unit_test(threads_never_outnumber_cores),
         cmocka_unit_test(an_unknown_instruction_set_is_refused),
