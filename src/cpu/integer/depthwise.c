@@ -20,6 +20,8 @@ enum {
     ROWS = 3,               /* pixels in registers */
     PATCH_BYTES = 32 << 10, /* of words, to aim for */
     MAX_PATCH_WIDTH = 20,
+    ROWS_AHEAD =
+        2, /* are prefetched, as a patch's rows are too short for the processor to notice */
 };
 
 /* The newest tap is a word's lowest. */
@@ -37,7 +39,8 @@ FV_INLINE fv_uvec dot(fv_uvec sum, fv_uvec x, fv_uvec w)
 #ifdef FV_HAS_QUADS
     return fv_wdot_quads(sum, x, w);
 #else
-    return fv_wdot_pairs(sum, x, w);
+    /* The second factor may stay in memory. */
+    return fv_wdot_pairs(sum, w, x);
 #endif
 }
 
@@ -165,6 +168,7 @@ FV_INLINE void make_words(int vectors, const fv_int_job *job, const scratch *own
     const fv_patch patch = *own->patch;
     const uint8_t *padding = job->layer->padding;
     const int64_t pixel = job->input.pixel, stride = pixel * x->dilation;
+    const uintptr_t ahead = (uintptr_t)(ROWS_AHEAD * job->input.row * y->dilation);
     const int columns = inputs_for(x, patch.x.count), rows = inputs_for(y, patch.y.count);
     const int left = columns_before(x, &patch.x, columns, 0);
     const int right = columns_before(x, &patch.x, columns, x->in);
@@ -182,6 +186,8 @@ FV_INLINE void make_words(int vectors, const fv_int_job *job, const scratch *own
             continue;
         const uint8_t *from =
             fv_pixel_at(&job->input, patch.image, at, patch.x.input + left * x->dilation) + first;
+        for (int column = 0; column < whole - left; column++)
+            __builtin_prefetch((const void *)((uintptr_t)(from + column * stride) + ahead));
         to = shift_in(vectors, taps, to, from, stride, whole - left);
         for (int column = whole; column < right; column++) {
             uint8_t few[PART] = {0};

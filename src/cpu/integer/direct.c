@@ -303,7 +303,7 @@ static double plan(fv_int_layer *layer)
 
     const fv_words words = likely_words(layer);
     const int depth = layer->depth / (words == FV_PAIRS ? 2 : 4), outputs = layer->group_outputs;
-    const double loading = 4 + 3 * fv_taps(&layer->window) + 4.0 * layer->depth / FV_VECTOR_BYTES;
+    const double loading = 2 + 3 * layer->window.y.size + 4.0 * layer->depth / FV_VECTOR_BYTES;
     const double finishing =
         (double)fv_div_up(outputs, FV_LANES) * fv_finish_cycles(&layer->finish);
     return fv_int_cycles(layer, 200 + layer->block * loading,

@@ -84,7 +84,7 @@ FV_INLINE fv_uvec fv_wdot_pairs(fv_uvec sum, fv_uvec x, fv_uvec w)
     fv_uvec products;
     __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
                      : "+v"(sum), "=&v"(products)
-                     : "v"(x), "v"(w));
+                     : "v"(x), "vm"(w));
     return sum;
 }
 
