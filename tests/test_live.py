@@ -178,6 +178,12 @@ def test_a_file_ends_while_a_camera_is_away(meter, tmp_path):
         assert run.stop() == 0
 
 
+def test_a_file_is_streamed_at_its_own_speed(fovea, meter, tmp_path):
+    clip = save_clip(tmp_path / "a.mp4", greys(4), rate=5)
+    log = fovea(*meter, clip, "-o", f"rtsp://127.0.0.1:{free_port()}/a", *QUICK).stderr
+    assert float(log.split("4 frames in ")[1].split()[0]) >= 0.6
+
+
 def test_without_a_display_the_page_is_offered(fovea, meter, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     assert "http://:8080" in fovea(*meter, "test://", "-o", "display", *QUICK, status=1).stderr

@@ -46,6 +46,10 @@ def boxer(tmp_path):
     return ("detect", model, "--resize", "stretch")
 
 
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
 @pytest.mark.parametrize("batch", [1, 5])
 def test_each_frame_comes_once_in_order_with_its_time(fovea, device, meter, clip, batch):
     lines = results(fovea, *meter, clip, "--batch", batch, device=device)
@@ -107,6 +111,7 @@ def test_colours_follow_the_files_own_matrix(fovea, tmp_path, meter, flags):
     np.testing.assert_allclose(colour_of(line), colour, atol=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "codec"),
     [
@@ -143,8 +148,8 @@ def test_many_streams_each_get_their_own_frames_and_outputs(fovea, device, tmp_p
     saved = map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())
     assert sorted(saved, key=str) == sorted(lines, key=str)
     assert [len(read_clip(tmp_path / f"out{i}.mp4")) for i in range(3)] == [12, 5, 1]
-    assert sorted(os.listdir(tmp_path / "frames/1")) == [f"{i}.jpg" for i in range(5)]
-    assert os.listdir(tmp_path / "frames/2") == ["p.png"]
+    assert names_in(tmp_path / "frames/1") == [f"{i}.jpg" for i in range(5)]
+    assert names_in(tmp_path / "frames/2") == ["p.png"]
 
 
 def test_each_stream_has_its_own_tracker_on_any_device(fovea, tmp_path, boxer, clip):
@@ -173,7 +178,7 @@ def test_outputs_that_would_collide_are_refused(fovea, tmp_path, meter, clip):
     ]:
         assert words in fovea(*meter, *arguments, *QUICK, status=2, cwd=tmp_path).stderr
     assert clip.read_bytes() == before
-    assert not os.listdir(tmp_path)
+    assert not names_in(tmp_path)
 
 
 def test_a_full_disk_is_a_failure(fovea, tmp_path, meter, clip):
@@ -268,12 +273,19 @@ def test_inputs_that_are_no_video_are_named_and_the_rest_run(fovea, tmp_path, me
     assert "6 of 7 inputs" in done.stderr
 
 
+def test_json_among_photos_is_one_bad_photo(fovea, tmp_path, meter):
+    save_photo(tmp_path / "a.png", 8, 8)
+    (tmp_path / "b.json").write_text("{}")
+    lines = results(fovea, *meter, "a.png", "b.json", "a.png", status=1, cwd=tmp_path)
+    assert [line["frame"] for line in lines] == [0, 2]
+
+
 def test_maps_of_a_video_are_numbered(fovea, tmp_path, clip):
     model = save_constant_model(tmp_path / "m.onnx", {"y": np.zeros((1, 1, 64, 96), np.float32)})
     run = ("matte", model, clip, "--activation", "none", *QUICK)
     assert "needs a folder" in fovea(*run, "--mask", tmp_path / "m.png", status=2).stderr
     fovea(*run, "--mask", tmp_path / "masks", "-o", tmp_path / "a.mp4")
-    assert set(os.listdir(tmp_path / "masks")) == {f"{i}.png" for i in range(12)}
+    assert set(names_in(tmp_path / "masks")) == {f"{i}.png" for i in range(12)}
     assert read_clip(tmp_path / "a.mp4").min() > 250, "what is transparent is not white"
 
 

@@ -89,8 +89,8 @@ void show_summary(fv_pipeline *pipeline, double seconds)
 {
     fv_stream_stats one = {sizeof one};
     for (int i = 0; fv_pipeline_get_stats(pipeline, i, &one); i++) {
-        console_log(FV_LOG_INFO, "%s: %" PRId64 " frames in %.1f s, %" PRId64 " dropped", one.name,
-                    one.frames, seconds, one.dropped);
+        console_log(FV_LOG_INFO, "%s: %" PRId64 " frame%s in %.1f s, %" PRId64 " dropped", one.name,
+                    one.frames, one.frames == 1 ? "" : "s", seconds, one.dropped);
         if (one.frames)
             console_log(FV_LOG_INFO,
                         "  lately %.1f a second in batches of %.1f; wait %.1f, run %.1f, draw "

@@ -20,7 +20,8 @@ void streams_report(stream_list *list, const fv_error *problem)
 
 static stream *stream_for(stream_list *list, const char *operand)
 {
-    const bool is_photos = fv_uri_get_kind(operand) == FV_URI_PHOTOS;
+    const fv_uri_kind kind = fv_uri_get_kind(operand);
+    const bool is_photos = kind == FV_URI_PHOTOS || kind == FV_URI_JSON;
     for (size_t i = 0; is_photos && i < list->count; i++)
         if (list->items[i].is_photos)
             return &list->items[i];

@@ -203,12 +203,21 @@ static fv_status create(const fv_stream_options *given, fv_stream_options *optio
     return FV_OK;
 }
 
+/* A shell's * takes in the .json beside the photos, which is then one that cannot be read. */
+static fv_status parse_input(const char *text, fv_uri *out, fv_error *err)
+{
+    FV_TRY(fv_uri_parse(text, out, err));
+    if (out->kind == FV_URI_JSON)
+        out->kind = FV_URI_PHOTOS;
+    return FV_OK;
+}
+
 static fv_status open_reader(fv_source *self, const char *text, const fv_stream_options *options,
                              fv_error *err)
 {
     const fv_uri *uri = &self->uri;
-    FV_TRY(fv_uri_parse(text, &self->uri, err));
-    if (uri->kind == FV_URI_JSON || uri->kind == FV_URI_WINDOW || uri->kind == FV_URI_PAGE)
+    FV_TRY(parse_input(text, &self->uri, err));
+    if (uri->kind == FV_URI_WINDOW || uri->kind == FV_URI_PAGE)
         return fv_fail(err, FV_ERR_ARGUMENT, "%s can be an output, but not an input", uri->name);
     fv_reader_open_fn *open = uri->kind == FV_URI_PHOTOS ? fv_photos_open : fv_module_open_reader;
     FV_TRY(open(uri, options, &self->reader, err));
@@ -255,7 +264,7 @@ fv_status fv_source_add_photos(fv_source *source, const char *text, fv_error *er
     if (source->uri.kind != FV_URI_PHOTOS || source->has_started)
         return fv_fail(err, FV_ERR_ARGUMENT, "%s is not photos, or has started", source->uri.name);
     fv_uri uri;
-    fv_status status = fv_uri_parse(text, &uri, err);
+    fv_status status = parse_input(text, &uri, err);
     if (status == FV_OK)
         status = uri.kind == FV_URI_PHOTOS
                      ? fv_photos_add(source->reader, uri.path, err)

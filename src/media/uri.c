@@ -94,7 +94,9 @@ fv_uri_kind fv_uri_get_kind(const char *uri)
  */
 static const char *find_login_end(const char *start)
 {
-    const size_t word = strcspn(start, "/ ");
+    size_t word = strcspn(start, "/ ");
+    /* In a message, ": " may follow the URI. */
+    word -= word && strncmp(start + word - 1, ": ", 2) == 0;
     const char *colon = *start == '[' ? NULL : memchr(start, ':', word);
     const char *after_port = colon ? colon + 1 + strspn(colon + 1, DIGITS) : NULL;
     const bool is_host = !colon || (after_port > colon + 1 && after_port == start + word);

@@ -6,6 +6,7 @@
 #include "decoder.h"
 
 #define POLL_TIME (50 * GST_MSECOND)
+#define LEAST_STEP_SECONDS 0.001
 #define RETRY_SECONDS 1.0
 #define SILENCE_SECONDS 5.0      /* after which a live source counts as lost */
 #define FIRST_FRAME_SECONDS 15.0 /* which includes the wait for a keyframe */
@@ -125,10 +126,15 @@ static double time_of(video *self, GstSample *sample)
     if (!GST_CLOCK_TIME_IS_VALID(stamp))
         return next;
     const double time = (double)stamp / GST_SECOND;
-    if (!self->frames_in_pass && (self->frames || is_live(self)))
-        self->origin =
-            (is_live(self) && self->frames ? fmax(next, fv_now() - self->began) : next) - time;
-    return self->origin + time;
+    if (!is_live(self)) {
+        if (self->frames && !self->frames_in_pass)
+            self->origin = next - time;
+        return self->origin + time;
+    }
+    if (!self->frames_in_pass)
+        self->origin = (self->frames ? fmax(next, fv_now() - self->began) : 0) - time;
+    /* GStreamer's guess at the camera's clock can step back. */
+    return self->frames ? fmax(self->origin + time, self->last_time + LEAST_STEP_SECONDS) : 0;
 }
 
 static bool follow_caps(video *self, GstSample *sample, GstVideoInfo *info)
