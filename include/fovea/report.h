@@ -51,7 +51,8 @@ FV_API fv_status fv_context_run_timed(fv_context *context, const fv_tensor *inpu
 
 /**
  * Describes a model as it was read: a JSON object with `format`, `inputs` and `outputs` (each with
- * `name`, `dtype` and `shape`), `operators` (a count by name), `parameters` and `metadata`.
+ * `name`, `dtype` and `shape`), `operators` (a count by name), `parameters`, `metadata` and
+ * `int8_scales` ("model", "calibration" or null).
  */
 FV_API fv_status fv_model_inspect(const fv_model *model, char **json, fv_error *err);
 

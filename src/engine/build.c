@@ -10,19 +10,16 @@
 /* INT8 costs accuracy, and its estimates are the more hopeful, so it must promise this gain. */
 #define LEAST_INT8_GAIN 1.25
 
-static fv_status optimise_for_int8(fv_builder *builder, fv_graph *graph, fv_plan_options *options,
-                                   fv_error *err)
+static fv_status optimise_for_int8(fv_builder *builder, fv_graph *graph, fv_error *err)
 {
     fv_names misfits = {0};
     FV_TRY(fv_optimise_for_int8(builder, graph, &misfits, err));
-    if (misfits.count == 0)
-        return FV_OK;
-    /* Such layers may be most of a quantised model, which would amplify FP16's rounding. */
-    options->arithmetic = FV_F32;
-    if (!builder->has_announced_misfits && !builder->is_surveying)
-        fv_log(FV_LOG_WARNING, "these layers run in FP32, as their weights do not fit int8: %s",
+    if (misfits.count > 0 && !builder->has_announced_misfits && !builder->is_surveying) {
+        fv_log(builder->may_prefer_float ? FV_LOG_INFO : FV_LOG_WARNING,
+               "these layers run in float, as their weights do not fit int8: %s",
                fv_names_text(&misfits));
-    builder->has_announced_misfits = true;
+        builder->has_announced_misfits = true;
+    }
     return FV_OK;
 }
 
@@ -33,8 +30,7 @@ static fv_status make_plan(const fv_engine *engine, const fv_shape *shapes, bool
     FV_TRY(fv_specialise(engine->builder->model->graph, shapes, &graph, err));
     fv_status status = engine->rewrite ? engine->rewrite(graph, err) : FV_OK;
     if (status == FV_OK)
-        status = is_int8 ? optimise_for_int8(engine->builder, graph, &options, err)
-                         : fv_optimise(graph, err);
+        status = is_int8 ? optimise_for_int8(engine->builder, graph, err) : fv_optimise(graph, err);
     if (status != FV_OK) {
         fv_graph_release(graph);
         return status;
@@ -74,7 +70,7 @@ static fv_status make_fastest_plan(const fv_engine *engine, const fv_shape *shap
     const fv_builder *builder = engine->builder;
     const double start = fv_now();
     bool is_int8 = builder->precision == FV_PRECISION_INT8;
-    if (is_int8 && builder->asked_precision == FV_PRECISION_AUTO && builder->ranges.count > 0)
+    if (builder->may_prefer_float)
         FV_TRY(weigh_integers(engine, shapes, options, &is_int8, err));
     FV_TRY(make_plan(engine, shapes, is_int8, options, out, err));
     (*out)->is_int8 = is_int8;

@@ -27,6 +27,7 @@ typedef struct fv_builder {
     fv_ranges ranges;
     const fv_layer_list *float_layers;
     bool is_uncalibrated;
+    bool may_prefer_float; /* a plan is in INT8 only if that promises a gain */
 
     _Atomic bool has_been_audited; /* some plan of it has, for FP16's overflow */
     _Atomic int references;

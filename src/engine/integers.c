@@ -30,6 +30,21 @@ bool fv_is_quantised(const fv_graph *graph)
     return false;
 }
 
+bool fv_has_lopsided_weights(const fv_graph *graph)
+{
+    FV_EACH_NODE(node, graph) {
+        if (node->op != &fv_op_dequantize || !fv_value_is_constant(node->inputs[FV_QUANT_INPUT]))
+            continue;
+        const fv_value *weights = node->inputs[FV_QUANT_INPUT];
+        const fv_value *zero = fv_node_input(node, FV_QUANT_ZERO_POINT);
+        const bool is_filter = weights->shape.rank > 1 && fv_dtype_size(weights->dtype) == 1;
+        if (is_filter && zero && fv_value_is_constant(zero) && fv_shape_count(&zero->shape) > 0 &&
+            fv_load_real(zero->data, zero->dtype, 0) != (zero->dtype == FV_U8 ? 128 : 0))
+            return true;
+    }
+    return false;
+}
+
 static fv_value stand_in(const fv_device *device, const fv_value *value, fv_dtype stored)
 {
     return (fv_value){.dtype = stored == FV_U8 ? FV_U8 : FV_F32,

@@ -9,6 +9,9 @@ bool fv_has_integer_kernels(const fv_device *device);
 /* Whether the model itself rounds tensors to 8 bits, with fixed scales, on their way through it. */
 bool fv_is_quantised(const fv_graph *graph);
 
+/* Whether it has 8-bit weights with a zero point off the middle, which seldom fit int8. */
+bool fv_has_lopsided_weights(const fv_graph *graph);
+
 /*
  * fv_optimise() for an INT8 engine. `misfits` gets the layers that stay in float for their
  * weights' sake.

@@ -22,14 +22,14 @@ static fv_status check_parameters(const fv_node *node, fv_error *err)
     return fv_check_shape(zero_point, expected, "the zero point", err);
 }
 
-/* Which scale and zero point belong to the element where `walk` stands. */
+/* Which scale and zero point belong to the place where `walk` stands. */
 static int64_t parameter_index(const fv_node *node, const fv_walk *walk)
 {
     const fv_quantise_attrs *attrs = node->attrs;
     const fv_value *scale = node->inputs[FV_QUANT_SCALE];
     if (fv_count(scale) == 1)
         return 0;
-    const int axis = fv_axis(attrs->axis, walk->shape.rank);
+    const int axis = fv_axis(attrs->axis, node->outputs[0]->shape.rank);
     if (!attrs->block_size)
         return walk->index[axis];
     int64_t at = 0;
@@ -52,20 +52,40 @@ static fv_status quantise_shape(const fv_node *node, fv_error *err)
     return fv_yield(node, (fv_dtype)dtype, node->inputs[FV_QUANT_INPUT]->shape);
 }
 
+/* Elements `first` to `end` - 1, which share parameters number `at`. */
+static void convert_run(const fv_node *node, int64_t at, int64_t first, int64_t end)
+{
+    const fv_value *x = node->inputs[FV_QUANT_INPUT], *y = node->outputs[0];
+    const double scale = fv_get(node->inputs[FV_QUANT_SCALE], at);
+    const double zero = fv_get_or(fv_node_input(node, FV_QUANT_ZERO_POINT), at, 0);
+    if (node->op == &fv_op_quantize) {
+        /* The quotient is a float32, which decides what counts as a tie. */
+        for (int64_t i = first; i < end; i++)
+            fv_set_nearest(y, i, rintf((float)(fv_get(x, i) / scale)) + zero);
+    } else if (x->dtype == FV_I8 && y->dtype == FV_F32) {
+        /* All the weights of a quantised model pass through here. */
+        for (int64_t i = first; i < end; i++)
+            ((float *)y->data)[i] = (float)((((const int8_t *)x->data)[i] - zero) * scale);
+    } else {
+        for (int64_t i = first; i < end; i++)
+            fv_set_nearest(y, i, (fv_get(x, i) - zero) * scale);
+    }
+}
+
 static fv_status quantise_reference(const fv_node *node, fv_error *err)
 {
     (void)err;
-    const fv_value *y = node->outputs[0];
-    FV_EACH_ELEMENT(walk, &y->shape, NULL, 0) {
-        const int64_t at = parameter_index(node, &walk);
-        const double x = fv_get(node->inputs[FV_QUANT_INPUT], walk.element);
-        const double scale = fv_get(node->inputs[FV_QUANT_SCALE], at);
-        const double zero = fv_get_or(fv_node_input(node, FV_QUANT_ZERO_POINT), at, 0);
-        /* The quotient is a float32, which decides what counts as a tie. */
-        fv_set_nearest(y, walk.element,
-                       node->op == &fv_op_quantize ? rintf((float)(x / scale)) + zero
-                                                   : (x - zero) * scale);
-    }
+    const fv_quantise_attrs *attrs = node->attrs;
+    const fv_shape *shape = &node->outputs[0]->shape;
+    fv_shape runs = *shape;
+    if (fv_count(node->inputs[FV_QUANT_SCALE]) == 1)
+        runs.rank = 0;
+    else if (!attrs->block_size)
+        runs.rank = fv_axis(attrs->axis, shape->rank) + 1;
+    const int64_t length = fv_shape_span(shape, runs.rank, shape->rank);
+    FV_EACH_ELEMENT(walk, &runs, NULL, 0)
+        convert_run(node, parameter_index(node, &walk), walk.element * length,
+                    (walk.element + 1) * length);
     return FV_OK;
 }
 
