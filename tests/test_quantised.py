@@ -42,7 +42,7 @@ def plan_of(fovea, model, *flags):
 def assert_rounds_as_written(fovea, path, *flags):
     feed = oracle.random_inputs(onnx.load(path), 0)
     outputs = run(fovea, path, feed.values(), "--tune=off", *flags)
-    # A tie may fall either way, and tips a few later values. Quantising itself costs over 2e-2.
+    # A tie may fall either way, and tips a few later values.
     assert oracle.worst_error(outputs, oracle.expected_outputs(path, feed)) < 5e-3
 
 
@@ -69,6 +69,12 @@ def test_forms_of_onnx_runtime(fovea, device, tmp_path, topology, form):
     may_stay = ("conv_0", "convtranspose") if form == "qoperator" else ("conv_0",)
     assert [layer for layer in plan["float_layers"] if not layer.startswith(may_stay)] == []
     assert_rounds_as_written(fovea, path, *flags)
+    fovea("verify", path, "--tune=off", *flags)
+
+
+def test_verify_follows_a_trained_model_on_a_photo(fovea, device, data):
+    model, photo = data / "models/mobilenet-v1-050-qdq/model.onnx", data / "images/dog.jpg"
+    fovea("verify", model, photo, "--precision=int8", f"--device={device}", "--tune=off")
 
 
 def test_a_residual_network_stays_in_levels(fovea, device, tmp_path):

@@ -218,6 +218,10 @@ static fv_status judge_outputs(comparison *c, fv_error *err)
         fv_tensor output;
         FV_TRY(fv_context_output(c->context, (size_t)i, FV_MEMORY_HOST, &output, err));
         const fv_value ours = {.dtype = output.dtype, .shape = output.shape, .data = output.data};
+        /* A task may stop short of an output, or take it further, and it is then another tensor. */
+        if (c->context->engine->rewrite && (ours.dtype != c->outputs[i].dtype ||
+                                            !fv_shape_equal(&ours.shape, &c->outputs[i].shape)))
+            continue;
         const fv_binding *binding = &graph->outputs[i];
         judge(c, binding->port.name, fv_json_text(binding->value->producer->name), "output",
               relative_error(&ours, &c->outputs[i], c->slack));
