@@ -92,9 +92,17 @@ static bool describe(const fv_step *step, fv_conv_plan *plan)
     return true;
 }
 
-static fv_conv_ending choose_ending(fv_conv_params *p)
+static fv_conv_ending choose_ending(fv_conv_params *p, bool has_slopes)
 {
-    const fv_unary f = p->activation;
+    fv_unary f = p->activation;
+    /* Only gates take a residual after them, and a ReLU is one too. */
+    if (p->residual_use == FV_RESIDUAL_AFTER_ACTIVATION && f.kind == FV_CLIP) {
+        if (f.alpha != 0 || f.beta != INFINITY)
+            return FV_ENDS_IN_GENERAL;
+        f.kind = FV_LEAKY_RELU;
+    } else if (has_slopes && f.kind == FV_LEAKY_RELU) {
+        return FV_ENDS_IN_SLOPES;
+    }
     switch (f.kind) {
     case FV_IDENTITY:
         p->low = -INFINITY, p->high = INFINITY;
@@ -154,11 +162,13 @@ static void describe_epilogue(fv_conv_plan *plan)
     else
         p->residual_use = FV_RESIDUAL_BEFORE_ACTIVATION;
 
-    const bool is_short = p->residual_use <= FV_RESIDUAL_SEEDS &&
-                          !fv_node_input(conv, FV_CONV_SLOPES) && p->out.has_octets &&
+    const bool is_short = (!p->residual_use || is_usual(plan, &p->residual)) && p->out.has_octets &&
                           (p->out.is_half || p->out.is_levels) &&
                           p->out_channels % fv_max(plan->packing.lane_run, 8) == 0;
-    p->ending = is_short ? choose_ending(p) : FV_ENDS_IN_GENERAL;
+    p->ending =
+        is_short ? choose_ending(p, fv_node_input(conv, FV_CONV_SLOPES)) : FV_ENDS_IN_GENERAL;
+    if (p->ending != FV_ENDS_IN_GENERAL && p->residual_use == FV_RESIDUAL_AFTER_ACTIVATION)
+        p->residual_use = FV_RESIDUAL_FOLLOWS_GATE;
     if (p->out.is_levels && p->ending == FV_ENDS_IN_CLIP && saturation_is_enough(p))
         p->ending = FV_ENDS_IN_SATURATION;
 }

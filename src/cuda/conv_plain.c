@@ -46,8 +46,9 @@ static double lay_out_dot(const fv_conv_kernel *kernel, fv_conv_plan *plan)
     launch->grid[1] = (unsigned)fv_div_up(p->out_channels, 8);
     launch->grid[2] = (unsigned)plan->groups;
 
-    const double slice =
-        60 + run * (p->in.has_octets ? 128 : 64 + 40.0 * fmin(p->in_channels, FV_DOT_DEPTH));
+    const double products = plan->gpu->arch >= 61 ? 64 : 400;
+    const double gathers = p->in.has_octets ? 64 : 40.0 * fmin(p->in_channels, FV_DOT_DEPTH);
+    const double slice = 60 + run * (products + gathers);
     return fv_conv_seconds(
         plan, (fv_conv_load){
                   .blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2],

@@ -235,12 +235,16 @@ template <int N = 8> DEVICE channels<N> bias_of(const fv_conv_params &p, int gro
     return bias;
 }
 
-/* Where a seed lies, or -1. Past the last channel it holds padding, whose sums are not stored. */
+/* Where a residual lies, or -1. Past the last channel it holds padding, whose sums are not stored.
+ */
+DEVICE int residual_source(const fv_conv_params &p, spot at, int channel, bool is_wanted)
+{
+    return is_wanted & (at.out >= 0) & (channel < p.out_channels) ? at.residual + channel : -1;
+}
+
 DEVICE int seed_source(const fv_conv_params &p, spot at, int channel)
 {
-    const bool exists =
-        (p.residual_use == FV_RESIDUAL_SEEDS) & (at.out >= 0) & (channel < p.out_channels);
-    return exists ? at.residual + channel : -1;
+    return residual_source(p, at, channel, p.residual_use == FV_RESIDUAL_SEEDS);
 }
 
 template <int N> DEVICE packed<N> read_seed(const fv_conv_params &p, int source)
@@ -264,31 +268,49 @@ template <int N> DEVICE void finish_clipped(const fv_conv_params &p, const resul
         *reinterpret_cast<packed<N> *>((half *)p.out.data + (r.at.out + r.channel)) = bits;
 }
 
-template <int N> DEVICE void apply_gate(const fv_conv_params &p, float (&v)[N])
+template <int N> DEVICE void apply_slopes(const fv_conv_params &p, int group, result<N> &r)
+{
+    float slopes[N];
+    load(p.slopes + (group * p.rows + r.channel), slopes);
+    UNROLL
+    for (int i = 0; i < N; i++)
+        r.sums.v[i] *= r.sums.v[i] < 0 ? slopes[i] : 1;
+}
+
+template <int N> DEVICE void apply_gate(const fv_conv_params &p, int group, result<N> &r)
 {
     if (p.ending == FV_ENDS_IN_SILU) {
-        EACH_OF(v, x *= sigmoid(x))
+        EACH_OF(r.sums.v, x *= sigmoid(x))
+    } else if (p.ending == FV_ENDS_IN_GATE) {
+        EACH_OF(r.sums.v, x *= fminf(fmaxf(p.gate_scale * x + p.gate_shift, p.low), p.high))
     } else {
-        EACH_OF(v, x *= fminf(fmaxf(p.gate_scale * x + p.gate_shift, p.low), p.high))
+        apply_slopes(p, group, r);
     }
 }
 
-template <int N> DEVICE void finish_gated(const fv_conv_params &p, result<N> r)
+/* The residual that follows the gate, or zeros. */
+template <int N> DEVICE packed<N> read_follower(const fv_conv_params &p, const result<N> &r)
 {
-    apply_gate(p, r.sums.v);
+    return read_seed<N>(
+        p, residual_source(p, r.at, r.channel, p.residual_use == FV_RESIDUAL_FOLLOWS_GATE));
+}
+
+template <int N>
+DEVICE void finish_gated(const fv_conv_params &p, int group, result<N> r, const packed<N> &follower)
+{
+    apply_gate(p, group, r);
+    if (p.residual_use == FV_RESIDUAL_FOLLOWS_GATE)
+        r.sums.add(follower.unpack().v);
     if (r.at.out >= 0 && r.channel < p.out_channels)
         store((half *)p.out.data + (r.at.out + r.channel), r.sums.v);
 }
 
 template <int N> DEVICE void apply_activation(const fv_conv_params &p, int group, result<N> &r)
 {
-    if (!p.slopes)
-        return activate(p.activation, r.sums.v);
-    float slopes[N];
-    load(p.slopes + (group * p.rows + r.channel), slopes);
-    UNROLL
-    for (int i = 0; i < N; i++)
-        r.sums.v[i] *= r.sums.v[i] < 0 ? slopes[i] : 1;
+    if (p.slopes)
+        apply_slopes(p, group, r);
+    else
+        activate(p.activation, r.sums.v);
 }
 
 template <int N> DEVICE void store_channels(const fv_conv_params &p, const result<N> &r, int live)
@@ -323,7 +345,7 @@ template <int N> DEVICE void finish(const fv_conv_params &p, int group, const re
     if (LIKELY(p.ending == FV_ENDS_IN_CLIP))
         finish_clipped(p, r);
     else if (p.ending != FV_ENDS_IN_GENERAL)
-        finish_gated(p, r);
+        finish_gated(p, group, r, read_follower(p, r));
     else
         finish_in_general(p, group, r);
 }
@@ -355,9 +377,16 @@ DEVICE void finish_all(const fv_conv_params &p, int group, Get get)
         for (int u = 0; u < COUNT; u++)
             finish_clipped(p, get(u));
     } else if (p.ending != FV_ENDS_IN_GENERAL) {
+        /* Loads cannot pass stores, so each is asked for ahead of its turn. */
+        constexpr int AHEAD = COUNT < 2 ? COUNT : 2;
+        packed<8> followers[COUNT];
         UNROLL
-        for (int u = 0; u < COUNT; u++)
-            finish_gated(p, get(u));
+        for (int u = -AHEAD; u < COUNT; u++) {
+            if (u + AHEAD < COUNT)
+                followers[u + AHEAD] = read_follower(p, get(u + AHEAD));
+            if (u >= 0)
+                finish_gated(p, group, get(u), followers[u]);
+        }
     } else {
         ROLLED
         for (int u = 0; u < COUNT; u++)

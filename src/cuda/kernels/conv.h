@@ -20,7 +20,8 @@ typedef struct fv_conv_axis {
 
 typedef enum fv_residual_use {
     FV_NO_RESIDUAL,
-    FV_RESIDUAL_SEEDS, /* before the activation, and loaded along with the first operands */
+    FV_RESIDUAL_SEEDS,        /* before the activation, and loaded along with the first operands */
+    FV_RESIDUAL_FOLLOWS_GATE, /* after the activation of a short ending */
     FV_RESIDUAL_BEFORE_ACTIVATION,
     FV_RESIDUAL_AFTER_ACTIVATION,
 } fv_residual_use;
@@ -29,7 +30,8 @@ typedef enum fv_residual_use {
 typedef enum fv_conv_ending {
     FV_ENDS_IN_CLIP,
     FV_ENDS_IN_SILU,
-    FV_ENDS_IN_GATE,       /* x clip(gate_scale x + gate_shift): hard swish, and leaky ReLU */
+    FV_ENDS_IN_GATE, /* x clip(gate_scale x + gate_shift): hard swish, and leaky ReLU */
+    FV_ENDS_IN_SLOPES,
     FV_ENDS_IN_SATURATION, /* a clip that the range of the output's levels implies */
     FV_ENDS_IN_GENERAL,
 } fv_conv_ending;

@@ -3,7 +3,7 @@
  * Fragments come straight from global memory, so a layer is one round trip and no pipeline has
  * to fill. Warps split the depth, and the first weights load before the previous kernel ends.
  */
-#include "cuda/kernels/conv_sums.cuh"
+#include "cuda/kernels/conv_tiles.cuh"
 
 namespace
 {

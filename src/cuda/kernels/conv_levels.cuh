@@ -92,36 +92,32 @@ template <int N> DEVICE void round_addend(const fv_conv_params &p, float (&v)[N]
     EACH_OF(v, x = (fminf(fmaxf(fmaf(x, as.inverse, WHOLE), low), high) - WHOLE) * as.scale)
 }
 
-/* The steps of a short ending. Given as constants, they leave straight code. */
-struct recipe {
-    bool adds_residual, rounds_addend;
-    bool only_saturates; /* the output is levels, and their range does the activation's work */
-};
-
-DEVICE recipe recipe_of(const fv_conv_params &p)
+DEVICE bool rounds_addend(const fv_conv_params &p)
 {
-    return {p.residual_use != FV_NO_RESIDUAL, p.integer.addend.scale != 0,
-            p.ending == FV_ENDS_IN_SATURATION};
+    return p.integer.addend.scale != 0;
 }
 
-/* The arithmetic of the short endings. `seed` is the residual, if there is one. */
-template <int N>
-DEVICE void follow(recipe steps, const fv_conv_params &p, float (&v)[N],
-                   const packed_levels<N> &seed)
+DEVICE bool has_seed_levels(const fv_conv_params &p)
 {
-    if (steps.adds_residual) {
-        if (steps.rounds_addend)
-            round_addend(p, v);
-        const channels<N> residual = seed.less(p.integer.residual.zero);
-        UNROLL
-        for (int i = 0; i < N; i++)
-            v[i] += residual.v[i] * p.integer.residual.scale;
-    }
-    if (!steps.only_saturates && p.ending == FV_ENDS_IN_CLIP) {
-        EACH_OF(v, x = fminf(fmaxf(x, p.low), p.high))
-    } else if (!steps.only_saturates) {
-        apply_gate(p, v);
-    }
+    return p.residual_use == FV_RESIDUAL_SEEDS || p.residual_use == FV_RESIDUAL_FOLLOWS_GATE;
+}
+
+/* Where the residual of a short ending lies, or -1. */
+DEVICE int levels_source(const fv_conv_params &p, spot at, int channel)
+{
+    return residual_source(p, at, channel, has_seed_levels(p));
+}
+
+template <int N>
+DEVICE void add_levels(const fv_conv_params &p, bool rounds, float (&v)[N],
+                       const packed_levels<N> &levels)
+{
+    if (rounds)
+        round_addend(p, v);
+    const channels<N> residual = levels.less(p.integer.residual.zero);
+    UNROLL
+    for (int i = 0; i < N; i++)
+        v[i] += residual.v[i] * p.integer.residual.scale;
 }
 
 template <int N>
@@ -131,10 +127,20 @@ DEVICE void store_run(const fv_conv_params &p, spot at, int channel, const packe
         *(packed_levels<N> *)((uint8_t *)p.out.data + (at.out + channel)) = levels;
 }
 
+/* The short endings, from reals. */
 template <int N>
-DEVICE void finish_shortly(const fv_conv_params &p, result<N> r, const packed_levels<N> &seed)
+DEVICE void finish_shortly(const fv_conv_params &p, int group, result<N> r,
+                           const packed_levels<N> &residual)
 {
-    follow(recipe_of(p), p, r.sums.v, seed);
+    if (p.residual_use == FV_RESIDUAL_SEEDS)
+        add_levels(p, rounds_addend(p), r.sums.v, residual);
+    if (p.ending == FV_ENDS_IN_CLIP) {
+        EACH_OF(r.sums.v, x = fminf(fmaxf(x, p.low), p.high))
+    } else if (p.ending != FV_ENDS_IN_SATURATION) {
+        apply_gate(p, group, r);
+        if (p.residual_use == FV_RESIDUAL_FOLLOWS_GATE)
+            add_levels(p, rounds_addend(p), r.sums.v, residual);
+    }
     if (p.out.is_levels)
         store_run(p, r.at, r.channel, to_levels(p.integer.output, r.sums));
     else if (r.at.out >= 0 && r.channel < p.out_channels)
@@ -177,7 +183,7 @@ template <int N> DEVICE void finish_reals(const fv_conv_params &p, int group, re
         return;
     const channels<N> residual = residual_of(p, r, live);
     const auto add_residual = [&] {
-        if (recipe_of(p).rounds_addend)
+        if (rounds_addend(p))
             round_addend(p, r.sums.v);
         r.sums.add(residual.v);
     };
@@ -215,7 +221,7 @@ DEVICE void finish_integers(const fv_conv_params &p, int group, Get get)
     UNROLL
     for (int u = 0; u < COUNT; u++) {
         const result<N> r = scaled(p, group, get(u));
-        finish_shortly(p, r, read_levels<N>(p.residual, seed_source(p, r.at, r.channel)));
+        finish_shortly(p, group, r, read_levels<N>(p.residual, levels_source(p, r.at, r.channel)));
     }
 }
 

@@ -3,7 +3,7 @@
  * few pixels in all their channels into shared memory; warps then mix the channels. Both sets of
  * weights load before the previous kernel ends.
  */
-#include "cuda/kernels/conv_sums.cuh"
+#include "cuda/kernels/conv_tiles.cuh"
 
 namespace
 {

@@ -3,8 +3,9 @@
  * out.
  *
  * A lane holds two columns of every eight, for pixel lane / 4 and the one 8 further. The weights'
- * rows are packed in an order that makes its columns of each block one octet, so results go from
- * registers to memory in 16-byte stores, with no shuffle and no shared memory.
+ * rows are packed in an order that makes its columns adjacent channels, 8 as halves or 16 as
+ * levels, so results go from registers to memory in 16-byte stores, with no shuffle and no shared
+ * memory.
  */
 #ifndef FV_CUDA_KERNELS_CONV_SUMS_CUH
 #define FV_CUDA_KERNELS_CONV_SUMS_CUH
@@ -202,8 +203,8 @@ struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
     static DEVICE int source_of_seed(const fv_conv_params &p, const spot (&spots)[PIXELS],
                                      int first_channel, int i)
     {
-        return seed_source(p, spots[i % PIXELS],
-                           channel_of(i / PIXELS * COLUMN_OCTETS, first_channel));
+        return levels_source(p, spots[i % PIXELS],
+                             channel_of(i / PIXELS * COLUMN_OCTETS, first_channel));
     }
 
     static DEVICE void load_seeds(const fv_conv_params &p, const spot (&spots)[PIXELS],
@@ -214,10 +215,10 @@ struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
             out.of[i] = read_levels<RUN>(p.residual, source_of_seed(p, spots, first_channel, i));
     }
 
-    /* For recipes that only saturate. Going by quads keeps little in registers but the sums. */
-    template <typename Seeds>
-    DEVICE void store_runs(const fv_conv_params &p, recipe steps, const spot (&spots)[PIXELS],
-                           group_data group, int first_channel, const Seeds &loaded)
+    /* For FV_ENDS_IN_SATURATION. Going by quads keeps little in registers but the sums. */
+    template <bool ADDS_RESIDUAL, bool ROUNDS_ADDEND, typename Seeds>
+    DEVICE void store_runs(const fv_conv_params &p, const spot (&spots)[PIXELS], group_data group,
+                           int first_channel, const Seeds &loaded)
     {
         UNROLL
         for (int column = 0; column < COLUMNS; column++) {
@@ -225,7 +226,7 @@ struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
             /* Each quad of the residual gives way to that of the output. */
             packed_levels<RUN> runs[PIXELS] = {};
             UNROLL
-            for (int i = 0; i < PIXELS && steps.adds_residual; i++)
+            for (int i = 0; i < PIXELS && ADDS_RESIDUAL; i++)
                 runs[i] = loaded[column * PIXELS + i];
             UNROLL
             for (int q = 0; q < RUN / 4; q++) {
@@ -234,7 +235,8 @@ struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
                 for (int i = 0; i < PIXELS; i++) {
                     const int u = column * COLUMN_OCTETS + q / 2 * PIXELS + i;
                     quad reals = by.of(this->parcel_of(2 * u + q % 2));
-                    follow(steps, p, reals.v, {{runs[i].quads[q]}});
+                    if (ADDS_RESIDUAL)
+                        add_levels(p, ROUNDS_ADDEND, reals.v, {{runs[i].quads[q]}});
                     runs[i].quads[q] = to_levels(p.integer.output, reals).quads[0];
                 }
             }
@@ -256,23 +258,23 @@ struct integer_run_sums : sum_registers<int, BANDS, BLOCKS, RUN> {
                 run = loaded[u / COLUMN_OCTETS * PIXELS + u % PIXELS];
             const result<> reals = {spots[u % PIXELS], channel,
                                     scaling<8>(group, channel).of(get(u))};
-            finish_shortly(p, reals, {{run.quads[q], run.quads[q + 1]}});
+            finish_shortly(p, group.number, reals, {{run.quads[q], run.quads[q + 1]}});
         }
     }
 
-    /* Shallow layers spend most of their time here, so the commonest recipes get code of their own.
+    /* Shallow layers spend most of their time here, so the commonest cases get code of their own.
      */
     template <typename Seeds>
     DEVICE void store(const fv_conv_params &p, const spot (&spots)[PIXELS], group_data group,
                       int first_channel, const Seeds &loaded)
     {
-        const recipe steps = recipe_of(p);
-        if (steps.only_saturates && !steps.adds_residual)
-            store_runs(p, {false, false, true}, spots, group, first_channel, loaded);
-        else if (steps.only_saturates && !steps.rounds_addend)
-            store_runs(p, {true, false, true}, spots, group, first_channel, loaded);
-        else if (steps.only_saturates)
-            store_runs(p, {true, true, true}, spots, group, first_channel, loaded);
+        const bool saturates = p.ending == FV_ENDS_IN_SATURATION;
+        if (saturates && !p.residual_use)
+            store_runs<false, false>(p, spots, group, first_channel, loaded);
+        else if (saturates && !rounds_addend(p))
+            store_runs<true, false>(p, spots, group, first_channel, loaded);
+        else if (saturates)
+            store_runs<true, true>(p, spots, group, first_channel, loaded);
         else if (p.ending != FV_ENDS_IN_GENERAL)
             store_octets(p, spots, group, first_channel, loaded);
         else
@@ -297,115 +299,5 @@ DEVICE void prefetch_bias(const fv_conv_params &p, int group, int first_channel,
             prefetch_line(p.integer.scales + at);
     }
 }
-
-/* Adds this lane's quad of an even `count` of parcels in a row. */
-template <typename Sum>
-DEVICE void add_parcels(channels<4, Sum> &sums, const parcel<Sum> *mine, int count)
-{
-    const auto add = [&](parcel<Sum> a, parcel<Sum> b) {
-        sums.add({a.v[0] + b.v[0], a.v[1] + b.v[1], a.v[2] + b.v[2], a.v[3] + b.v[3]});
-    };
-    if (count == 2)
-        return add(mine[0], mine[WARP]);
-    ROLLED
-    do {
-        const parcel<Sum> a = mine[0], b = mine[WARP], c = mine[2 * WARP], d = mine[3 * WARP];
-        add(a, b), add(c, d);
-        mine += 4 * WARP;
-    } while (count -= 4);
-}
-
-/*
- * The end of a tile whose depth `parts` warps of one block share. Each warp finishes some of the
- * parcels, so the tail is short, and works out all it can of its first before the inputs exist.
- */
-template <typename tile_sums> struct split_tile {
-    using sum = typename tile_sums::sum;
-    static constexpr bool IS_SPLIT = true;
-
-    const fv_conv_params &p;
-    int group, first_pixel, end_pixel, first_channel, part, parts;
-    int lane_slot; /* this lane's place in the tile's first parcel */
-    result<4, sum> next;
-    int seed_at;
-    packed<4> seed;
-
-    DEVICE void aim(int q)
-    {
-        const int pixel = first_pixel + q / 2 % tile_sums::PIXELS * 8 + lane_pixel();
-        next.at = spot_of(p, pixel < end_pixel ? pixel : p.pixels, group);
-        next.channel = tile_sums::channel_of(q / 2, first_channel) + q % 2 * 4;
-        seed_at = seed_source(p, next.at, next.channel);
-        if constexpr (IS_INTEGER<tile_sums>)
-            next.sums = origins_of<4>(p, next.at, next.channel);
-        else
-            next.sums = bias_of<4>(p, group, next.channel);
-    }
-
-    DEVICE void prepare(tile_sums &sums)
-    {
-        sums.clear();
-        lane_slot = (threadIdx.x / WARP - part) * tile_sums::PARCELS * WARP + threadIdx.x % WARP;
-        aim(part % tile_sums::PARCELS);
-        pin(lane_slot), pin(part), pin(next.at.out), pin(seed_at), pin(next.channel);
-    }
-
-    DEVICE void load_seeds()
-    {
-        if constexpr (!IS_INTEGER<tile_sums>)
-            seed = read_seed<4>(p, seed_at);
-    }
-
-    /* For the whole block. `room` is for every warp's parcels. */
-    DEVICE void store(tile_sums &sums, void *room)
-    {
-        parcel<sum> *const parcels = (parcel<sum> *)room;
-        UNROLL
-        for (int q = 0; q < tile_sums::PARCELS; q++)
-            parcels[lane_slot + (q * parts + part) * WARP] = sums.parcel_of(q);
-        __syncthreads();
-        ROLLED
-        for (int q = part; q < tile_sums::PARCELS; aim(q), load_seeds()) {
-            if constexpr (!IS_INTEGER<tile_sums>)
-                next.sums.add(seed.unpack().v);
-            add_parcels(next.sums, parcels + lane_slot + q * parts * WARP, parts);
-            finish(p, group, next);
-            if ((q += parts) >= tile_sums::PARCELS)
-                break;
-        }
-    }
-};
-
-/* The same steps for a tile that one warp has to itself. */
-template <typename tile_sums> struct whole_tile {
-    static constexpr bool IS_SPLIT = false;
-
-    const fv_conv_params &p;
-    int group, first_pixel, end_pixel, first_channel, part, parts;
-    spot spots[tile_sums::PIXELS];
-    typename tile_sums::seeds seeds;
-
-    DEVICE void prepare(tile_sums &sums)
-    {
-        UNROLL
-        for (int i = 0; i < tile_sums::PIXELS; i++) {
-            const int pixel = first_pixel + 8 * i + lane_pixel();
-            spots[i] = spot_of(p, pixel < end_pixel ? pixel : p.pixels, group);
-            pin(spots[i].out);
-        }
-        sums.start(p, spots, data_of(p, group), first_channel);
-    }
-
-    DEVICE void load_seeds()
-    {
-        if (p.residual_use == FV_RESIDUAL_SEEDS)
-            tile_sums::load_seeds(p, spots, first_channel, seeds);
-    }
-
-    DEVICE void store(tile_sums &sums, void *)
-    {
-        sums.store(p, spots, data_of(p, group), first_channel, seeds);
-    }
-};
 
 #endif
