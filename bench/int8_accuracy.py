@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from suite import BUILD, DATA
+from suite import BUILD, CORES, DATA
 
 # Each half has a street scene first, and has faces.
 HALVES = (
@@ -130,6 +130,7 @@ def main() -> int:
     add = parser.add_argument
     add("models", nargs="*", default=list(JUDGES), help="of the three, or classifiers of the zoo")
     add("--device", default="cpu")
+    add("--threads", default=CORES)
     add("--photos", type=Path, metavar="DIR", help="more of them, dealt out to both halves")
     add("--swap", action="store_true", help="calibrate on the second half, and try the first")
     add("--method", default="auto")
@@ -143,7 +144,7 @@ def main() -> int:
     known, unknown = reversed(halves) if args.swap else halves
     print("calibrated on", *(path.name for path in known))
     print("tried on", *(path.name for path in unknown), "(ESPNet on the first, a street)")
-    flags = [f"--device={args.device}", "--tune=off"]
+    flags = [f"--device={args.device}", f"--threads={args.threads}", "--tune=off"]
     recipe = [f"--calibrate={path}" for path in known] + [f"--method={args.method}"]
     recipe += [f"--max-drift={args.max_drift}"] if args.max_drift else []
 

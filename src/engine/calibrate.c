@@ -17,7 +17,7 @@
 
 /* Ranking layers takes a plan for each, and less evidence than the drift that is reported. */
 enum {
-    RANKING_SAMPLES = 2
+    RANKING_SAMPLES = 1
 };
 
 typedef struct candidate {
