@@ -9,16 +9,19 @@
 
 FV_API double library_seconds;
 
-#define TIMED(name, parameters, arguments)             \
-    fv_status name parameters                          \
-    {                                                  \
-        static __typeof__(name) *real;                 \
-        if (!real)                                     \
-            *(void **)&real = dlsym(RTLD_NEXT, #name); \
-        const double start = fv_now();                 \
-        const fv_status status = real arguments;       \
-        library_seconds += fv_now() - start;           \
-        return status;                                 \
+/* The library's calls to itself come through here too, and must not count twice. */
+static int depth;
+
+#define TIMED(name, parameters, arguments)                 \
+    fv_status name parameters                              \
+    {                                                      \
+        static __typeof__(name) *real;                     \
+        if (!real)                                         \
+            *(void **)&real = dlsym(RTLD_NEXT, #name);     \
+        const double start = depth++ ? 0 : fv_now();       \
+        const fv_status status = real arguments;           \
+        library_seconds += --depth ? 0 : fv_now() - start; \
+        return status;                                     \
     }
 
 TIMED(fv_task_run,

@@ -87,6 +87,10 @@ def test_a_run_waits_for_the_callers_stream(torch, engine, model, on_default_str
         np.testing.assert_array_equal(engine(x.fill_(1))[0].cpu(), scores)
         torch.cuda._sleep(STALL_CYCLES)
         assert list(task(image.fill_(255))) == classes
+        image.fill_(0)
+        torch.cuda.synchronize()
+        torch.cuda._sleep(STALL_CYCLES)
+        assert list(task([image.fill_(255)])[0]) == classes  # a list goes through DLPack
 
 
 def test_an_output_is_not_reused_while_a_stream_has_yet_to_read_it(torch, engine):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ._errors import DeviceError, ShapeError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ._native import Copy, Handle, Shape
+    from ._native import Copy, Handle, Place, Shape, Tensor
     from ._runner import Opened
 
 # By fv_dtype.
@@ -34,8 +35,8 @@ DTYPES: dict[int, np.dtype[Any]] = {
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 _DLPACK_KINDS = {"i": 0, "u": 1, "f": 2, "b": 6}
-_DLPACK_TYPES = {dtype: (_DLPACK_KINDS[dtype.kind], 8 * dtype.itemsize) for dtype in _CODES}
-_FROM_DLPACK_TYPES = {pair: dtype for dtype, pair in _DLPACK_TYPES.items()}
+_DLPACK_TYPES = {code: (_DLPACK_KINDS[t.kind], 8 * t.itemsize) for code, t in DTYPES.items()}
+_FROM_DLPACK_TYPES = {pair: DTYPES[code] for code, pair in _DLPACK_TYPES.items()}
 _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
 # In CUDA's own numbering, which both protocols use.
 _DEFAULT_STREAM = 1
@@ -128,14 +129,36 @@ def _view_interface(array: Any) -> GpuView:
 
 
 def view_on_gpu(array: Any) -> GpuView:
-    if _is_torch(array):
-        # The same as below, in a fraction of the time and without the default stream.
-        torch = sys.modules["torch"]
-        stream = torch._C._cuda_getCurrentRawStream(array.get_device())
-        return _view_dlpack(torch.to_dlpack(array), stream)
     if hasattr(array, "__dlpack__"):
         return _view_dlpack(array.__dlpack__(stream=_DEFAULT_STREAM), _DEFAULT_STREAM)
     return _view_interface(array)
+
+
+@functools.lru_cache
+def _torch_codes(torch: Any) -> dict[object, int]:
+    return {getattr(torch, dtype.name, None): code for code, dtype in DTYPES.items()}
+
+
+def take_plain_torch(array: Any, opened: Opened) -> Tensor | None:
+    """A contiguous PyTorch tensor on the runner's GPU, once it is written; None for all else.
+
+    DLPack does the same, but at several times the cost.
+    """
+    torch, gpu = sys.modules.get("torch"), opened.gpu
+    if torch is None or gpu < 0 or type(array) is not torch.Tensor or array.get_device() != gpu:
+        return None
+    code = _torch_codes(torch).get(array.dtype)
+    if code is None or not array.is_cuda or not array.is_contiguous():
+        return None
+    _native.wait_for_stream(opened.handle, torch._C._cuda_getCurrentRawStream(gpu))
+    return array.data_ptr(), code, True, array.shape
+
+
+def share_with_torch(snapshot: Handle, gpu: int, outputs: list[Place]) -> list[Any]:
+    take, lend = sys.modules["torch"].from_dlpack, _native.make_dlpack
+    return [
+        take(lend(snapshot, at, gpu, _DLPACK_TYPES[code], shape)) for at, code, shape in outputs
+    ]
 
 
 class DeviceArray:
@@ -180,17 +203,15 @@ class DeviceArray:
     ) -> object:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError(f"a DeviceArray can only be shared, on cuda:{self._gpu}")
-        kind = _DLPACK_TYPES[self.dtype]
+        kind = _DLPACK_TYPES[code_of(self.dtype)]
         return _native.make_dlpack(self._snapshot, self._address, self._gpu, kind, self.shape)
 
 
-def share_like(
-    example: Any, snapshot: Handle, gpu: int, outputs: list[tuple[int, int, Shape]]
-) -> list[Any]:
+def share_like(example: Any, snapshot: Handle, gpu: int, outputs: list[Place]) -> list[Any]:
     """A snapshot's outputs as arrays of the library that `example` is from, if they can be."""
-    arrays = [DeviceArray(snapshot, gpu, *output) for output in outputs]
     if _is_torch(example):
-        return [sys.modules["torch"].from_dlpack(array.__dlpack__()) for array in arrays]
+        return share_with_torch(snapshot, gpu, outputs)
+    arrays = [DeviceArray(snapshot, gpu, *output) for output in outputs]
     if hasattr(example, "__array_namespace__"):
         library = example.__array_namespace__()
     else:

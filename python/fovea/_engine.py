@@ -92,6 +92,10 @@ class Engine(Runner):
             copies = _native.run_arrays(opened.context, arrays, np.ndarray, len(names))
         if copies is not None:
             outputs = Outputs(map(_arrays.from_copy, copies))
+        elif len(arrays) == 1 and (tensor := _arrays.take_plain_torch(arrays[0], opened)):
+            with opened.lock:
+                snapshot, places = _native.run_on_device(opened.context, [tensor])
+            outputs = Outputs(_arrays.share_with_torch(snapshot, opened.gpu, places))
         elif any(on_gpu := list(map(_arrays.is_on_gpu, arrays))):
             outputs = _run_on_gpu(opened, arrays, on_gpu)
         else:

@@ -81,18 +81,18 @@ class Result(Sequence[Finding]):
     _map: NDArray[Any] | None = None
     _json: str | None = None
 
-    def __init__(self, handle: Handle, kind: Kind, image: Image | NDArray[Any]) -> None:
+    def __init__(self, handle: Handle, kind: Kind, image: object) -> None:
         self._handle: Handle | None = handle
         self.kind = kind
-        self._image: Image | NDArray[Any] | None = image
+        self._image = image  # an array becomes an Image when that is needed
 
     @property
     def image(self) -> Image:
         """What the task was given, which is not a copy."""
         if self._image is None:
             raise ArgumentError("a pickled result has no image")
-        self._image = as_image(self._image)
-        return self._image
+        self._image = image = as_image(self._image)
+        return image
 
     def _live_handle(self) -> Handle:
         if self._handle is None:

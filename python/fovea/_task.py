@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args, overload
 
 import numpy as np
 
-from . import _native, _values
+from . import _arrays, _native, _values
 from ._calibration import Method, calibrated
 from ._errors import ArgumentError
 from ._image import Image, as_image
@@ -117,9 +117,10 @@ class Task(Runner):
         An image is an `Image`, or anything that one can be made from.
         """
         opened = self._opened or self._use()
-        if type(given) is np.ndarray:
+        plain = given if type(given) is np.ndarray else _arrays.take_plain_torch(given, opened)
+        if plain is not None:
             with opened.lock:
-                result = _native.run_rgb_array(opened.handle, given)
+                result = _native.run_rgb_array(opened.handle, plain)
             if result is not None:
                 return Result(result, self.kind, given)
         if isinstance(given, (list, tuple)):

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
     from ._native import Handle
 
+# Short, so that a Ctrl-C or a close is seen while a camera is away.
+_WAIT_SECONDS = 0.1
+
 
 def _with_paths_as_text(options: dict[str, Any]) -> dict[str, Any]:
     return {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in options.items()}
@@ -64,15 +67,16 @@ class Video(_Stream):
         while True:
             try:
                 with self._lock:
-                    captured = _native.capture(self._handle)
+                    captured = _native.capture(self._handle, _WAIT_SECONDS)
             except (FileError, FormatError) as error:
                 if not self._skips_broken:
                     raise
                 logger.warning("%s", error)
                 continue
-            if captured is not None:
+            if isinstance(captured, tuple):
                 return Image._adopt(*captured)
-            raise StopIteration
+            if not captured:
+                raise StopIteration
 
     @property
     def rate(self) -> float | None:

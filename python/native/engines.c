@@ -136,15 +136,18 @@ METHOD(create_context)
     return wrap(&context_kind, context);
 }
 
+bool read_tensor(PyObject *fields, fv_tensor *out)
+{
+    return PyArg_ParseTuple(fields, "O&ipO&", read_address, &out->data, &out->dtype, &out->memory,
+                            read_shape, &out->shape);
+}
+
 fv_tensor *read_tensors(PyObject *list)
 {
-    const size_t count = (size_t)PyList_Size(list);
-    fv_tensor *tensors = allocate(count, sizeof *tensors);
-    for (size_t i = 0; tensors && i < count; i++) {
-        fv_tensor *tensor = &tensors[i];
-        if (!PyArg_ParseTuple(PyList_GetItem(list, (Py_ssize_t)i), "O&ipO&", read_address,
-                              &tensor->data, &tensor->dtype, &tensor->memory, read_shape,
-                              &tensor->shape)) {
+    const Py_ssize_t count = PyList_Size(list);
+    fv_tensor *tensors = allocate((size_t)count, sizeof *tensors);
+    for (Py_ssize_t i = 0; tensors && i < count; i++) {
+        if (!read_tensor(PyList_GetItem(list, i), &tensors[i])) {
             PyMem_Free(tensors);
             return NULL;
         }

@@ -46,29 +46,19 @@ static PyObject *open_source(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     return wrap(&source_kind, source);
 }
 
-/* Waits in short turns, so that a Ctrl-C is seen while a camera is away. */
-static bool wait_for_frame(fv_source *source, fv_sample *sample)
-{
-    const double turn_seconds = 0.1;
-    fv_status status = FV_ERR_TIMEOUT;
-    while (status == FV_ERR_TIMEOUT && PyErr_CheckSignals() == 0) {
-        fv_error err;
-        begin_call();
-        status = fv_source_capture(source, turn_seconds, sample, &err);
-        if (!end_call(status == FV_ERR_TIMEOUT || status == FV_ERR_END ? FV_OK : status, &err))
-            break;
-    }
-    return status == FV_OK;
-}
-
 METHOD(capture)
 {
     fv_source *source;
-    if (!PyArg_ParseTuple(args, "O&", HANDLE(source, &source)))
+    double seconds;
+    if (!PyArg_ParseTuple(args, "O&d", HANDLE(source, &source), &seconds))
         return NULL;
     fv_sample sample = {sizeof sample};
-    if (!wait_for_frame(source, &sample))
-        return PyErr_Occurred() ? NULL : Py_BuildValue("");
+    fv_error err;
+    begin_call();
+    const fv_status status = fv_source_capture(source, seconds, &sample, &err);
+    const bool is_empty = status == FV_ERR_TIMEOUT || status == FV_ERR_END;
+    if (end_call(is_empty ? FV_OK : status, &err) && is_empty)
+        return PyBool_FromLong(status == FV_ERR_TIMEOUT);
     PyObject *image = wrap(&image_kind, sample.image);
     if (!image)
         return NULL;

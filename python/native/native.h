@@ -116,7 +116,9 @@ void free_engine_options(fv_engine_options *options);
 #define ENGINE_OPTIONS(name) \
     fv_engine_options name __attribute__((cleanup(free_engine_options))) = {sizeof name}
 
-/* From a list of (address, dtype, is on the device, shape). The caller frees them. */
+/* From (address, dtype, is on the device, shape). */
+bool read_tensor(PyObject *fields, fv_tensor *out);
+/* From a list of those. The caller frees them. */
 fv_tensor *read_tensors(PyObject *list);
 
 /* tasks.c */

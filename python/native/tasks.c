@@ -149,12 +149,14 @@ METHOD(run_rgb_array)
     fv_tensor pixels;
     if (!PyArg_ParseTuple(args, "O&O", HANDLE(task, &task), &array))
         return NULL;
+    const bool is_plain =
+        PyTuple_Check(array) ? read_tensor(array, &pixels) : view_plain_array(array, &pixels);
     const int64_t *dims = pixels.shape.dims;
-    if (!view_plain_array(array, &pixels) || pixels.dtype != FV_U8 || pixels.shape.rank != 3 ||
-        dims[2] != 3 || dims[0] * dims[1] == 0 || dims[0] * dims[1] > INT_MAX)
-        return Py_BuildValue("");
-    const fv_frame frame = {sizeof frame, FV_PIXEL_RGB, .width = (int)dims[1],
-                            .height = (int)dims[0], .planes = {pixels.data}};
+    if (!is_plain || pixels.dtype != FV_U8 || pixels.shape.rank != 3 || dims[2] != 3 ||
+        dims[0] * dims[1] == 0 || dims[0] * dims[1] > INT_MAX)
+        return PyErr_Occurred() ? NULL : Py_BuildValue("");
+    const fv_frame frame = {sizeof frame,          FV_PIXEL_RGB,           .memory = pixels.memory,
+                            .width = (int)dims[1], .height = (int)dims[0], .planes = {pixels.data}};
     fv_result *result = NULL;
     CALL(run_frame(task, &frame, &result, &err));
     return wrap_result(task, result);
