@@ -193,6 +193,12 @@ def test_photos_are_fed_as_the_task_feeds_them(fovea, device, tmp_path):
     assert "No such file" in fovea(*build, "--calibrate", photos, status=2).stderr
 
 
+def test_tensors_that_the_file_does_not_name_get_scales_too(fovea, data):
+    model = data / "models/uff-person-cnn/gender_recog.uff"
+    flags = ["--plan", "--json", "--precision=int8", "--tune=off", "--device=cpu"]
+    assert len(json.loads(fovea("inspect", model, *flags).stdout)["float_layers"]) == 1
+
+
 def test_what_cannot_be_calibrated(shop):
     np.save(shop.folder / "small.npy", np.zeros((1, 3, 2, 2), np.float32))
     assert "sample 1" in shop.build(f"--calibrate={shop.folder}/small.npy", status=1)

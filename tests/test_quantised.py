@@ -5,11 +5,11 @@ import json
 import numpy as np
 import onnx
 import pytest
+from helpers import run
 from onnxruntime.quantization import QuantType
 
 import oracle
 import workloads
-from helpers import run
 from quantise import quantise
 
 

@@ -30,7 +30,9 @@ static fv_status make_plan(const fv_engine *engine, const fv_shape *shapes, bool
     FV_TRY(fv_specialise(engine->builder->model->graph, shapes, &graph, err));
     fv_status status = engine->rewrite ? engine->rewrite(graph, err) : FV_OK;
     if (status == FV_OK)
-        status = is_int8 ? optimise_for_int8(engine->builder, graph, err) : fv_optimise(graph, err);
+        status = is_int8 || engine->builder->is_surveying
+                     ? optimise_for_int8(engine->builder, graph, err)
+                     : fv_optimise(graph, err);
     if (status != FV_OK) {
         fv_graph_release(graph);
         return status;

@@ -93,7 +93,7 @@ static bool admits(void *user, const fv_node *conv)
 {
     const selection *s = user;
     const fv_builder *builder = s->builder;
-    if (fv_layer_is_listed(builder->fp32_layers, conv) ||
+    if (builder->precision != FV_PRECISION_INT8 || fv_layer_is_listed(builder->fp32_layers, conv) ||
         fv_layer_is_listed(builder->float_layers, conv))
         return false;
     const double cost = cost_of(builder->device, conv, FV_U8);

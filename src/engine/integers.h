@@ -13,8 +13,8 @@ bool fv_is_quantised(const fv_graph *graph);
 bool fv_has_lopsided_weights(const fv_graph *graph);
 
 /*
- * fv_optimise() for an INT8 engine. `misfits` gets the layers that stay in float for their
- * weights' sake.
+ * fv_optimise() for an INT8 engine, or for a survey, which needs the same names. `misfits` gets the
+ * layers that stay in float for their weights' sake.
  */
 fv_status fv_optimise_for_int8(const fv_builder *builder, fv_graph *graph, fv_names *misfits,
                                fv_error *err);

@@ -38,6 +38,12 @@ fv_value *fv_emit_again(fv_graph *graph, const fv_node *node, fv_value *x);
 /* Whether the node is a Conv that an IntegerConv could stand for, and `integers` lets it. */
 bool fv_may_be_integer(const fv_node *node, const fv_integers *integers);
 
+/*
+ * Ranges go by name, and not every format names every tensor. Engine files hold these names, so
+ * their form never changes.
+ */
+void fv_name_conv_operands(fv_graph *graph);
+
 /* Rounds the tensors that such convolutions read, where `integers` has a range for them. */
 void fv_place_levels(fv_graph *graph, const fv_integers *integers);
 

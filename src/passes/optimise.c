@@ -172,6 +172,7 @@ static fv_status run_stage(fv_graph *graph, const fv_rule *const *rules, fv_erro
 
 static fv_status form_integers(fv_graph *graph, const fv_integers *integers, fv_error *err)
 {
+    fv_name_conv_operands(graph);
     if (integers->ranges.count > 0)
         fv_place_levels(graph, integers);
     FV_TRY(run_stage(graph, bring_levels_to_convs, err));

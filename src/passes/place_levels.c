@@ -25,7 +25,7 @@ static fv_value *source_of(const fv_value *value)
     return value->producer && fv_passes_levels(value->producer) ? value->producer->inputs[0] : NULL;
 }
 
-/* A view that passes made up has no name, and goes by its source. */
+/* A cache knows nothing of the views that passes make, so they go by their source. */
 static const fv_range *range_of(const placer *p, const fv_value *value)
 {
     while (value && !own_range(p, value))
@@ -148,4 +148,22 @@ void fv_place_levels(fv_graph *graph, const fv_integers *integers)
     free(p.is_non_negative);
     graph->cursor = NULL;
     graph->layer = NULL;
+}
+
+static void name_operand(fv_graph *graph, const fv_node *conv, int index, const char *role)
+{
+    fv_value *value = fv_node_input(conv, index);
+    if (value && !value->name && !fv_value_is_constant(value) &&
+        !(value->name = fv_arena_printf(&graph->arena, "%s of %s", role, conv->name)))
+        fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+}
+
+void fv_name_conv_operands(fv_graph *graph)
+{
+    FV_EACH_NODE(node, graph) {
+        if (node->op == &fv_op_conv) {
+            name_operand(graph, node, FV_CONV_INPUT, "input");
+            name_operand(graph, node, FV_CONV_RESIDUAL, "residual");
+        }
+    }
 }
