@@ -6,6 +6,14 @@
 #include "base/module.h"
 #include "image/image.h"
 
+/* GLib leaks a table as it loads. A suppression would also hide every leak of ours through GLib. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define CHECK_LEAKS(is_on) ((is_on) ? __lsan_enable() : __lsan_disable())
+#else
+#define CHECK_LEAKS(is_on) ((void)0)
+#endif
+
 static const fv_module_host host = {fv_log, fv_image_copy_frame, fv_frame_copy,
                                     fv_uri_hide_passwords};
 
@@ -15,7 +23,10 @@ static fv_error failure;
 static void load(void)
 {
     void *symbol = NULL;
-    if (fv_module_symbol("gstreamer", "fv_gstreamer", &symbol, &failure) != FV_OK)
+    CHECK_LEAKS(false);
+    const fv_status status = fv_module_symbol("gstreamer", "fv_gstreamer", &symbol, &failure);
+    CHECK_LEAKS(true);
+    if (status != FV_OK)
         fv_error_prefix(&failure, "video needs GStreamer (packages gstreamer1.0-plugins-good and "
                                   "libgstrtspserver-1.0-0), and a Fovea that was built with it");
     else if (((const fv_module *)symbol)->start(&host, &failure) == FV_OK)

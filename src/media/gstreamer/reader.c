@@ -8,7 +8,8 @@
 #define POLL_TIME (50 * GST_MSECOND)
 #define LEAST_STEP_SECONDS 0.001
 #define RETRY_SECONDS 1.0
-#define SILENCE_SECONDS 5.0      /* after which a live source counts as lost */
+#define SILENCE_SECONDS 5.0 /* after which a live source counts as lost */
+#define MOST_LAG_SECONDS 5.0
 #define FIRST_FRAME_SECONDS 15.0 /* which includes the wait for a keyframe */
 
 typedef struct video {
@@ -23,11 +24,14 @@ typedef struct video {
     int passes_left; /* negative for ever */
     double origin;   /* what is added to the pipeline's times */
     double last_time, began;
-    fv_error failure; /* of this pipeline, if its status is set */
-    bool is_hopeless; /* trying again would not help */
+    double least_lag, lag; /* of a live source's frames behind our clock, in this pass */
+    fv_error failure;      /* of this pipeline, if its status is set */
+    bool is_hopeless;      /* trying again would not help */
 
     int attempts; /* that failed since the last frame */
-    double due;   /* when the next is made, or this one is given up */
+    double due;   /* when the next is made */
+    /* Seconds until this one is given up. Only polls count, not time spent suspended. */
+    double patience;
 } video;
 
 static bool is_live(const video *self)
@@ -77,6 +81,7 @@ static fv_status build(video *self, fv_error *err)
 {
     self->failure.status = FV_OK;
     self->frames_in_pass = 0;
+    self->lag = self->least_lag = 0;
     self->is_playing = false;
     return fv_decoding_build(&self->decoding, self->uri, &self->options, self->attempts, err);
 }
@@ -84,7 +89,7 @@ static fv_status build(video *self, fv_error *err)
 static void play(video *self)
 {
     self->is_playing = true;
-    self->due = fv_now() + FIRST_FRAME_SECONDS;
+    self->patience = FIRST_FRAME_SECONDS;
     if (gst_element_set_state(self->decoding.pipeline, GST_STATE_PLAYING) !=
         GST_STATE_CHANGE_FAILURE)
         return;
@@ -105,7 +110,8 @@ static fv_status pull(video *self, GstSample **out)
     read_bus(self);
     if (*out)
         return FV_OK;
-    if (!is_over && is_live(self) && fv_now() > self->due && !self->failure.status)
+    self->patience -= (double)POLL_TIME / GST_SECOND;
+    if (!is_over && is_live(self) && self->patience < 0 && !self->failure.status)
         fv_error_set(&self->failure, FV_ERR_IO, "%s: no frames come", self->uri->name);
     return is_over ? FV_ERR_END : FV_ERR_TIMEOUT;
 }
@@ -169,11 +175,13 @@ static fv_status accept_frame(video *self, GstSample *sample, fv_sample *out, fv
         fv_audit_frame(self->decoding.audit, buffer, GST_VIDEO_INFO_IS_INTERLACED(&info));
     out->has_time = true;
     out->time = self->last_time = time_of(self, sample);
+    self->lag = fv_now() - out->time;
+    self->least_lag = self->frames_in_pass ? fmin(self->least_lag, self->lag) : self->lag;
     self->frames++;
     self->frames_in_pass++;
     self->attempts = 0;
     self->reader.state.is_away = false;
-    self->due = fv_now() + fmax(SILENCE_SECONDS, 3 * period_of(self));
+    self->patience = fmax(SILENCE_SECONDS, 3 * period_of(self));
     return status;
 }
 
@@ -236,6 +244,14 @@ static fv_status read_frame(fv_reader *reader, fv_sample *out, fv_error *err)
     if (!self->decoding.pipeline && is_live(self) && fv_now() < self->due) {
         g_usleep(GST_TIME_AS_USECONDS(POLL_TIME));
         return FV_ERR_TIMEOUT;
+    }
+    /* Packets cannot be dropped before the decoder, so one that falls behind has to start afresh.
+     */
+    if (self->decoding.pipeline && is_live(self) &&
+        self->lag > self->least_lag + MOST_LAG_SECONDS) {
+        fv_error_set(&self->failure, FV_ERR_IO, "%s: decoding fell %.0f s behind", self->uri->name,
+                     self->lag - self->least_lag);
+        return lose(self, err);
     }
     g_autoptr(GstSample) sample = g_steal_pointer(&self->first);
     fv_status status = FV_OK;
