@@ -4,7 +4,8 @@ import re
 import subprocess
 
 import numpy as np
-from conftest import Program
+import pytest
+from conftest import NEEDS_PRELOAD, Program
 from PIL import Image
 from task_helpers import save_constant_model
 
@@ -16,6 +17,7 @@ DETECTION = (
 )
 # FP16 would move these made-up scores across their thresholds, and tuning only takes time.
 EXACT = ["--precision=fp32", "--tune=off", "--threads=1"]
+uses_python = pytest.mark.skipif(bool(NEEDS_PRELOAD), reason="Python lacks the runtime of ASan")
 
 
 def call(name, *arguments, **options):

@@ -527,3 +527,24 @@ def test_a_table_whose_length_depends_on_the_photo(fovea, device, tmp_path):
     lines = results(fovea, "detect", path, tmp_path, "--batch", 3, device=device)
     boxes = [[entry["box"] for entry in line["detections"]] for line in lines]
     assert boxes == [rows[:count, 1:5].tolist() for count in range(3)]
+
+
+def test_raw_results_are_left_as_the_network_gives_them(fovea, tmp_path):
+    photo = tmp_path / "photo.png"
+    save_photo(photo)
+    (tmp_path / "net.fovea.json").write_text('{"raw": true, "resize": "letterbox"}')
+    scores = np.float32([[[0, 0.5], [0, 0.4], [0, 0.9]]])
+    boxes = np.float32([[[0.5, 0, 2, 0.45], [0, 0, 1, 1], [0.5, 0, 2, 0.45]]])
+    model = save_constant_model(tmp_path / "net.onnx", {"s": scores, "b": boxes}, (1, 3, 100, 100))
+    found = result(fovea, "detect", model, photo)["detections"]
+    assert [(each["score"], each["box"]) for each in found] == [
+        (0.5, [100, 0, 400, 90]),
+        (0.9, [100, 0, 400, 90]),
+    ]
+
+    # Of ten rows of cells, the letterbox puts the photo under six.
+    depths = np.arange(100, dtype=np.float32).reshape(1, 1, 10, 10)
+    save_constant_model(model, {"y": depths}, (1, 3, 100, 100))
+    result(fovea, "depth", model, photo, "--map", tmp_path / "map.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "map.npy"), depths[0, 0, :6])
+    assert "raw map" in fovea("depth", model, photo, "-o", tmp_path / "out.png", status=1).stderr

@@ -22,6 +22,7 @@ from program_helpers import (
     read,
     save_boxes,
     save_scores,
+    uses_python,
 )
 from task_helpers import save_constant_model, save_photo
 from test_caffe import conv, declare, layer
@@ -85,6 +86,7 @@ def test_failures_are_named_and_exit_with_one(program, arguments, cause):
     assert cause in call(program, *arguments.split(), status=1).split("error: ")[1]
 
 
+@uses_python
 def test_a_script_fails_on_wrong_usage():
     assert "usage" in call("video-viewer.py", status=2)
 
@@ -230,6 +232,7 @@ def test_the_contents_of_a_model_pick_its_maths(pixels):
         assert_same_boxes(detections(call("detectnet", f"--model={name}", *flags)), expected)
 
 
+@uses_python
 def test_a_list_is_one_batch_and_drawing_keeps_what_was_drawn(pixels):
     import jetson_inference
     import jetson_utils
@@ -251,6 +254,7 @@ def test_a_list_is_one_batch_and_drawing_keeps_what_was_drawn(pixels):
     ).any()
 
 
+@uses_python
 def test_other_pixel_formats_give_real_results(pixels):
     import jetson_inference
     import jetson_utils

@@ -26,6 +26,7 @@ from program_helpers import (
     read,
     save_boxes,
     save_scores,
+    uses_python,
 )
 from task_helpers import resize, save_constant_model, save_photo, softmax
 from test_caffe import conv, declare, detectnet_on_alexnet, layer
@@ -49,6 +50,7 @@ def save_caffe(text, x, name):
     return {key: tensor[0] for key, tensor in net.tensors.items()}
 
 
+@uses_python
 def test_typed_detectnet_on_a_retrained_ssd():
     import jetson.inference
     import jetson.utils
@@ -77,7 +79,9 @@ def test_typed_detectnet_on_a_retrained_ssd():
         assert_same_boxes(np.array([[d.ClassID, d.Confidence, *d.ROI] for d in found]), expected)
 
 
-@pytest.mark.parametrize("program", ["segnet-console.py", "segnet-console"])
+@pytest.mark.parametrize(
+    "program", [pytest.param("segnet-console.py", marks=uses_python), "segnet-console"]
+)
 def test_typed_segnet_by_name_and_by_its_cached_engine(program, pixels):
     folder = Path("networks/FCN-ResNet18-Cityscapes-2048x1024")
     model = maths.save_map(folder / "fcn_resnet18.onnx", 21, (2048, 1024), stride=32)
@@ -98,7 +102,7 @@ def test_typed_segnet_by_name_and_by_its_cached_engine(program, pixels):
         assert (read("again.png") == read("out.png")).all()
 
 
-@pytest.mark.parametrize("program", ["segnet.py", "segnet"])
+@pytest.mark.parametrize("program", [pytest.param("segnet.py", marks=uses_python), "segnet"])
 def test_typed_segnet_on_a_custom_model(program, pixels):
     model = maths.save_map(Path("custom.onnx"), 4, names=("image.1", "391"))
     colors = maths.save_classes(Path(), 4)
@@ -318,6 +322,7 @@ def test_segnet_picks_classes_after_the_models_own_resize(pixels):
     assert_same_picture("out.png", maths.stretch(colors[maths.class_grid(model, pixels)], 200, 120))
 
 
+@uses_python
 def test_posenet_finds_whole_and_partial_poses(pixels):
     import jetson_inference
     import jetson_utils
@@ -443,6 +448,7 @@ def test_flags_and_descriptions_replace_the_originals_input(pixels):
     assert_sees(smooth.transpose(2, 0, 1), "--channel_order=rgb", "--sampling=linear")
 
 
+@pytest.mark.slow
 def test_a_model_that_the_original_lacks_keeps_foveas_maths(data):
     model, photo = data / "models/yolox-nano/model.onnx", data / "images/man-and-dog.jpg"
     lines = call("fovea", "detect", model, photo, "--json", "--threshold=0.5").splitlines()
@@ -533,9 +539,10 @@ def test_photos_in_and_out():
     assert "12.jpg" in call("video-viewer", "photos/12.jpg", "--loop=-1", status=1)
 
 
-def test_video_out_and_in_and_an_interrupt():
+def test_video_out_and_in_and_an_interrupt(monkeypatch):
     if not list(BUILD.glob("fovea-gstreamer*")) or not shutil.which("gst-inspect-1.0"):
         pytest.skip("needs GStreamer")
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0", prepend=":")  # GLib leaks as it starts
     command = [
         BUILD / "video-viewer",
         "in.png",
