@@ -105,7 +105,7 @@ static fv_status add_candidate(fv_batch *batch, const fv_detector *detector, fv_
     if (!isfinite(box[0] + box[1] + box[2] + box[3] + candidate->score))
         return FV_OK;
     /* Placing the boxes on the photo would drop it anyway. */
-    if (!detector->keypoints && (box[0] >= box[2] || box[1] >= box[3]))
+    if (!detector->keypoints && !batch->description->raw && (box[0] >= box[2] || box[1] >= box[3]))
         return FV_OK;
     fv_finding *finding = fv_result_add(result, candidate->class_id, candidate->score);
     if (!finding)

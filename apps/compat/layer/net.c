@@ -35,25 +35,18 @@ static bool has_fixed_size(const fvc_net *net)
     return is_fixed || net_described(net, "size") || net_described(net, "shape");
 }
 
-/*
- * A blank image chooses the kernels, which would hold up the first frame, and shows the size of
- * the grid. A clone runs it, so that the task still checks its first real frame for overflow.
- */
+/* A blank image chooses the kernels, which would hold up the first frame, and shows the grid. */
 static fv_status warm_up(fvc_net *net, fv_error *err)
 {
-    fv_task *clone = NULL;
     fv_image *blank = NULL;
     fv_result *result = NULL;
-    fv_status status = fv_task_clone(net->task, &clone, err);
-    if (status == FV_OK)
-        status = fv_image_create(1, 1, FV_PIXEL_RGB, &blank, err);
-    if (status == FV_OK)
-        status = fv_task_run(clone, (const fv_image *[]){blank}, NULL, 1, &result, err);
+    TRY(fv_image_create(1, 1, FV_PIXEL_RGB, &blank, err));
+    const fv_status status =
+        fv_task_run(net->task, (const fv_image *[]){blank}, NULL, 1, &result, err);
     if (status == FV_OK && fvc_list_has("stretch", json_string_value(net_described(net, "resize"))))
         note_grid(net, result);
     fv_result_destroy(result);
     fv_image_destroy(blank);
-    fv_task_destroy(clone);
     /* A network need not make sense of a blank. */
     return status == FV_ERR_OVERFLOW ? FV_OK : status;
 }
