@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,10 @@ def compare(options: argparse.Namespace, clip: Path) -> int:
     settings.log_severity_level = 3
     settings.intra_op_num_threads = len(os.sched_getaffinity(0))
     session = onnxruntime.InferenceSession(options.model, settings, ["CPUExecutionProvider"])
-    runners = {"fovea": lambda: run_fovea(options, clip), "peer": lambda: run_peer(session, clip)}
+    runners: dict[str, Callable[[], list[str]]] = {
+        "fovea": lambda: run_fovea(options, clip),
+        "peer": lambda: run_peer(session, clip),
+    }
     lines = {name: run() for name, run in runners.items()}
     rates: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(options.rounds):

@@ -137,8 +137,10 @@ static fv_status add_sink(stream_list *list, stream *self, const char *uri, fv_e
         fv_source_state state = {.size = sizeof state};
         fv_source_get_state(self->source, &state);
         fv_stream_options options = stream_flag_values()->output;
-        if (options.rate == 0)
-            options.rate = state.rate <= 1000 ? state.rate : 0;
+        /* A file of uneven times may give its clock's rate, which no encoder takes. */
+        const double fastest = 1000;
+        if (options.rate == 0 && state.rate <= fastest)
+            options.rate = state.rate;
         TRY(claim(list, uri, &found, err));
         TRY(fv_sink_open(uri, &options, &found->sink, err));
         if (kind == FV_URI_WINDOW)

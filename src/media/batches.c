@@ -177,9 +177,9 @@ static void hand_over(const worker *self)
     }
 }
 
-void *fv_crew_work(void *crew)
+void *fv_crew_work(void *user)
 {
-    worker self = {.crew = crew};
+    worker self = {.crew = user};
     pthread_mutex_t *lock = &self.crew->pipeline->lock;
     pthread_mutex_lock(lock);
     for (int size; (size = await_batch(self.crew));) {

@@ -85,23 +85,23 @@ static fv_source_state state_of(fv_source *source)
     return state;
 }
 
-fv_status fv_pipeline_add(fv_pipeline *self, fv_source *source, fv_sink *const *sinks,
+fv_status fv_pipeline_add(fv_pipeline *pipeline, fv_source *source, fv_sink *const *sinks,
                           size_t sink_count, fv_error *err)
 {
     const fv_source_state state = state_of(source);
-    if (self->has_started)
+    if (pipeline->has_started)
         return fv_fail(err, FV_ERR_ARGUMENT, "%s: the pipeline has started", state.name);
-    if (self->lane_count == FV_LIMIT_STREAMS)
+    if (pipeline->lane_count == FV_LIMIT_STREAMS)
         return fv_fail(err, FV_ERR_LIMIT, "a pipeline has at most %d streams", FV_LIMIT_STREAMS);
     for (size_t i = 0; i < sink_count; i++)
         if (sinks[i]->is_taken && (!sinks[i]->ops->is_shared || sinks[i]->copy))
             return fv_fail(err, FV_ERR_ARGUMENT, "%s needs an output of its own", state.name);
 
-    fv_lane *lane = FV_ARENA_NEW(&self->arena, fv_lane, 1);
-    if (!lane || !(lane->sinks = FV_ARENA_NEW(&self->arena, fv_sink *, sink_count + 1)))
+    fv_lane *lane = FV_ARENA_NEW(&pipeline->arena, fv_lane, 1);
+    if (!lane || !(lane->sinks = FV_ARENA_NEW(&pipeline->arena, fv_sink *, sink_count + 1)))
         return fv_out_of_memory(err);
-    lane->crew = &self->crews[self->lane_count % self->crew_count];
-    lane->index = self->lane_count;
+    lane->crew = &pipeline->crews[pipeline->lane_count % pipeline->crew_count];
+    lane->index = pipeline->lane_count;
     lane->source = source;
     fv_cond_init(&lane->changed);
     if (!fv_source_listen(source, &(fv_listener){wake, lane}))
@@ -114,7 +114,7 @@ fv_status fv_pipeline_add(fv_pipeline *self, fv_source *source, fv_sink *const *
     }
     lane->crew->lane_count++;
     lane->crew->has_live_lane |= state.is_live;
-    self->lanes[self->lane_count++] = lane;
+    pipeline->lanes[pipeline->lane_count++] = lane;
     return FV_OK;
 }
 
@@ -185,83 +185,84 @@ static fv_status start_all(fv_pipeline *self, fv_error *err)
     return FV_OK;
 }
 
-fv_status fv_pipeline_start(fv_pipeline *self, fv_error *err)
+fv_status fv_pipeline_start(fv_pipeline *pipeline, fv_error *err)
 {
-    if (self->has_started)
+    if (pipeline->has_started)
         return fv_fail(err, FV_ERR_ARGUMENT, "the pipeline has started already");
-    self->has_started = true;
-    attach_sinks(self, self);
+    pipeline->has_started = true;
+    attach_sinks(pipeline, pipeline);
     fv_error failure;
-    if (start_all(self, &failure) == FV_OK)
+    if (start_all(pipeline, &failure) == FV_OK)
         return FV_OK;
-    fv_pipeline_fail(self, &failure);
+    fv_pipeline_fail(pipeline, &failure);
     return fv_fail(err, failure.status, "%s", failure.message);
 }
 
-fv_status fv_pipeline_wait(fv_pipeline *self, double timeout, fv_error *err)
+fv_status fv_pipeline_wait(fv_pipeline *pipeline, double timeout, fv_error *err)
 {
-    if (!self->has_started)
+    if (!pipeline->has_started)
         return fv_fail(err, FV_ERR_ARGUMENT, "the pipeline has not started");
     const double deadline = fv_deadline(timeout);
-    pthread_mutex_lock(&self->lock);
-    while (self->open_lanes && fv_cond_wait_until(&self->changed, &self->lock, deadline))
+    pthread_mutex_lock(&pipeline->lock);
+    while (pipeline->open_lanes &&
+           fv_cond_wait_until(&pipeline->changed, &pipeline->lock, deadline))
         continue;
     fv_status status = FV_OK;
-    if (self->open_lanes)
-        status = fv_fail(err, FV_ERR_TIMEOUT, "%d streams still run", self->open_lanes);
-    else if (self->failure.status)
-        status = fv_fail(err, self->failure.status, "%s", self->failure.message);
-    pthread_mutex_unlock(&self->lock);
+    if (pipeline->open_lanes)
+        status = fv_fail(err, FV_ERR_TIMEOUT, "%d streams still run", pipeline->open_lanes);
+    else if (pipeline->failure.status)
+        status = fv_fail(err, pipeline->failure.status, "%s", pipeline->failure.message);
+    pthread_mutex_unlock(&pipeline->lock);
     return status;
 }
 
-void fv_pipeline_stop(fv_pipeline *self)
+void fv_pipeline_stop(fv_pipeline *pipeline)
 {
-    pthread_mutex_lock(&self->lock);
-    self->is_stopping = true;
-    pthread_mutex_unlock(&self->lock);
-    for (int i = 0; i < self->lane_count; i++)
-        fv_source_end(self->lanes[i]->source);
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->is_stopping = true;
+    pthread_mutex_unlock(&pipeline->lock);
+    for (int i = 0; i < pipeline->lane_count; i++)
+        fv_source_end(pipeline->lanes[i]->source);
 }
 
-void fv_pipeline_fail(fv_pipeline *self, const fv_error *failure)
+void fv_pipeline_fail(fv_pipeline *pipeline, const fv_error *failure)
 {
-    pthread_mutex_lock(&self->lock);
-    if (!self->failure.status)
-        self->failure = *failure;
-    pthread_mutex_unlock(&self->lock);
-    fv_pipeline_stop(self);
+    pthread_mutex_lock(&pipeline->lock);
+    if (!pipeline->failure.status)
+        pipeline->failure = *failure;
+    pthread_mutex_unlock(&pipeline->lock);
+    fv_pipeline_stop(pipeline);
 }
 
-fv_status fv_pipeline_set(fv_pipeline *self, const char *key, const char *value, fv_error *err)
+fv_status fv_pipeline_set(fv_pipeline *pipeline, const char *key, const char *value, fv_error *err)
 {
     fv_status status = FV_OK;
-    pthread_mutex_lock(&self->lock);
-    for (int i = 0; i < self->crew_count && status == FV_OK; i++)
-        status = fv_task_set(self->crews[i].task, key, value, err);
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_lock(&pipeline->lock);
+    for (int i = 0; i < pipeline->crew_count && status == FV_OK; i++)
+        status = fv_task_set(pipeline->crews[i].task, key, value, err);
+    pthread_mutex_unlock(&pipeline->lock);
     return status;
 }
 
-double fv_pipeline_threshold(fv_pipeline *self)
+double fv_pipeline_threshold(fv_pipeline *pipeline)
 {
-    pthread_mutex_lock(&self->lock);
-    const double threshold = self->crews[0].task->description.threshold;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_lock(&pipeline->lock);
+    const double threshold = pipeline->crews[0].task->description.threshold;
+    pthread_mutex_unlock(&pipeline->lock);
     return threshold;
 }
 
-bool fv_pipeline_get_stats(fv_pipeline *self, int stream, fv_stream_stats *out)
+bool fv_pipeline_get_stats(fv_pipeline *pipeline, int stream, fv_stream_stats *out)
 {
-    if (stream < 0 || stream >= self->lane_count)
+    if (stream < 0 || stream >= pipeline->lane_count)
         return false;
-    const fv_lane *lane = self->lanes[stream];
-    pthread_mutex_lock(&self->lock);
+    const fv_lane *lane = pipeline->lanes[stream];
+    pthread_mutex_lock(&pipeline->lock);
     fv_stream_stats stats = lane->stats;
     /* A stream that falls silent for over a second must not keep its old rate. */
     const double silence = stats.has_ended ? 0 : fv_now() - lane->last_delivery;
     stats.fps = lane->period > 0 ? 1 / fmax(lane->period, silence > 1 ? silence : 0) : 0;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&pipeline->lock);
 
     const fv_source_state state = state_of(lane->source);
     stats.name = state.name;
@@ -279,33 +280,33 @@ static void join(const fv_thread *thread)
         pthread_join(thread->handle, NULL);
 }
 
-void fv_pipeline_destroy(fv_pipeline *self)
+void fv_pipeline_destroy(fv_pipeline *pipeline)
 {
-    if (!self)
+    if (!pipeline)
         return;
-    if (self->has_started) {
-        fv_pipeline_stop(self);
-        for (int i = 0; i < self->lane_count; i++)
-            join(&self->lanes[i]->thread);
-        for (int i = 0; i < self->crew_count; i++)
-            for (int j = 0; j < self->crews[i].worker_count; j++)
-                join(&self->crews[i].workers[j]);
-        attach_sinks(self, NULL);
+    if (pipeline->has_started) {
+        fv_pipeline_stop(pipeline);
+        for (int i = 0; i < pipeline->lane_count; i++)
+            join(&pipeline->lanes[i]->thread);
+        for (int i = 0; i < pipeline->crew_count; i++)
+            for (int j = 0; j < pipeline->crews[i].worker_count; j++)
+                join(&pipeline->crews[i].workers[j]);
+        attach_sinks(pipeline, NULL);
     }
-    for (int i = 0; i < self->lane_count; i++) {
-        fv_lane *lane = self->lanes[i];
+    for (int i = 0; i < pipeline->lane_count; i++) {
+        fv_lane *lane = pipeline->lanes[i];
         fv_source_listen(lane->source, NULL);
         for (fv_sink **sink = lane->sinks; *sink; sink++)
             (*sink)->is_taken = false;
         fv_history_destroy(lane->history);
         pthread_cond_destroy(&lane->changed);
     }
-    for (int i = 0; i < self->crew_count; i++) {
-        fv_task_destroy(self->crews[i].task);
-        pthread_cond_destroy(&self->crews[i].changed);
+    for (int i = 0; i < pipeline->crew_count; i++) {
+        fv_task_destroy(pipeline->crews[i].task);
+        pthread_cond_destroy(&pipeline->crews[i].changed);
     }
-    pthread_cond_destroy(&self->changed);
-    pthread_mutex_destroy(&self->lock);
-    fv_arena_free(&self->arena);
-    free(self);
+    pthread_cond_destroy(&pipeline->changed);
+    pthread_mutex_destroy(&pipeline->lock);
+    fv_arena_free(&pipeline->arena);
+    free(pipeline);
 }

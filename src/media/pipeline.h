@@ -71,8 +71,8 @@ struct fv_pipeline {
 };
 
 /* The threads' functions, which take an fv_crew and an fv_lane. */
-void *fv_crew_work(void *crew);
-void *fv_lane_deliver(void *lane);
+void *fv_crew_work(void *user);
+void *fv_lane_deliver(void *user);
 
 /* Stops the pipeline, and keeps its first failure. The lock must not be held. */
 void fv_pipeline_fail(fv_pipeline *pipeline, const fv_error *failure);
