@@ -1,4 +1,6 @@
-/* Tactics for Copy, Cast and Where. */
+/* Tactics for Copy and Cast. */
+#include "cuda/copy.h"
+
 #include "cuda/kernels/copy.h"
 #include "cuda/loop.h"
 #include "ops/elementwise.h"
@@ -21,17 +23,20 @@ static double copy_cost(const fv_step *step)
     const fv_node *node = step->nodes[0];
     const bool has_runs = moves_runs(node);
     fv_loop loop = fv_loop_over(node);
-    if (!fv_cuda_is_addressable(node->inputs[0]) || !fv_cuda_is_addressable(node->outputs[0]) ||
+    if (!fv_is_addressable(node->inputs[0]) || !fv_is_addressable(node->outputs[0]) ||
         (!has_runs && fv_loop_run_of(step) > 1) || !fv_loop_plan(&loop, fv_loop_run_of(step)))
         return FV_UNFIT;
     return fv_loop_seconds(&loop, step, has_runs ? 0 : 20, 1);
 }
 
-static fv_status copy_run(const fv_step *step, fv_stream *stream, void *const *buffers,
-                          fv_error *err)
+fv_status fv_cuda_copy_input(const fv_step *step, fv_stream *stream, void *const *buffers,
+                             fv_error *err)
 {
-    fv_loop loop = fv_loop_over(step->nodes[0]);
-    fv_loop_plan(&loop, fv_loop_run_of(step));
+    fv_node copy = *step->nodes[0];
+    copy.input_count = 1;
+    fv_loop loop = fv_loop_over(&copy);
+    if (!moves_runs(&copy) || !fv_loop_plan(&loop, fv_loop_run_of(step)))
+        fv_loop_plan(&loop, 1);
     const fv_copy_params params = {
         .out = fv_loop_operand(&loop, 0, step, buffers),
         .in = fv_loop_operand(&loop, 1, step, buffers),
@@ -95,37 +100,10 @@ static fv_status transpose_run(const fv_step *step, fv_stream *stream, void *con
     return fv_cuda_run(stream, &launch, err);
 }
 
-static double where_cost(const fv_step *step)
-{
-    const fv_node *node = step->nodes[0];
-    if (!fv_cuda_is_addressable(node->inputs[0]) || !fv_cuda_is_real(node->inputs[1]) ||
-        !fv_cuda_is_real(node->inputs[2]) || !fv_cuda_is_real(node->outputs[0]))
-        return FV_UNFIT;
-    fv_loop loop = fv_loop_over(node);
-    fv_loop_plan(&loop, 1);
-    return fv_loop_seconds(&loop, step, 1, 1);
-}
-
-static fv_status where_run(const fv_step *step, fv_stream *stream, void *const *buffers,
-                           fv_error *err)
-{
-    fv_loop loop = fv_loop_over(step->nodes[0]);
-    fv_loop_plan(&loop, 1);
-    const fv_where_params params = {
-        .out = fv_loop_operand(&loop, 0, step, buffers),
-        .condition = fv_loop_operand(&loop, 1, step, buffers),
-        .values = {fv_loop_operand(&loop, 2, step, buffers),
-                   fv_loop_operand(&loop, 3, step, buffers)},
-        .walk = loop.walk,
-    };
-    return fv_loop_launch(&loop, stream, (fv_cuda_launch){FV_KERNEL("copy", "where", params)}, err);
-}
-
 static const fv_tactic rows[] = {
-    {"copy", {&fv_op_copy}, .variants = 2, .cost = copy_cost, .run = copy_run},
-    {"cast", {&fv_op_cast}, .variants = 2, .cost = copy_cost, .run = copy_run},
+    {"copy", {&fv_op_copy}, .variants = 2, .cost = copy_cost, .run = fv_cuda_copy_input},
+    {"cast", {&fv_op_cast}, .variants = 2, .cost = copy_cost, .run = fv_cuda_copy_input},
     {"transpose", {&fv_op_copy}, .cost = transpose_cost, .run = transpose_run},
-    {"where", {&fv_op_where}, .cost = where_cost, .run = where_run},
 };
 
 FV_CUDA_FAMILY(copy, FV_CUDA_PLAIN, rows);

@@ -28,6 +28,7 @@ typedef struct fv_gpu_stream {
     fv_stream stream;
     fv_gpu *gpu;
     cu_stream *handle;
+    fv_fault *fault;
     struct fv_gpu_recording *recording;          /* NULL unless a program is being recorded */
     cu_event *events[FV_GPU_TIMED_LAUNCHES + 1]; /* made when first needed */
 } fv_gpu_stream;

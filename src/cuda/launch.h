@@ -3,6 +3,7 @@
 #define FV_CUDA_LAUNCH_H
 
 #include "backend/device.h"
+#include "cuda/kernels/element.h"
 
 /* The newest family of kernels in use. $FOVEA_CUDA_PATH (plain, mma, wgmma) caps it. */
 typedef enum fv_cuda_path {
@@ -41,6 +42,9 @@ typedef struct fv_cuda_launch {
 
 /* Queues the kernel, or adds it to the program that the stream is recording. */
 fv_status fv_cuda_run(fv_stream *stream, const fv_cuda_launch *launch, fv_error *err);
+
+/* For a kernel that checks its data. What it reports fails the stream's next wait. */
+fv_alarm fv_cuda_alarm(fv_stream *stream, const fv_node *node);
 
 /* A tiled TMA view. Axes go from the inside out, and what lies outside `dims` reads as zero. */
 typedef struct fv_cuda_tiling {

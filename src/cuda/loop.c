@@ -14,26 +14,18 @@ enum {
 /* What a kernel spends on each dependent trip to the L2 cache. */
 #define TRIP_SECONDS 0.3e-6
 
-fv_view fv_cuda_view(const fv_value *value)
-{
-    return fv_value_is_constant(value) ? fv_view_dense(&value->shape, value->dtype) : value->view;
-}
-
-bool fv_cuda_is_addressable(const fv_value *value)
-{
-    const fv_view view = fv_cuda_view(value);
-    int64_t span = 0;
-    for (int axis = 0; axis < value->shape.rank; axis++)
-        span += llabs(view.strides[axis]) * (value->shape.dims[axis] - 1);
-    return span < INT32_MAX && fv_shape_count(&value->shape) > 0;
-}
-
 bool fv_cuda_is_real(const fv_value *value)
 {
     if (!value)
         return true;
-    const fv_dtype dtype = fv_cuda_view(value).dtype;
-    return (dtype == FV_F16 || dtype == FV_F32) && fv_cuda_is_addressable(value);
+    const fv_dtype dtype = fv_stored_view(value).dtype;
+    return (dtype == FV_F16 || dtype == FV_F32) && fv_is_addressable(value);
+}
+
+fv_typed fv_cuda_typed(const fv_step *step, void *const *buffers, const fv_value *value)
+{
+    return (fv_typed){fv_step_address(step, buffers, value),
+                      value ? fv_stored_view(value).dtype : FV_DTYPE_NONE};
 }
 
 void fv_loop_add_view(fv_loop *loop, const fv_value *value, const fv_view *view)
@@ -44,7 +36,7 @@ void fv_loop_add_view(fv_loop *loop, const fv_value *value, const fv_view *view)
 
 void fv_loop_add(fv_loop *loop, const fv_value *value)
 {
-    const fv_view own = fv_cuda_view(value);
+    const fv_view own = fv_stored_view(value);
     const fv_view spread = fv_view_broadcast(&own, &value->shape, &loop->shape);
     fv_loop_add_view(loop, value, &spread);
 }
@@ -70,7 +62,7 @@ bool fv_loop_is_real_or_bytes(const fv_loop *loop)
 {
     for (int track = 0; track < loop->track_count; track++) {
         const fv_value *value = loop->values[track];
-        if (!fv_cuda_is_real(value) && !(value->dtype == FV_U8 && fv_cuda_is_addressable(value)))
+        if (!fv_cuda_is_real(value) && !(value->dtype == FV_U8 && fv_is_addressable(value)))
             return false;
     }
     return true;
@@ -97,7 +89,7 @@ static bool is_wide_along(const fv_loop *loop, int track, int axis)
         return false;
 
     /* A kernel that has coordinates also moves by the value's own strides. */
-    const fv_view own = fv_cuda_view(value);
+    const fv_view own = fv_stored_view(value);
     return loop->values[loop->track_count - 1] ||
            fv_view_is_aligned(&own, &value->shape, WIDE_BYTES);
 }
@@ -204,6 +196,18 @@ bool fv_loop_plan(fv_loop *loop, int run)
         loop->bytes += bytes_of(loop, track) * scatter_charge(loop, track);
     }
     return true;
+}
+
+fv_walk fv_walk_over_lines(const fv_value *const *values, int count, int axis)
+{
+    fv_loop lines = {.shape = values[0]->shape};
+    lines.shape.dims[axis] = 1;
+    for (int i = 0; i < count; i++) {
+        const fv_view view = fv_stored_view(values[i]);
+        fv_loop_add_view(&lines, values[i], &view);
+    }
+    fv_loop_plan(&lines, 1);
+    return lines.walk;
 }
 
 double fv_cuda_seconds(const fv_step *step, double bytes, double instructions, double trips)

@@ -2,6 +2,7 @@
 #ifndef FV_CUDA_LOOP_H
 #define FV_CUDA_LOOP_H
 
+#include "backend/stored.h"
 #include "cuda/kernels/walk.h"
 #include "cuda/tactics.h"
 
@@ -19,14 +20,11 @@ typedef struct fv_loop {
     double bytes; /* moved, with a charge for scattered accesses */
 } fv_loop;
 
-/* The view that a kernel sees: a constant is dense. */
-fv_view fv_cuda_view(const fv_value *value);
-
-/* Whether a kernel's 32-bit offsets reach all of the value. */
-bool fv_cuda_is_addressable(const fv_value *value);
-
-/* Whether it is also stored as float16 or float32. True of NULL, an absent input. */
+/* Whether it is addressable, and stored as float16 or float32. True of NULL, an absent input. */
 bool fv_cuda_is_real(const fv_value *value);
+
+/* An operand of any type. `value` may be NULL. */
+fv_typed fv_cuda_typed(const fv_step *step, void *const *buffers, const fv_value *value);
 
 /* An operand that broadcasts to the loop's shape. */
 void fv_loop_add(fv_loop *loop, const fv_value *value);
@@ -54,6 +52,9 @@ void fv_loop_group(fv_loop *loop, int axis, int size);
 
 /* Plans runs of FV_RUN or of 1. False if longer runs than 1 are impossible or pointless. */
 bool fv_loop_plan(fv_loop *loop, int run);
+
+/* A walk over the first elements of lines along `axis`, with a track for each value. */
+fv_walk fv_walk_over_lines(const fv_value *const *values, int count, int axis);
 
 /* A tactic built on a loop has two variants, which differ in this. */
 static inline int fv_loop_run_of(const fv_step *step)

@@ -26,7 +26,7 @@ static bool make_plan(const fv_step *step, fv_lines_plan *plan)
     if (node->op == &fv_op_arg_max) {
         const fv_view results = fv_lines_result_view(out, in->shape.rank, mask);
         fv_loop_add_view(&whole, out, &results);
-        if (!fv_cuda_is_real(in) || !fv_cuda_is_addressable(out))
+        if (!fv_cuda_is_real(in) || !fv_is_addressable(out))
             return false;
     } else {
         fv_loop_add(&whole, out);

@@ -8,7 +8,7 @@
 static bool plan_pool(const fv_step *step, int rows, fv_loop *loop)
 {
     const fv_value *in = step->nodes[0]->inputs[0], *out = step->nodes[0]->outputs[0];
-    fv_view planes = fv_cuda_view(in);
+    fv_view planes = fv_stored_view(in);
     for (int axis = 2; axis < in->shape.rank; axis++)
         planes.strides[axis] = 0;
 
@@ -46,7 +46,7 @@ static fv_pool_axis pool_axis(const fv_node *node, const fv_window_axis *axis, i
         .stride = axis->stride,
         .dilation = axis->dilation,
         .pad = axis->pad,
-        .step = axis->in > 1 ? (int)fv_cuda_view(in).strides[index] : 0,
+        .step = axis->in > 1 ? (int)fv_stored_view(in).strides[index] : 0,
         .counted_from = counts_padding ? -axis->pad : 0,
         .counted_to = axis->in + (counts_padding ? axis->pad_end : 0),
     };
@@ -166,7 +166,7 @@ static fv_status lrn_run(const fv_step *step, fv_stream *stream, void *const *bu
         .out = fv_loop_operand(&loop, 0, step, buffers),
         .in = fv_loop_operand(&loop, 1, step, buffers),
         .channels = (int)channels,
-        .channel_step = (int)fv_cuda_view(node->inputs[0]).strides[1],
+        .channel_step = (int)fv_stored_view(node->inputs[0]).strides[1],
         .before = (int)fv_min((attrs->size - 1) / 2, channels),
         .after = (int)fv_min(attrs->size / 2, channels),
         .bias = attrs->bias,

@@ -38,7 +38,7 @@ static void add_matrix(product *p, const fv_value *value, const fv_shape *own, i
     const int row = shape.rank - 2, column = shape.rank - 1, index = p->blocks.track_count;
     shape.dims[row] = rows;
     shape.dims[column] = columns;
-    fv_view view = fv_cuda_view(value);
+    fv_view view = fv_stored_view(value);
     fv_view_reshape(&view, &value->shape, own, &view); /* only ever adds axes of size 1 */
     view = fv_view_broadcast(&view, own, &shape);
 

@@ -80,8 +80,8 @@ static void tabulate_pad(const fv_node *node, const void *how, void *packed)
 }
 
 /*
- * The indices count as one axis of the output. A kernel could not report an index that is out of
- * range, so those that are computed, or bad, are left to the host.
+ * The indices count as one axis of the output. Those that are computed, or bad, are left to
+ * indexed.c.
  */
 static bool describe_gather(const fv_node *node, sampling *s)
 {
@@ -136,7 +136,7 @@ static bool make_plan(const fv_step *step, plan *p)
 {
     const fv_node *node = step->nodes[0];
     const fv_value *in = node->inputs[0], *out = node->outputs[0];
-    sampling s = {out->shape, out->view, fv_cuda_view(in)};
+    sampling s = {out->shape, out->view, fv_stored_view(in)};
     const sampler *kind = step->tactic->params;
     if (!fv_cuda_is_real(in) || !fv_cuda_is_real(out) || !kind->describe(node, &s))
         return false;

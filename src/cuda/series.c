@@ -2,6 +2,17 @@
 
 #include "cuda/loop.h"
 
+fv_strided fv_series_strided(const fv_series *series, const fv_value *value)
+{
+    if (!value || !series->stream)
+        return (fv_strided){0};
+    const fv_view view = fv_stored_view(value);
+    fv_strided made = {fv_cuda_typed(series->step, series->buffers, value)};
+    for (int axis = 0; axis < fv_min(value->shape.rank, FV_COUNT(made.strides)); axis++)
+        made.strides[axis] = value->shape.dims[axis] > 1 ? (int)view.strides[axis] : 0;
+    return made;
+}
+
 static fv_series go_through(fv_series series)
 {
     ((const fv_series_tactic *)series.step->tactic->params)->launch(&series);

@@ -36,11 +36,8 @@ static inline void fv_series_run(fv_series *series, const fv_cuda_launch *launch
         series->status = fv_cuda_run(series->stream, launch, series->err);
 }
 
-/* The device address of a value, or NULL while measuring. */
-static inline void *fv_series_address(const fv_series *series, const fv_value *value)
-{
-    return series->stream ? fv_step_address(series->step, series->buffers, value) : NULL;
-}
+/* An operand of the step, with strides for its first four axes. `value` may be NULL. */
+fv_strided fv_series_strided(const fv_series *series, const fv_value *value);
 
 /* A tactic that is a series has one of these as its `params`, and FV_SERIES_TACTIC in its row. */
 typedef struct fv_series_tactic {

@@ -75,22 +75,18 @@ static void find_top_k(fv_series *series)
 
     fv_top_k_params params = {.largest = attrs->largest};
     fv_operand *const operands[] = {&params.values, &params.indices, &params.in};
-    fv_loop lines = {.shape = values[0]->shape};
-    lines.shape.dims[axis] = 1;
     for (size_t i = 0; i < FV_COUNT(values); i++) {
-        const fv_view view = fv_cuda_view(values[i]);
-        fv_loop_add_view(&lines, values[i], &view);
-        *operands[i] = (fv_operand){fv_series_address(series, values[i]), (int)view.strides[axis],
-                                    .is_half = view.dtype == FV_F16};
+        const fv_view view = fv_stored_view(values[i]);
+        *operands[i] = (fv_operand){fv_series_strided(series, values[i]).elements.data,
+                                    (int)view.strides[axis], .is_half = view.dtype == FV_F16};
     }
-    fv_loop_plan(&lines, 1);
-    params.lines = lines.walk;
+    params.lines = fv_walk_over_lines(values, FV_COUNT(values), axis);
 
-    params.sorting = fv_plan_sorting(series, lines.walk.count, values[2]->shape.dims[axis], k);
+    params.sorting = fv_plan_sorting(series, params.lines.count, values[2]->shape.dims[axis], k);
     fv_sort_runs(series, &params.sorting,
                  (fv_cuda_launch){FV_KERNEL("sort", "top_k_sort", params)});
-    params.best = fv_merge_runs(series, params.sorting.out, lines.walk.count, k);
-    const int64_t blocks = fv_div_up(lines.walk.count * k, FV_MERGE_THREADS);
+    params.best = fv_merge_runs(series, params.sorting.out, params.lines.count, k);
+    const int64_t blocks = fv_div_up((int64_t)params.lines.count * k, FV_MERGE_THREADS);
     fv_series_run(series,
                   &(fv_cuda_launch){FV_KERNEL("sort", "top_k_write", params),
                                     .grid = {(unsigned)blocks}, .threads = FV_MERGE_THREADS});
@@ -100,7 +96,7 @@ static double top_k_cost(const fv_step *step)
 {
     const fv_node *node = step->nodes[0];
     if (!fv_cuda_is_real(node->inputs[0]) || !fv_cuda_is_real(node->outputs[0]) ||
-        !fv_cuda_is_addressable(node->outputs[1]))
+        !fv_is_addressable(node->outputs[1]))
         return FV_UNFIT;
     return fv_series_seconds(step, 500.0 * (double)fv_shape_count(&node->inputs[0]->shape));
 }

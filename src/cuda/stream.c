@@ -4,12 +4,34 @@
 #include "base/arith.h"
 #include "cuda/gpu.h"
 
+fv_alarm fv_cuda_alarm(fv_stream *stream, const fv_node *node)
+{
+    return (fv_alarm){((fv_gpu_stream *)stream)->fault, node};
+}
+
+static fv_status take_fault(fv_fault *fault, fv_error *err)
+{
+    static const char *const messages[] = {
+        [FV_FAULT_INDEX] = "%s (%s): index %lld is outside an axis of %d",
+        [FV_FAULT_LENGTH] = "%s (%s): a sequence's length is %lld, outside 0 to %d",
+        [FV_FAULT_SAMPLES] = "%s (%s): a bin needs %lld samples a side, past the limit of %d",
+    };
+    const fv_node *node = fault->node;
+    if (!node)
+        return FV_OK;
+    fault->node = NULL;
+    return fv_fail(err, fault->kind == FV_FAULT_SAMPLES ? FV_ERR_LIMIT : FV_ERR_SHAPE,
+                   messages[fault->kind], node->name, node->type, (long long)fault->value,
+                   fault->bound);
+}
+
 static fv_status stream_wait(fv_stream *base, fv_error *err)
 {
     fv_gpu_stream *stream = (fv_gpu_stream *)base;
     FV_GPU_SCOPE(stream->gpu);
-    return FV_GPU_CALL(stream->gpu, cuStreamSynchronize(stream->handle), err,
-                       "finish the work on %s", base->device->id);
+    FV_TRY(FV_GPU_CALL(stream->gpu, cuStreamSynchronize(stream->handle), err,
+                       "finish the work on %s", base->device->id));
+    return take_fault(stream->fault, err);
 }
 
 static void stream_destroy(fv_stream *base)
@@ -22,6 +44,7 @@ static void stream_destroy(fv_stream *base)
     for (size_t i = 0; i < FV_COUNT(stream->events) && stream->events[i]; i++)
         driver->cuEventDestroy(stream->events[i]);
     driver->cuStreamDestroy(stream->handle);
+    fv_gpu_free_staging(base->device, stream->fault);
     free(stream);
 }
 
@@ -95,14 +118,19 @@ fv_status fv_gpu_create_stream(fv_device *device, fv_stream **out, fv_error *err
     if (!stream)
         return fv_out_of_memory(err);
     *stream = (fv_gpu_stream){{&stream_ops, device}, gpu};
-    const fv_status status =
-        FV_GPU_CALL(gpu, cuStreamCreate(&stream->handle, CU_STREAM_NON_BLOCKING), err,
-                    "create a stream on %s", device->id);
+    fv_status status =
+        fv_gpu_allocate_staging(device, sizeof *stream->fault, (void **)&stream->fault, err);
     if (status == FV_OK)
-        *out = &stream->stream;
-    else
+        status = FV_GPU_CALL(gpu, cuStreamCreate(&stream->handle, CU_STREAM_NON_BLOCKING), err,
+                             "create a stream on %s", device->id);
+    if (status != FV_OK) {
+        fv_gpu_free_staging(device, stream->fault);
         free(stream);
-    return status;
+        return status;
+    }
+    *stream->fault = (fv_fault){0};
+    *out = &stream->stream;
+    return FV_OK;
 }
 
 static cu_result queue_kernel(const fv_gpu_stream *stream, const cu_kernel_node *kernel,

@@ -41,28 +41,19 @@ void fv_hold_contest(fv_series *series, const fv_contest *contest, fv_cuda_launc
     run_over_lists(series, lists, write, FV_SURVIVOR_THREADS, lists->room);
 }
 
-static fv_strided strided(const fv_series *series, const fv_value *value)
-{
-    const fv_view view = fv_cuda_view(value);
-    fv_strided made = {fv_series_address(series, value)};
-    for (int axis = 0; axis < value->shape.rank; axis++)
-        made.strides[axis] = value->shape.dims[axis] > 1 ? (int)view.strides[axis] : 0;
-    return made;
-}
-
 static void select_boxes(fv_series *series)
 {
     const fv_node *node = series->step->nodes[0];
     const fv_select_boxes_attrs *attrs = node->attrs;
     const fv_selection size = fv_selection_of(node);
     fv_select_params params = {
-        .boxes = strided(series, node->inputs[FV_SELECT_BOXES]),
-        .scores = strided(series, node->inputs[FV_SELECT_SCORES]),
-        .out_counts = strided(series, node->outputs[FV_DETECTIONS_COUNT]),
-        .out_boxes = strided(series, node->outputs[FV_DETECTIONS_BOXES]),
-        .out_scores = strided(series, node->outputs[FV_DETECTIONS_SCORES]),
-        .out_classes = strided(series, node->outputs[FV_DETECTIONS_CLASSES]),
-        .out_indices = strided(series, node->outputs[FV_SELECTED_INDICES]),
+        .boxes = fv_series_strided(series, node->inputs[FV_SELECT_BOXES]),
+        .scores = fv_series_strided(series, node->inputs[FV_SELECT_SCORES]),
+        .out_counts = fv_series_strided(series, node->outputs[FV_DETECTIONS_COUNT]),
+        .out_boxes = fv_series_strided(series, node->outputs[FV_DETECTIONS_BOXES]),
+        .out_scores = fv_series_strided(series, node->outputs[FV_DETECTIONS_SCORES]),
+        .out_classes = fv_series_strided(series, node->outputs[FV_DETECTIONS_CLASSES]),
+        .out_indices = fv_series_strided(series, node->outputs[FV_SELECTED_INDICES]),
         .box_count = fv_divisor_of(size.boxes),
         .class_count = fv_divisor_of(size.classes),
         .lists_in_image = (int)(size.lists / size.images),
@@ -94,7 +85,7 @@ static void select_boxes(fv_series *series)
 static bool are_as_declared(fv_value *const *values, int count)
 {
     for (int i = 0; i < count; i++)
-        if (fv_cuda_view(values[i]).dtype != values[i]->dtype || !fv_cuda_is_addressable(values[i]))
+        if (fv_stored_view(values[i]).dtype != values[i]->dtype || !fv_is_addressable(values[i]))
             return false;
     return true;
 }

@@ -18,7 +18,7 @@ typedef struct fv_cuda_family {
 #define FV_CUDA_EACH_FAMILY(X) \
     X(conv_wgmma) X(conv_mma) X(conv_stem) X(conv_wide_stem) X(conv_separable) X(conv_plain) \
     X(copy) X(map) X(pool) X(sample) X(reduce) X(normalise) \
-    X(sort) X(suppress) \
+    X(sort) X(suppress) X(scalar) X(indexed) X(blend) X(recurrent) \
     X(product_plain) X(product_mma)
 /* clang-format on */
 

@@ -1,8 +1,9 @@
 /* The host's part of a run: reading values, and the references of nodes that have no tactic. */
 #include <stdlib.h>
 
-#include "engine/runner.h"
+#include "engine/section.h"
 #include "graph/evaluate.h"
+#include "ops/control.h"
 
 void *fv_runner_address(const fv_runner *runner, const fv_value *value)
 {
@@ -111,13 +112,28 @@ fv_status fv_run_reference(fv_runner *runner, const fv_node *node, fv_error *err
     return FV_OK;
 }
 
+static fv_status evaluate(fv_runner *runner, const fv_node *node, fv_value *results, fv_error *err)
+{
+    bool is_done = false;
+    if (node->op == &fv_op_section) {
+        for (int i = 0; i < node->input_count; i++) {
+            fv_value *input = node->inputs[i];
+            runner->operands[i] = fv_value_has_shape(input) ? input : &runner->on_host[input->id];
+        }
+        FV_TRY(fv_run_section(runner, node, runner->operands, results, &is_done, err));
+    }
+    if (is_done)
+        return FV_OK;
+    FV_TRY(gather_inputs(runner, node, err));
+    return fv_node_evaluate(node, runner->operands, results, err);
+}
+
 static fv_status run_tail_node(fv_runner *runner, const fv_node *node, fv_error *err)
 {
-    FV_TRY(gather_inputs(runner, node, err));
     fv_value *results = calloc((size_t)node->output_count, sizeof *results);
     if (!results)
         return fv_out_of_memory(err);
-    const fv_status status = fv_node_evaluate(node, runner->operands, results, err);
+    const fv_status status = evaluate(runner, node, results, err);
     for (int i = 0; status == FV_OK && i < node->output_count; i++) {
         fv_value *stand_in = &runner->on_host[node->outputs[i]->id];
         fv_blob_release(stand_in->blob);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "engine/planner.h"
+#include "ops/control.h"
 #include "ops/movement.h"
 
 typedef fv_status phase_fn(fv_planner *planner, fv_error *err);
@@ -22,6 +23,8 @@ fv_status fv_plan_create(fv_graph *graph, const fv_plan_options *options, fv_pla
     }
     plan->graph = graph;
     plan->weights.device = options->stream->device;
+    plan->arithmetic = options->arithmetic;
+    plan->fp32_layers = options->fp32_layers;
     plan->references = 1;
     FV_EACH_NODE(node, graph)
         plan->has_tail |= fv_role_of(node) == FV_ROLE_TAIL;
@@ -82,6 +85,11 @@ fv_role fv_role_of(const fv_node *node)
     if (node->op == &fv_op_concat)
         return FV_ROLE_CONCAT;
     return node->op->view ? FV_ROLE_VIEW : FV_ROLE_STEP;
+}
+
+bool fv_is_host_layer(const fv_node *node)
+{
+    return fv_role_of(node) == FV_ROLE_TAIL && !node->op->only_trims && node->op != &fv_op_section;
 }
 
 bool fv_step_next_operand(const fv_step *step, fv_operand *operand)

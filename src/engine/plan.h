@@ -28,6 +28,10 @@ typedef struct fv_plan {
     bool is_int8;
     bool has_tail; /* nodes whose shapes depend on data, which run on the host after all steps */
 
+    /* For the plans of its Sections. */
+    fv_dtype arithmetic;
+    const fv_layer_list *fp32_layers;
+
     /* Where float16's results enter float32 for good. They outlast the run, to be checked. */
     const fv_value **watched;
     int watched_count;
@@ -62,10 +66,7 @@ typedef enum fv_role {
 fv_role fv_role_of(const fv_node *node);
 
 /* Whether the node is in the tail, and the host does its work. */
-static inline bool fv_is_host_layer(const fv_node *node)
-{
-    return fv_role_of(node) == FV_ROLE_TAIL && !node->op->only_trims;
-}
+bool fv_is_host_layer(const fv_node *node);
 
 /* A value that a step reads or writes in a run's buffers. */
 typedef struct fv_operand {

@@ -13,6 +13,7 @@
 #include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
+#include "ops/sample.h"
 
 bool fv_is_product(const fv_node *node)
 {
@@ -96,8 +97,10 @@ static growth growth_of_map(const fv_node *map)
 
 static growth growth_of(const fv_node *node)
 {
-    static const fv_op_def *const movers[] = {&fv_op_concat, &fv_op_gather, &fv_op_pad,
-                                              &fv_op_pool,   &fv_op_resize, &fv_op_tile};
+    static const fv_op_def *const movers[] = {
+        &fv_op_concat,    &fv_op_deform_columns, &fv_op_gather, &fv_op_gather_elements,
+        &fv_op_gather_nd, &fv_op_grid_sample,    &fv_op_pad,    &fv_op_pool,
+        &fv_op_resize,    &fv_op_roi_align,      &fv_op_tile};
     const fv_op_def *op = node->op;
     if (op == &fv_op_map)
         return growth_of_map(node);

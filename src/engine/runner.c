@@ -1,6 +1,7 @@
 #include "engine/runner.h"
 
 #include "base/arith.h"
+#include "engine/section.h"
 
 /* Records each unbroken run of steps that have tactics. */
 static fv_status record_programs(fv_runner *runner, fv_error *err)
@@ -65,6 +66,7 @@ void fv_runner_unbind(fv_runner *runner)
             runner->stream->ops->free_program(runner->stream, runner->programs[i]);
     for (int i = 0; runner->on_host && i < runner->plan->graph->value_count; i++)
         fv_blob_release(runner->on_host[i].blob);
+    fv_free_sections(runner);
     fv_arena_free(&runner->memory);
     fv_plan_release(runner->plan);
     *runner =

@@ -16,6 +16,7 @@ typedef struct fv_runner {
     fv_program **programs; /* by step: the program that starts there, if any */
     fv_value *on_host;     /* by value id: stand-ins for references to work on */
     fv_value **operands;   /* for the reference in hand */
+    struct fv_section *sections;
     fv_arena memory;
 } fv_runner;
 

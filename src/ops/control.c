@@ -229,3 +229,29 @@ const fv_op_def fv_op_loop = {
     .data_dependent = true,
     .reference = loop_reference,
 };
+
+static fv_status section_reference(const fv_node *node, fv_error *err)
+{
+    const fv_graph *body = ((const fv_section_attrs *)node->attrs)->body;
+    fv_value *values =
+        calloc((size_t)node->input_count + (size_t)node->output_count, sizeof *values);
+    if (!values)
+        return fv_out_of_memory(err);
+    for (int i = 0; i < node->input_count; i++)
+        values[i] = *node->inputs[i];
+    const fv_status status = fv_graph_evaluate(body, values, values + node->input_count, NULL, err);
+    for (int i = 0; status == FV_OK && i < node->output_count; i++)
+        *node->outputs[i] = values[node->input_count + i];
+    free(values);
+    return status;
+}
+
+const fv_op_def fv_op_section = {
+    .name = "Section",
+    .min_inputs = 1,
+    .max_inputs = FV_ANY_COUNT,
+    .max_outputs = FV_ANY_COUNT,
+    FV_ATTRS(fv_section_attrs, FV_FIELD(fv_section_attrs, body, GRAPH)),
+    .data_dependent = true,
+    .reference = section_reference,
+};

@@ -29,4 +29,11 @@ typedef struct fv_loop_attrs {
  */
 extern const fv_op_def fv_op_loop;
 
+typedef struct fv_section_attrs {
+    fv_graph *body;
+} fv_section_attrs;
+
+/* Its body, with the same inputs and outputs. Only passes/sections.c makes it. */
+extern const fv_op_def fv_op_section;
+
 #endif

@@ -27,18 +27,19 @@ static fv_status unary_shape(const fv_node *node, fv_error *err)
 }
 
 /* Doubles cannot hold every 64-bit integer, so the functions that are used on them are exact. */
-static void unary_on_integer(const fv_unary *unary, const fv_value *x, const fv_value *y, int64_t i)
+static int64_t apply_to_integer(const fv_unary *unary, int64_t x, double real)
 {
-    const double real = fv_get(x, i), result = fv_unary_apply(unary, real);
-    const uint64_t bits = (uint64_t)fv_get_int(x, i);
+    const double result = fv_unary_apply(unary, real);
     if (unary->kind == FV_BITWISE_NOT)
-        fv_set_int(y, i, (int64_t)~bits);
-    else if (result == real)
-        fv_set_int(y, i, (int64_t)bits);
-    else if (result == -real)
-        fv_set_int(y, i, (int64_t)(0 - bits));
-    else
-        fv_set(y, i, result);
+        return ~x;
+    if (result == real || result == -real)
+        return result == real ? x : (int64_t)(0 - (uint64_t)x);
+    return fv_load_int(&result, FV_F64, 0);
+}
+
+int64_t fv_unary_apply_int(const fv_unary *unary, int64_t x)
+{
+    return apply_to_integer(unary, x, (double)x);
 }
 
 static fv_status unary_reference(const fv_node *node, fv_error *err)
@@ -50,7 +51,7 @@ static fv_status unary_reference(const fv_node *node, fv_error *err)
         if (real)
             fv_set(y, i, fv_unary_apply(node->attrs, fv_get(x, i)));
         else
-            unary_on_integer(node->attrs, x, y, i);
+            fv_set_int(y, i, apply_to_integer(node->attrs, fv_get_int(x, i), fv_get(x, i)));
     }
     return FV_OK;
 }

@@ -40,6 +40,7 @@ extern const fv_op_def fv_op_copy;
 extern const fv_op_def fv_op_map;
 
 double fv_unary_apply(const fv_unary *unary, double x);
+int64_t fv_unary_apply_int(const fv_unary *unary, int64_t x);
 double fv_binary_apply(fv_binary_kind kind, double a, double b);
 /* For integers of `dtype`, widened. Results wrap, and dividing by zero gives zero. */
 int64_t fv_binary_apply_int(fv_binary_kind kind, fv_dtype dtype, int64_t a, int64_t b);

@@ -96,10 +96,6 @@ static void start_scatter(const fv_node *node)
 /* Gathers or scatters `count` elements, between their places in the data and among the picked. */
 static void transfer(const fv_node *node, int64_t in_data, int64_t in_picked, int64_t count)
 {
-    static const fv_binary_kind kinds[] = {[FV_SCATTER_ADD] = FV_ADD,
-                                           [FV_SCATTER_MUL] = FV_MUL,
-                                           [FV_SCATTER_MAX] = FV_MAX,
-                                           [FV_SCATTER_MIN] = FV_MIN};
     const fv_value *y = node->outputs[0];
     if (!is_scatter(node)) {
         fv_move(y, in_picked, node->inputs[DATA], in_data, count);
@@ -111,7 +107,7 @@ static void transfer(const fv_node *node, int64_t in_data, int64_t in_picked, in
         if (reduction == FV_SCATTER_REPLACE)
             fv_move(y, old.index, update.value, update.index, 1);
         else
-            fv_binary_store(kinds[reduction], old, old, update);
+            fv_binary_store(fv_scatter_fold(reduction), old, old, update);
     }
 }
 

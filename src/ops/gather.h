@@ -2,6 +2,7 @@
 #ifndef FV_OPS_GATHER_H
 #define FV_OPS_GATHER_H
 
+#include "ops/functions.h"
 #include "ops/views.h"
 
 /* Inputs: data, indices. Attributes: fv_axis_attrs. */
@@ -24,6 +25,16 @@ typedef enum fv_scatter_reduction {
     FV_SCATTER_MAX,
     FV_SCATTER_MIN,
 } fv_scatter_reduction;
+
+/* For any reduction but replacing. */
+static inline fv_binary_kind fv_scatter_fold(fv_scatter_reduction reduction)
+{
+    static const fv_binary_kind kinds[] = {[FV_SCATTER_ADD] = FV_ADD,
+                                           [FV_SCATTER_MUL] = FV_MUL,
+                                           [FV_SCATTER_MAX] = FV_MAX,
+                                           [FV_SCATTER_MIN] = FV_MIN};
+    return kinds[reduction];
+}
 
 typedef struct fv_scatter_attrs {
     int64_t axis; /* ScatterElements only */

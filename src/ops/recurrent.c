@@ -3,69 +3,46 @@
 #include "ops/elementwise.h"
 #include "ops/support.h"
 
-enum {
-    INPUT,
-    WEIGHTS,
-    STATE_WEIGHTS,
-    BIASES,
-    LENGTHS,
-    FIRST_STATE,
-    FIRST_CELL,
-    PEEPHOLES,
-    INPUTS
-};
-
-enum {
-    ALL_STATES,
-    LAST_STATE,
-    LAST_CELL,
-    OUTPUTS
-};
-
-typedef struct sizes {
-    int64_t steps, batch, features, directions, hidden, gates;
-} sizes;
-
-static sizes sizes_of(const fv_node *node)
+fv_recurrent_sizes fv_recurrent_sizes_of(const fv_node *node)
 {
     static const int gates[] = {[FV_CELL_PLAIN] = 1, [FV_CELL_GRU] = 3, [FV_CELL_LSTM] = 4};
     const fv_recurrent_attrs *attrs = node->attrs;
-    const int64_t *x = node->inputs[INPUT]->shape.dims;
-    return (sizes){.steps = x[0],
-                   .batch = x[1],
-                   .features = x[2],
-                   .directions = attrs->direction == FV_BIDIRECTIONAL ? 2 : 1,
-                   .hidden = node->inputs[STATE_WEIGHTS]->shape.dims[2],
-                   .gates = gates[attrs->cell]};
+    const int64_t *x = node->inputs[FV_RECURRENT_INPUT]->shape.dims;
+    return (fv_recurrent_sizes){.steps = x[0],
+                                .batch = x[1],
+                                .features = x[2],
+                                .directions = attrs->direction == FV_BIDIRECTIONAL ? 2 : 1,
+                                .hidden = node->inputs[FV_RECURRENT_STATE_WEIGHTS]->shape.dims[2],
+                                .gates = gates[attrs->cell]};
 }
 
 static fv_status recurrent_shape(const fv_node *node, fv_error *err)
 {
-    const fv_value *x = node->inputs[INPUT];
-    FV_TRY(fv_check_output_count(node, OUTPUTS, err));
+    const fv_value *x = node->inputs[FV_RECURRENT_INPUT];
+    FV_TRY(fv_check_output_count(node, FV_RECURRENT_OUTPUTS, err));
     FV_TRY(fv_check_float(x, "the input", err));
     FV_TRY(fv_check_rank(x, 3, 3, "the input", err));
-    FV_TRY(fv_check_rank(node->inputs[STATE_WEIGHTS], 3, 3, "R", err));
-    const sizes s = sizes_of(node);
+    FV_TRY(fv_check_rank(node->inputs[FV_RECURRENT_STATE_WEIGHTS], 3, 3, "R", err));
+    const fv_recurrent_sizes s = fv_recurrent_sizes_of(node);
     const int64_t rows = s.gates * s.hidden;
     const fv_shape state = FV_SHAPE(s.directions, s.batch, s.hidden);
     const struct {
         const char *name;
         fv_shape shape;
     } expected[] = {
-        [WEIGHTS] = {"W", FV_SHAPE(s.directions, rows, s.features)},
-        [STATE_WEIGHTS] = {"R", FV_SHAPE(s.directions, rows, s.hidden)},
-        [BIASES] = {"B", FV_SHAPE(s.directions, 2 * rows)},
-        [LENGTHS] = {"sequence_lens", FV_SHAPE(s.batch)},
-        [FIRST_STATE] = {"initial_h", state},
-        [FIRST_CELL] = {"initial_c", state},
-        [PEEPHOLES] = {"P", FV_SHAPE(s.directions, 3 * s.hidden)},
+        [FV_RECURRENT_WEIGHTS] = {"W", FV_SHAPE(s.directions, rows, s.features)},
+        [FV_RECURRENT_STATE_WEIGHTS] = {"R", FV_SHAPE(s.directions, rows, s.hidden)},
+        [FV_RECURRENT_BIASES] = {"B", FV_SHAPE(s.directions, 2 * rows)},
+        [FV_RECURRENT_LENGTHS] = {"sequence_lens", FV_SHAPE(s.batch)},
+        [FV_RECURRENT_FIRST_STATE] = {"initial_h", state},
+        [FV_RECURRENT_FIRST_CELL] = {"initial_c", state},
+        [FV_RECURRENT_PEEPHOLES] = {"P", FV_SHAPE(s.directions, 3 * s.hidden)},
     };
-    for (int i = WEIGHTS; i < node->input_count; i++)
+    for (int i = FV_RECURRENT_WEIGHTS; i < node->input_count; i++)
         FV_TRY(fv_check_shape(node->inputs[i], expected[i].shape, expected[i].name, err));
 
-    fv_set_output(node, LAST_STATE, x->dtype, state);
-    fv_set_output(node, LAST_CELL, x->dtype, state);
+    fv_set_output(node, FV_RECURRENT_LAST_STATE, x->dtype, state);
+    fv_set_output(node, FV_RECURRENT_LAST_CELL, x->dtype, state);
     return fv_yield(node, x->dtype, FV_SHAPE(s.steps, s.directions, s.batch, s.hidden));
 }
 
@@ -73,7 +50,7 @@ static fv_status recurrent_shape(const fv_node *node, fv_error *err)
 typedef struct sequence {
     const fv_node *node;
     const fv_recurrent_attrs *attrs;
-    sizes size;
+    fv_recurrent_sizes size;
     int64_t direction;
     double *x, *state, *cell, *next, *reset;
 } sequence;
@@ -82,10 +59,14 @@ typedef struct sequence {
 static double weigh(const sequence *run, int weights, int gate, int64_t unit, const double *vector)
 {
     const fv_value *matrix = run->node->inputs[weights];
-    const int64_t rows = matrix->shape.dims[1], length = matrix->shape.dims[2];
+    const int64_t rows = run->size.gates * run->size.hidden;
     const int64_t row = gate * run->size.hidden + unit;
-    const int64_t bias = (2 * run->direction + (weights == STATE_WEIGHTS)) * rows + row;
-    double sum = fv_get_or(fv_node_input(run->node, BIASES), bias, 0);
+    const int64_t bias =
+        (2 * run->direction + (weights == FV_RECURRENT_STATE_WEIGHTS)) * rows + row;
+    double sum = fv_get_or(fv_node_input(run->node, FV_RECURRENT_BIASES), bias, 0);
+    if (!matrix)
+        return sum + vector[run->direction * rows + row];
+    const int64_t length = matrix->shape.dims[2];
     for (int64_t i = 0; i < length; i++)
         sum += fv_get(matrix, (run->direction * rows + row) * length + i) * vector[i];
     return sum;
@@ -93,8 +74,8 @@ static double weigh(const sequence *run, int weights, int gate, int64_t unit, co
 
 static double gate_sum(const sequence *run, int gate, int64_t unit)
 {
-    return weigh(run, WEIGHTS, gate, unit, run->x) +
-           weigh(run, STATE_WEIGHTS, gate, unit, run->state);
+    return weigh(run, FV_RECURRENT_WEIGHTS, gate, unit, run->x) +
+           weigh(run, FV_RECURRENT_STATE_WEIGHTS, gate, unit, run->state);
 }
 
 static double activate(const sequence *run, const fv_unary *function, double sum)
@@ -123,10 +104,10 @@ static void step_gru(const sequence *run)
     for (int64_t unit = 0; unit < run->size.hidden; unit++) {
         const double recalled =
             attrs->linear_before_reset
-                ? run->reset[unit] * weigh(run, STATE_WEIGHTS, NEW, unit, run->state)
-                : weigh(run, STATE_WEIGHTS, NEW, unit, run->reset);
-        const double fresh =
-            activate(run, &attrs->g, weigh(run, WEIGHTS, NEW, unit, run->x) + recalled);
+                ? run->reset[unit] * weigh(run, FV_RECURRENT_STATE_WEIGHTS, NEW, unit, run->state)
+                : weigh(run, FV_RECURRENT_STATE_WEIGHTS, NEW, unit, run->reset);
+        const double fresh = activate(
+            run, &attrs->g, weigh(run, FV_RECURRENT_WEIGHTS, NEW, unit, run->x) + recalled);
         const double update = activate(run, &attrs->f, gate_sum(run, UPDATE, unit));
         run->next[unit] = (1 - update) * fresh + update * run->state[unit];
     }
@@ -135,7 +116,7 @@ static void step_gru(const sequence *run)
 static double lstm_gate(const sequence *run, int gate, int64_t unit)
 {
     const int64_t at = (3 * run->direction + gate) * run->size.hidden + unit;
-    const double peephole = fv_get_or(fv_node_input(run->node, PEEPHOLES), at, 0);
+    const double peephole = fv_get_or(fv_node_input(run->node, FV_RECURRENT_PEEPHOLES), at, 0);
     return activate(run, &run->attrs->f, gate_sum(run, gate, unit) + peephole * run->cell[unit]);
 }
 
@@ -173,31 +154,31 @@ static fv_status run_sequence(const sequence *run, int64_t item, fv_error *err)
 {
     static void (*const steps[])(const sequence *) = {step_plain, step_gru, step_lstm};
     const fv_node *node = run->node;
-    const sizes *s = &run->size;
-    const fv_value *lengths = fv_node_input(node, LENGTHS);
+    const fv_recurrent_sizes *s = &run->size;
+    const fv_value *lengths = fv_node_input(node, FV_RECURRENT_LENGTHS);
     const int64_t length = lengths ? fv_get_int(lengths, item) : s->steps;
     FV_TRY(fv_check_range(length, 0, s->steps, "a sequence's length", err));
     const bool backwards = run->direction == 1 || run->attrs->direction == FV_REVERSE;
     const int64_t row = run->direction * s->batch + item;
 
-    load(run->state, fv_node_input(node, FIRST_STATE), row, s->hidden);
-    load(run->cell, fv_node_input(node, FIRST_CELL), row, s->hidden);
+    load(run->state, fv_node_input(node, FV_RECURRENT_FIRST_STATE), row, s->hidden);
+    load(run->cell, fv_node_input(node, FV_RECURRENT_FIRST_CELL), row, s->hidden);
     for (int64_t i = 0; i < length; i++) {
         const int64_t time = backwards ? length - 1 - i : i;
-        load(run->x, node->inputs[INPUT], time * s->batch + item, s->features);
+        load(run->x, node->inputs[FV_RECURRENT_INPUT], time * s->batch + item, s->features);
         steps[run->attrs->cell](run);
         memcpy(run->state, run->next, (size_t)s->hidden * sizeof *run->state);
-        store(node->outputs[ALL_STATES], run->state, time * s->directions * s->batch + row,
-              s->hidden);
+        store(node->outputs[FV_RECURRENT_ALL_STATES], run->state,
+              time * s->directions * s->batch + row, s->hidden);
     }
-    store(node->outputs[LAST_STATE], run->state, row, s->hidden);
-    store(node->outputs[LAST_CELL], run->cell, row, s->hidden);
+    store(node->outputs[FV_RECURRENT_LAST_STATE], run->state, row, s->hidden);
+    store(node->outputs[FV_RECURRENT_LAST_CELL], run->cell, row, s->hidden);
     return FV_OK;
 }
 
 static fv_status recurrent_reference(const fv_node *node, fv_error *err)
 {
-    const sizes s = sizes_of(node);
+    const fv_recurrent_sizes s = fv_recurrent_sizes_of(node);
     double *scratch = fv_new_reals(4 * s.hidden + s.features);
     if (!scratch)
         return fv_out_of_memory(err);
@@ -210,7 +191,7 @@ static fv_status recurrent_reference(const fv_node *node, fv_error *err)
                     .reset = scratch + 3 * s.hidden,
                     .x = scratch + 4 * s.hidden};
 
-    fv_zero(node->outputs[ALL_STATES]);
+    fv_zero(node->outputs[FV_RECURRENT_ALL_STATES]);
     fv_status status = FV_OK;
     for (; run.direction < s.directions; run.direction++)
         for (int64_t item = 0; status == FV_OK && item < s.batch; item++)
@@ -221,9 +202,10 @@ static fv_status recurrent_reference(const fv_node *node, fv_error *err)
 
 static double recurrent_flops(const fv_node *node)
 {
-    const sizes s = sizes_of(node);
-    return 2.0 * (double)fv_count(node->outputs[ALL_STATES]) *
-           (double)(s.gates * (s.features + s.hidden));
+    const fv_recurrent_sizes s = fv_recurrent_sizes_of(node);
+    const int64_t features = node->inputs[FV_RECURRENT_WEIGHTS] ? s.features : 0;
+    return 2.0 * (double)fv_count(node->outputs[FV_RECURRENT_ALL_STATES]) *
+           (double)(s.gates * (features + s.hidden));
 }
 
 static const char *const cells[] = {"plain", "gru", "lstm", NULL};
@@ -235,14 +217,25 @@ static const char *const directions[] = {"forward", "reverse", "bidirectional", 
 const fv_op_def fv_op_recurrent = {
     .name = "Recurrent",
     .min_inputs = 3,
-    .max_inputs = INPUTS,
-    .max_outputs = OUTPUTS,
+    .max_inputs = FV_RECURRENT_INPUTS,
+    .max_outputs = FV_RECURRENT_OUTPUTS,
     FV_ATTRS(fv_recurrent_attrs, CHOICE(cell, cells), CHOICE(direction, directions),
              CHOICE(f.kind, fv_unary_names), FIELD(f.alpha, FLOAT), FIELD(f.beta, FLOAT),
              CHOICE(g.kind, fv_unary_names), FIELD(g.alpha, FLOAT), FIELD(g.beta, FLOAT),
              CHOICE(h.kind, fv_unary_names), FIELD(h.alpha, FLOAT), FIELD(h.beta, FLOAT),
              FIELD(clip, FLOAT), FIELD(input_forget, BOOL), FIELD(linear_before_reset, BOOL)),
     .defaults = &(const fv_recurrent_attrs){.clip = INFINITY},
+    .shape = recurrent_shape,
+    .reference = recurrent_reference,
+    .flops = recurrent_flops,
+};
+
+const fv_op_def fv_op_recurrence = {
+    .name = "Recurrence",
+    .min_inputs = 1,
+    .max_inputs = FV_RECURRENT_INPUTS,
+    .max_outputs = FV_RECURRENT_OUTPUTS,
+    .attrs_size = sizeof(fv_recurrent_attrs),
     .shape = recurrent_shape,
     .reference = recurrent_reference,
     .flops = recurrent_flops,

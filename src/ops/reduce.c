@@ -247,6 +247,15 @@ static fv_status cumulate_shape(const fv_node *node, fv_error *err)
     return fv_shape_as_input(node, err);
 }
 
+int fv_cumulate_axis(const fv_node *cumulate)
+{
+    const int rank = cumulate->inputs[0]->shape.rank;
+    const fv_value *axis = cumulate->inputs[1];
+    if (!fv_value_is_constant(axis) || fv_check_axis(fv_get_int(axis, 0), rank, NULL) != FV_OK)
+        return -1;
+    return fv_axis(fv_get_int(axis, 0), rank);
+}
+
 static void cumulate_row(const fv_node *node, double *row, int64_t length)
 {
     const fv_cumulate_attrs *attrs = node->attrs;

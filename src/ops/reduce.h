@@ -71,4 +71,7 @@ typedef struct fv_cumulate_attrs {
 /* Running sums or products. Inputs: data, axis. */
 extern const fv_op_def fv_op_cumulate;
 
+/* Its axis, counted from the front; -1 unless that is a valid constant. */
+int fv_cumulate_axis(const fv_node *cumulate);
+
 #endif

@@ -101,6 +101,7 @@ const fv_op_def fv_op_grid_sample = {
              FV_ENUM_FIELD(fv_grid_sample_attrs, padding_mode, outside_names),
              FV_FIELD(fv_grid_sample_attrs, align_corners, BOOL)),
     .defaults = &(const fv_grid_sample_attrs){FV_RESIZE_LINEAR},
+    .layout = FV_LAYOUT_CHANNELS_LAST,
     .shape = grid_sample_shape,
     .reference = grid_sample_reference,
 };
@@ -249,6 +250,7 @@ const fv_op_def fv_op_roi_align = {
              ROI_ALIGN(sampling_ratio, INT), ROI_ALIGN(spatial_scale, FLOAT),
              ROI_ALIGN(take_max, BOOL), ROI_ALIGN(half_pixel, BOOL)),
     .defaults = &(const fv_roi_align_attrs){1, 1, .spatial_scale = 1},
+    .layout = FV_LAYOUT_CHANNELS_LAST,
     .shape = roi_align_shape,
     .reference = roi_align_reference,
 };
@@ -307,6 +309,7 @@ const fv_op_def fv_op_deform_columns = {
     .max_inputs = 4,
     FV_ATTRS(fv_deform_attrs, FV_WINDOW_FIELDS, FV_FIELD(fv_conv_attrs, group, INT),
              FV_FIELD(fv_deform_attrs, offset_group, INT)),
+    .layout = FV_LAYOUT_CHANNELS_LAST,
     .shape = deform_shape,
     .reference = deform_reference,
 };

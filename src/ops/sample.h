@@ -4,12 +4,7 @@
 
 #include "ops/conv.h"
 #include "ops/resize.h"
-
-typedef enum fv_outside {
-    FV_OUTSIDE_ZEROS,
-    FV_OUTSIDE_BORDER,
-    FV_OUTSIDE_REFLECTION,
-} fv_outside;
+#include "ops/taps.h"
 
 typedef struct fv_grid_sample_attrs {
     fv_resize_mode mode;

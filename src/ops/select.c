@@ -103,6 +103,7 @@ const fv_op_def fv_op_top_k = {
              FV_FIELD(fv_top_k_attrs, largest, BOOL)),
     .defaults = &(const fv_top_k_attrs){.axis = -1, .largest = true},
     .shape_inputs = FV_BIT(1),
+    .layout = FV_LAYOUT_ANY,
     .shape = top_k_shape,
     .reference = top_k_reference,
 };

@@ -1,5 +1,6 @@
 /* The order of the rules, and the driver that applies them. */
 #include "passes/levels.h"
+#include "passes/sections.h"
 
 /* Other rules emit views freely, and leave it to these to cancel them. */
 #define TIDY_VIEWS &fv_rule_drop_identity, &fv_rule_merge_reshapes, &fv_rule_merge_transposes
@@ -9,6 +10,7 @@ static const fv_rule *const canonicalise[] = {
     &fv_rule_settle_cast,
     &fv_rule_drop_mask,
     &fv_rule_lower_einsum,
+    &fv_rule_lower_recurrent,
     &fv_rule_lower_batched_nms,
     &fv_rule_lower_efficient_nms,
     &fv_rule_lower_onnx_nms,
@@ -20,6 +22,7 @@ static const fv_rule *const canonicalise[] = {
     &fv_rule_gather_to_slice,
     &fv_rule_rejoin_slices,
     &fv_rule_shuffle_to_views,
+    &fv_rule_tile_to_views,
     &fv_rule_pool_to_reduce,
     &fv_rule_softmax_on_one_axis,
     &fv_rule_bound_to_clip,
@@ -192,6 +195,7 @@ fv_status fv_optimise_to_integers(fv_graph *graph, const fv_integers *integers, 
     if (integers)
         FV_TRY(form_integers(graph, integers, err));
     FV_TRY(run_stage(graph, regroup_convolutions, err));
+    fv_form_sections(graph);
     return run_stage(graph, form_maps, err);
 }
 

@@ -29,6 +29,7 @@ extern const fv_rule fv_rule_split_to_slice;
 extern const fv_rule fv_rule_gather_to_slice;
 extern const fv_rule fv_rule_rejoin_slices;
 extern const fv_rule fv_rule_shuffle_to_views;
+extern const fv_rule fv_rule_tile_to_views;
 extern const fv_rule fv_rule_pool_to_reduce;
 extern const fv_rule fv_rule_softmax_on_one_axis;
 
@@ -53,6 +54,7 @@ extern const fv_rule fv_rule_lower_conv_1d;
 extern const fv_rule fv_rule_lower_pool_1d;
 extern const fv_rule fv_rule_lower_conv_3d;
 extern const fv_rule fv_rule_lower_power;
+extern const fv_rule fv_rule_lower_recurrent;
 extern const fv_rule fv_rule_lower_batched_nms;
 extern const fv_rule fv_rule_lower_efficient_nms;
 extern const fv_rule fv_rule_lower_onnx_nms;

@@ -1,4 +1,4 @@
-/* Operators that only pick or reorder elements become Slices, Transposes and Reshapes. */
+/* Operators that only pick or reorder elements become Slices, Transposes and other views. */
 #include "ops/gather.h"
 #include "ops/movement.h"
 #include "passes/rule.h"
@@ -57,3 +57,27 @@ static bool shuffle_to_views(fv_graph *graph, fv_node *node)
 }
 
 const fv_rule fv_rule_shuffle_to_views = {NULL, shuffle_to_views};
+
+/* Each axis that repeats gets one before it to broadcast along. */
+static bool tile_to_views(fv_graph *graph, fv_node *tile)
+{
+    const fv_shape *in = &tile->inputs[0]->shape, *out = &tile->outputs[0]->shape;
+    fv_shape once = {0}, repeated = {0};
+    for (int axis = 0; axis < in->rank; axis++) {
+        const int64_t size = in->dims[axis], repeats = out->dims[axis] / size;
+        const bool splits = size > 1 && repeats > 1;
+        if (once.rank + splits >= FV_MAX_RANK)
+            return false;
+        if (splits) {
+            once.dims[once.rank++] = 1;
+            repeated.dims[repeated.rank++] = repeats;
+        }
+        once.dims[once.rank++] = size;
+        repeated.dims[repeated.rank++] = splits ? size : out->dims[axis];
+    }
+    fv_value *spread =
+        fv_emit_expand(graph, fv_emit_reshape(graph, tile->inputs[0], once), repeated);
+    return fv_replace(graph, tile, fv_emit_reshape(graph, spread, *out));
+}
+
+const fv_rule fv_rule_tile_to_views = {&fv_op_tile, tile_to_views};

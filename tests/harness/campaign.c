@@ -14,11 +14,12 @@
 #include "harness/trial.h"
 
 extern const family convolution_families[], elementwise_families[], movement_families[],
-    product_families[], reduction_families[], sampling_families[], selection_families[];
+    product_families[], reduction_families[], sampling_families[], selection_families[],
+    indexing_families[];
 
 static const family *const family_lists[] = {
     convolution_families, elementwise_families, movement_families,  product_families,
-    reduction_families,   sampling_families,    selection_families,
+    reduction_families,   sampling_families,    selection_families, indexing_families,
 };
 
 enum {

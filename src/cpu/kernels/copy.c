@@ -47,6 +47,14 @@ ROW_FUNCTION(move_2, uint16_t, uint16_t, (uint16_t))
 ROW_FUNCTION(move_8, uint64_t, uint64_t, (uint64_t))
 ROW_FUNCTION(float_from_u8, float, uint8_t, (float))
 ROW_FUNCTION(float_from_i8, float, int8_t, (float))
+ROW_FUNCTION(float_from_i32, float, int32_t, (float))
+ROW_FUNCTION(float_from_i64, float, int64_t, (float))
+ROW_FUNCTION(float_from_bool, float, uint8_t, (float)(bool))
+ROW_FUNCTION(bool_from_float, uint8_t, float, (bool))
+ROW_FUNCTION(bool_from_i64, uint8_t, int64_t, (bool))
+ROW_FUNCTION(i64_from_bool, int64_t, uint8_t, (bool))
+ROW_FUNCTION(i64_from_i32, int64_t, int32_t, (int64_t))
+ROW_FUNCTION(i32_from_i64, int32_t, int64_t, (int32_t))
 ROW_FUNCTION(float_from_half, float, fv_half, fv_half_to_float)
 ROW_FUNCTION(half_from_float, fv_half, float, fv_half_from_float)
 
@@ -56,13 +64,19 @@ typedef void row_fn(void *to, int64_t to_step, const void *from, int64_t from_st
 static row_fn *row_function(fv_dtype to, fv_dtype from)
 {
     static row_fn *const moves[] = {[1] = move_1, [2] = move_2, [8] = move_8};
-    static row_fn *const to_float[FV_U64 + 1] = {
-        [FV_U8] = float_from_u8, [FV_I8] = float_from_i8, [FV_F16] = float_from_half};
-    if (to == from)
-        return moves[fv_dtype_size(to)];
-    if (to == FV_F32)
-        return to_float[from];
-    return to == FV_F16 && from == FV_F32 ? half_from_float : NULL;
+    static row_fn *const casts[FV_U64 + 1][FV_U64 + 1] = {
+        [FV_F32] = {[FV_U8] = float_from_u8,
+                    [FV_I8] = float_from_i8,
+                    [FV_I32] = float_from_i32,
+                    [FV_I64] = float_from_i64,
+                    [FV_BOOL] = float_from_bool,
+                    [FV_F16] = float_from_half},
+        [FV_F16] = {[FV_F32] = half_from_float},
+        [FV_BOOL] = {[FV_F32] = bool_from_float, [FV_I64] = bool_from_i64},
+        [FV_I32] = {[FV_I64] = i32_from_i64},
+        [FV_I64] = {[FV_I32] = i64_from_i32, [FV_BOOL] = i64_from_bool},
+    };
+    return to == from ? moves[fv_dtype_size(to)] : casts[to][from];
 }
 
 /* The shifts, in elements, move the whole copy. */
@@ -353,8 +367,9 @@ static fv_status run_gather(const fv_step *step, fv_stream *stream, void *const 
     };
     for (int64_t i = 0; i < job.count; i++)
         if (index_at(&job, i) < -job.size || index_at(&job, i) >= job.size)
-            return fv_fail(err, FV_ERR_SHAPE, "%s (Gather): index %lld is outside an axis of %lld",
-                           node->name, (long long)index_at(&job, i), (long long)job.size);
+            return fv_fail(err, FV_ERR_SHAPE, "%s (%s): index %lld is outside an axis of %lld",
+                           node->name, node->type, (long long)index_at(&job, i),
+                           (long long)job.size);
 
     fv_shape slice = in->shape;
     fv_view to_view = out->view;

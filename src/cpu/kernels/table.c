@@ -7,13 +7,16 @@
     X(conv) \
     X(conv_chain) \
     /* The rest */ \
+    X(blend) \
     X(copy) \
     X(map) \
     X(normalise) \
     X(pool) \
     X(product) \
+    X(recurrent) \
     X(reduce) \
     X(resize) \
+    X(select) \
     X(softmax)
 /* clang-format on */
 
@@ -23,10 +26,13 @@
 #define QUOTE(word) QUOTE_(word)
 
 FAMILIES(DECLARE)
+
+/* These use no vectors, and so serve every instruction set. */
+extern const fv_cpu_family fv_cpu_indexed, fv_cpu_scalar;
 extern const fv_cpu_family FV_PER_SET(fv_cpu_integer);
 
-static const fv_cpu_family *const families[] = {&FV_PER_SET(fv_cpu_integer),
-                                                FAMILIES(ADDRESS) NULL};
+static const fv_cpu_family *const families[] = {&FV_PER_SET(fv_cpu_integer), &fv_cpu_indexed,
+                                                &fv_cpu_scalar, FAMILIES(ADDRESS) NULL};
 
 static const fv_frame_kernels frame = {
     .preprocess = fv_cpu_preprocess,

@@ -1,5 +1,6 @@
 /* Moving elements between views, and between types. */
 #include "cuda/kernels/copy.h"
+#include "cuda/kernels/element.cuh"
 #include "cuda/kernels/walk.cuh"
 
 template <int N> DEVICE void copy(const fv_copy_params &p)
@@ -57,24 +58,6 @@ template <class T> DEVICE T get(const fv_operand &from, int at)
     return static_cast<const T *>(from.data)[at];
 }
 
-DEVICE int get_small_integer(const fv_copy_params &p, int at)
-{
-    switch (p.in_type) {
-    case FV_BOOL:
-        return get<uint8_t>(p.in, at) != 0;
-    case FV_U8:
-        return get<uint8_t>(p.in, at);
-    case FV_I8:
-        return get<int8_t>(p.in, at);
-    case FV_U16:
-        return get<uint16_t>(p.in, at);
-    case FV_I16:
-        return get<int16_t>(p.in, at);
-    default:
-        return get<int32_t>(p.in, at);
-    }
-}
-
 KERNEL(cast_x1, fv_copy_params, 256)
 {
     const auto run = own_run<2, 1>(p.walk);
@@ -97,22 +80,8 @@ KERNEL(cast_x1, fv_copy_params, 256)
         return cast_from(
             p, to, p.in_type == FV_U64 ? get<uint64_t>(p.in, from) : get<uint32_t>(p.in, from));
     default:
-        return cast_from(p, to, get_small_integer(p, from));
+        return cast_from(p, to, int(get_integer({p.in.data, p.in_type}, from)));
     }
-}
-
-KERNEL(where_x1, fv_where_params, 256)
-{
-    const auto run = own_run<4, 1>(p.walk);
-    if (run.count == 0)
-        return;
-    await_inputs();
-    float yes[1], no[1];
-    const bool holds = get<uint8_t>(p.condition, run.at[1]);
-    read(p.values[0], run.at[2], 1, yes);
-    read(p.values[1], run.at[3], 1, no);
-    yes[0] = holds ? yes[0] : no[0];
-    write(p.out, run.at[0], 1, yes);
 }
 
 /* Through shared memory, so that both sides are coalesced whatever their alignment. */

@@ -11,12 +11,6 @@ typedef struct fv_copy_params {
     fv_walk walk;
 } fv_copy_params;
 
-/* Tracks: out, the condition, the value where it holds, the value where it does not. */
-typedef struct fv_where_params {
-    fv_operand out, condition, values[2];
-    fv_walk walk;
-} fv_where_params;
-
 enum {
     FV_TRANSPOSE_TILE = 64,
     FV_TRANSPOSE_THREADS = 256

@@ -14,6 +14,8 @@ static __device__ __noinline__ float rare_unary(fv_unary f, float x)
         return sqrtf(x);
     case FV_RECIPROCAL:
         return 1 / x;
+    case FV_GELU: /* an epilogue's 1 + erf is faster, but loses the far tail's digits */
+        return 0.5f * x * erfcf(-0.70710678f * x);
     case FV_ERF:
         return erff(x);
     case FV_SOFTPLUS:
@@ -45,7 +47,7 @@ DEVICE float quotient(float a, float b)
 
 template <int N> DEVICE void apply_unary(const fv_unary &f, float (&v)[N])
 {
-    if (f.kind <= FV_LAST_ACTIVATION) {
+    if (f.kind <= FV_LAST_ACTIVATION && f.kind != FV_GELU) {
         activate(f, v);
     } else if (f.kind == FV_AFFINE) {
         EACH_OF(v, x = f.alpha * x + f.beta)

@@ -1,11 +1,10 @@
 /* SelectBoxes. */
+#include "cuda/kernels/element.cuh"
 #include "cuda/kernels/suppress.cuh"
 
-template <class T> DEVICE T &at(const fv_strided &operand, int a, int b = 0, int c = 0, int d = 0)
+template <class T, class... Index> DEVICE T &at(const fv_strided &operand, Index... index)
 {
-    const int *strides = operand.strides;
-    return static_cast<T *>(
-        operand.data)[a * strides[0] + b * strides[1] + c * strides[2] + d * strides[3]];
+    return element<T>(operand.elements, offset(operand, index...));
 }
 
 /* Each class of each image is sorted apart. */

@@ -9,6 +9,7 @@
 #ifndef FV_CUDA_KERNELS_SUPPRESS_H
 #define FV_CUDA_KERNELS_SUPPRESS_H
 
+#include "cuda/kernels/element.h"
 #include "cuda/kernels/sort.h"
 
 enum {
@@ -37,12 +38,6 @@ typedef struct fv_settle_params {
     float threshold, size_offset, overlap_offset;
     bool inclusive;
 } fv_settle_params;
-
-/* A float32 or int32 operand with up to four axes. */
-typedef struct fv_strided {
-    void *data;
-    int strides[4];
-} fv_strided;
 
 /* An item is class * boxes + box. The operands are those of SelectBoxes. */
 typedef struct fv_select_params {

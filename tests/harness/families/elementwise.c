@@ -1,8 +1,9 @@
-/* Map programs. */
+/* Map programs, and elementwise work of other types. */
 #include <math.h>
 
 #include "harness/problem.h"
 #include "ops/elementwise.h"
+#include "ops/reduce.h"
 
 static fv_shape draw_tensor(problem *p)
 {
@@ -124,11 +125,82 @@ static void where(problem *p)
     static const float zero = 0;
     const contents mostly_true = {1, 2, &zero, 1};
     p->tolerance = 0;
-    fv_value *yes = problem_input(p, FV_F32, shape, UNIT_RANGE);
-    fv_value *no = problem_operand(p, 3, draw_broadcast(d, shape), UNIT_RANGE);
+    const fv_dtype dtype = ONE_OF(d, FV_F32, FV_F32, FV_I64, FV_I8);
+    const contents with = {-100, 100};
+    fv_value *yes = problem_input(p, dtype, shape, with);
+    fv_value *no = dtype == FV_F32 ? problem_operand(p, 3, draw_broadcast(d, shape), with)
+                                   : problem_input(p, dtype, draw_broadcast(d, shape), with);
     fv_value *condition = problem_input(p, FV_BOOL, draw_broadcast(d, shape), mostly_true);
     FV_EMIT(p->graph, &fv_op_where, NULL, condition, yes, no);
 }
 
-const family elementwise_families[] = {
-    {"where", where}, {"unary", unary}, {"map", map}, {"map_levels", map_levels}, {0}};
+static fv_dtype draw_integer_type(dice *d)
+{
+    return ONE_OF(d, FV_I64, FV_I64, FV_I32, FV_I32, FV_U32, FV_I16, FV_U16, FV_I8, FV_U8);
+}
+
+static void other_unary(problem *p)
+{
+    static const float extremes[] = {0, 1, -1, NAN, INFINITY, -INFINITY};
+    dice *d = p->dice;
+    const fv_shape shape = draw_tensor(p);
+    fv_unary f = {between(d, FV_LAST_MAP_UNARY + 1, FV_IS_INF), (float)between(d, 0, 1), 0.5f};
+    fv_value *x;
+    if (f.kind == FV_BITWISE_NOT || one_in(d, 3)) {
+        f = (fv_unary){ONE_OF(d, FV_ABS, FV_AFFINE, FV_CLIP, FV_SIGN, FV_BITWISE_NOT, FV_NOT), -1,
+                       7};
+        x = problem_input(p, f.kind == FV_NOT ? FV_BOOL : draw_integer_type(d), shape,
+                          (contents){-100, 100, extremes, 3});
+    } else {
+        x = problem_input(p, FV_F32, shape, (contents){-1.5f, 1.5f, extremes, FV_COUNT(extremes)});
+    }
+    p->tolerance = x->dtype == FV_F32 && f.kind < FV_NOT ? p->tolerance : 0;
+    FV_EMIT(p->graph, &fv_op_unary, &f, x);
+    problem_note(p, " %d", f.kind);
+}
+
+static void other_binary(problem *p)
+{
+    static const float extremes[] = {0, 1, -1, 3, 3, 70, NAN};
+    dice *d = p->dice;
+    const fv_shape shape = draw_tensor(p);
+    const fv_binary_attrs attrs = {between(d, FV_ADD, FV_GREATER_OR_EQUAL)};
+    const bool is_bitwise = attrs.kind >= FV_AND && attrs.kind <= FV_SHIFT_RIGHT;
+    const bool is_real = attrs.kind > FV_LAST_MAP_BINARY && !is_bitwise && one_in(d, 2);
+    const fv_dtype dtype = is_real                      ? FV_F32
+                           : is_bitwise && one_in(d, 3) ? FV_BOOL
+                                                        : draw_integer_type(d);
+    const contents with = {-20, 20, extremes, FV_COUNT(extremes)};
+    p->tolerance = is_real && attrs.kind < FV_EQUAL ? p->tolerance : 0;
+    fv_value *a = problem_input(p, dtype, shape, with);
+    FV_EMIT(p->graph, &fv_op_binary, &attrs, a,
+            problem_input(p, dtype, draw_broadcast(d, shape), with));
+    problem_note(p, " %d", attrs.kind);
+}
+
+static void cumulate(problem *p)
+{
+    dice *d = p->dice;
+    const fv_shape shape = draw_shape(d, fmin(p->budget / 200, 5000));
+    const int64_t axis = between(d, -1, shape.rank - 1);
+    const fv_dtype dtype = ONE_OF(d, FV_F32, FV_F32, FV_I64, FV_I32);
+    fv_cumulate_attrs attrs = {.product = dtype == FV_F32 && one_in(d, 4)};
+    attrs.exclusive = one_in(d, 3);
+    attrs.reverse = one_in(d, 3);
+    p->tolerance = dtype == FV_F32 ? p->tolerance : 0;
+    FV_EMIT(
+        p->graph, &fv_op_cumulate, &attrs,
+        problem_input(p, dtype, shape, attrs.product ? (contents){0.95f, 1.05f} : (contents){0, 3}),
+        fv_graph_ints(p->graph, &axis, 1));
+    problem_note(p, " axis %d product %d exclusive %d reverse %d", (int)axis, attrs.product,
+                 attrs.exclusive, attrs.reverse);
+}
+
+const family elementwise_families[] = {{"where", where},
+                                       {"other_unary", other_unary},
+                                       {"other_binary", other_binary},
+                                       {"cumulate", cumulate},
+                                       {"unary", unary},
+                                       {"map", map},
+                                       {"map_levels", map_levels},
+                                       {0}};

@@ -3,6 +3,7 @@
 
 #include "harness/problem.h"
 #include "ops/matmul.h"
+#include "ops/recurrent.h"
 
 /* Up to two leading axes. */
 static fv_shape draw_batch(dice *d)
@@ -62,4 +63,45 @@ static void attention(problem *p)
     problem_note(p, "%s", bias ? " with a bias" : "");
 }
 
-const family product_families[] = {{"matmul", matmul}, {"attention", attention}, {0}};
+static void recurrence(problem *p)
+{
+    static const int gates[] = {[FV_CELL_PLAIN] = 1, [FV_CELL_GRU] = 3, [FV_CELL_LSTM] = 4};
+    dice *d = p->dice;
+    fv_recurrent_attrs attrs = {
+        ONE_OF(d, FV_CELL_PLAIN, FV_CELL_GRU, FV_CELL_GRU, FV_CELL_LSTM, FV_CELL_LSTM),
+        .g = {FV_TANH}, .h = {FV_TANH}};
+    attrs.direction = between(d, FV_FORWARD, FV_BIDIRECTIONAL);
+    attrs.f = draw_unary(d, ONE_OF(d, FV_SIGMOID, FV_SIGMOID, FV_HARD_SIGMOID));
+    attrs.clip = one_in(d, 4) ? 0.8f : INFINITY;
+    attrs.input_forget = one_in(d, 4);
+    attrs.linear_before_reset = one_in(d, 2);
+    const int64_t hidden = draw_channels(d, (int)fmin(sqrt(p->budget) / 20, 256)),
+                  rows = gates[attrs.cell] * hidden;
+    const int64_t steps = between(d, 1, 5), batch = between(d, 1, 2),
+                  directions = 1 + (attrs.direction == FV_BIDIRECTIONAL);
+    const float reach = 1 / sqrtf((float)hidden);
+
+    fv_value *in[FV_RECURRENT_INPUTS] = {
+        problem_input(p, FV_F32, FV_SHAPE(steps, batch, directions * rows), UNIT_RANGE)};
+    in[FV_RECURRENT_STATE_WEIGHTS] =
+        problem_constant(p, FV_SHAPE(directions, rows, hidden), (contents){-reach, reach});
+    if (!one_in(d, 4))
+        in[FV_RECURRENT_BIASES] = problem_operand(p, 2, FV_SHAPE(directions, 2 * rows), UNIT_RANGE);
+    if (one_in(d, 3))
+        in[FV_RECURRENT_LENGTHS] =
+            problem_input(p, FV_I32, FV_SHAPE(batch), (contents){0, (float)steps + 0.9f});
+    const int last =
+        attrs.cell == FV_CELL_LSTM ? FV_RECURRENT_FIRST_CELL : FV_RECURRENT_FIRST_STATE;
+    for (int i = FV_RECURRENT_FIRST_STATE; i <= last && !one_in(d, 3); i++)
+        in[i] = problem_operand(p, 3, FV_SHAPE(directions, batch, hidden), UNIT_RANGE);
+    if (attrs.cell == FV_CELL_LSTM && one_in(d, 3))
+        in[FV_RECURRENT_PEEPHOLES] =
+            problem_constant(p, FV_SHAPE(directions, 3 * hidden), UNIT_RANGE);
+    fv_graph_add_node(p->graph, &fv_op_recurrence, &attrs, in, FV_RECURRENT_INPUTS,
+                      FV_RECURRENT_OUTPUTS);
+    problem_note(p, " cell %d direction %d coupled %d linear %d", attrs.cell, attrs.direction,
+                 attrs.input_forget, attrs.linear_before_reset);
+}
+
+const family product_families[] = {
+    {"recurrence", recurrence}, {"matmul", matmul}, {"attention", attention}, {0}};

@@ -98,6 +98,7 @@ inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 template <class T> inline T __ldg(const T *from) { return *from; }
 template <class T> inline T __ldcg(const T *from) { return *from; }
 template <class T, class U> inline T atomicExch(T *at, U x) { const T old = *at; *at = x; return old; }
+template <class T> inline T atomicCAS(T *at, T old, T x) { return atomicExch(at, *at == old ? x : *at); }
 template <class T, class U> inline T atomicAdd(T *at, U x) { return atomicExch(at, *at + x); }
 template <class T, class U> inline T atomicMax(T *at, U x) { return atomicExch(at, max(*at, x)); }
 template <class T, class U> inline T atomicMin(T *at, U x) { return atomicExch(at, min(*at, x)); }
