@@ -160,12 +160,9 @@ def test_a_head_that_overflows_fp16(fovea, tmp_path):
     ],
 )
 def test_nms_nodes_match_their_references(fovea, device, tmp_path, op, attributes):
-    model, inputs = single(op, CORNERS, PROBABILITIES, outputs=4, computed=2, **attributes)
+    model, _ = single(op, CORNERS, PROBABILITIES, outputs=4, computed=2, **attributes)
     onnx.save(model, path := tmp_path / "model.onnx")
-    for i, array in enumerate(inputs):
-        np.save(tmp_path / f"{i}.npy", array)
-    given = [f"--input={tmp_path}/{i}.npy" for i in range(len(inputs))]
-    report = json.loads(fovea("verify", path, *given, "--json", f"--device={device}").stdout)
+    report = json.loads(fovea("verify", path, "--json", f"--device={device}").stdout)
     assert report["ok"] and len(report["layers"]) >= 4
     assert host_layers(fovea, path, f"--device={device}") == []
 

@@ -53,13 +53,10 @@ static fv_series go_through_candidates(fv_series series, const fv_suppress_job *
     fv_candidates_params params = {*job, fv_plan_sorting(&series, images, most, most)};
     fv_sort_runs(&series, &params.sorting,
                  (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_sort", params)});
-    const fv_runs ranked = fv_merge_runs(&series, params.sorting.out, images, most);
-    params.contest = fv_plan_contest(&series, ranked, job->out.capacity);
-    const fv_settle_params rule = {params.contest, job->iou};
+    params.contest = fv_begin_contest(&series, params.sorting.out, images, most, job->out.capacity);
     fv_hold_contest(&series, &params.contest,
                     (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_list", params)},
-                    (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_settle", rule)},
-                    (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_write", params)});
+                    (fv_cuda_launch){FV_KERNEL("frame_boxes", "candidates_settle", params)});
     return series;
 }
 

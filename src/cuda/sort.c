@@ -6,8 +6,8 @@
 #include "ops/select.h"
 
 enum {
-    MERGED_AT_ONCE = 32,    /* keys, by one block */
-    MERGE_BLOCKS_EACH = 16, /* for each multiprocessor */
+    MERGED_AT_ONCE = 32,   /* keys, by one block */
+    MERGE_BLOCKS_EACH = 4, /* for each multiprocessor */
 };
 
 static fv_runs take_runs(fv_series *series, int64_t count, int64_t room)
@@ -46,23 +46,34 @@ static int ways_for(int runs)
     return (int)fmin(ceil(pow(runs, 1.0 / passes)), FV_MERGE_WAYS);
 }
 
-fv_runs fv_merge_runs(fv_series *series, fv_runs runs, int64_t lists, int64_t wanted)
+fv_merge_params fv_begin_merging(fv_series *series, fv_runs runs, int64_t lists, int64_t wanted)
+{
+    for (;;) {
+        fv_merge_params pass = {runs, .in_each = (int)(runs.count / lists)};
+        pass.ways = ways_for(pass.in_each);
+        pass.out_each = (int)fv_div_up(pass.in_each, pass.ways);
+        pass.out = take_runs(series, lists * pass.out_each,
+                             fv_min((int64_t)pass.ways * runs.room, wanted));
+        if (pass.out_each == 1)
+            return pass;
+        runs = fv_merge(series, &pass);
+    }
+}
+
+void fv_merge_with(fv_series *series, const fv_merge_params *pass, fv_cuda_launch launch)
 {
     const int blocks = MERGE_BLOCKS_EACH * fv_cuda_traits_of(series->device)->multiprocessors;
-    while (runs.count > lists || runs.room > wanted) {
-        fv_merge_params params = {runs, .in_each = (int)(runs.count / lists)};
-        params.ways = ways_for(params.in_each);
-        params.out_each = (int)fv_div_up(params.in_each, params.ways);
-        params.out = take_runs(series, lists * params.out_each,
-                               fv_min((int64_t)params.ways * runs.room, wanted));
-        const int64_t rows =
-            fv_min(fv_div_up(runs.room, MERGED_AT_ONCE), fv_div_up(blocks, runs.count));
-        fv_series_run(series, &(fv_cuda_launch){FV_KERNEL("sort", "merge_runs", params),
-                                                .grid = {(unsigned)runs.count, (unsigned)rows},
-                                                .threads = FV_MERGE_THREADS});
-        runs = params.out;
-    }
-    return runs;
+    launch.grid[0] = (unsigned)pass->in.count;
+    launch.grid[1] = (unsigned)fv_min(fv_div_up(pass->in.room, MERGED_AT_ONCE),
+                                      fv_div_up(blocks, pass->in.count));
+    launch.threads = FV_MERGE_THREADS;
+    fv_series_run(series, &launch);
+}
+
+fv_runs fv_merge(fv_series *series, const fv_merge_params *pass)
+{
+    fv_merge_with(series, pass, (fv_cuda_launch){FV_KERNEL("sort", "merge", *pass)});
+    return pass->out;
 }
 
 static void find_top_k(fv_series *series)
@@ -85,11 +96,9 @@ static void find_top_k(fv_series *series)
     params.sorting = fv_plan_sorting(series, params.lines.count, values[2]->shape.dims[axis], k);
     fv_sort_runs(series, &params.sorting,
                  (fv_cuda_launch){FV_KERNEL("sort", "top_k_sort", params)});
-    params.best = fv_merge_runs(series, params.sorting.out, params.lines.count, k);
-    const int64_t blocks = fv_div_up((int64_t)params.lines.count * k, FV_MERGE_THREADS);
-    fv_series_run(series,
-                  &(fv_cuda_launch){FV_KERNEL("sort", "top_k_write", params),
-                                    .grid = {(unsigned)blocks}, .threads = FV_MERGE_THREADS});
+    params.merge = fv_begin_merging(series, params.sorting.out, params.lines.count, k);
+    fv_merge_with(series, &params.merge,
+                  (fv_cuda_launch){FV_KERNEL("sort", "top_k_merge", params)});
 }
 
 static double top_k_cost(const fv_step *step)

@@ -6,39 +6,32 @@
 
 enum {
     SETTLED_AT_ONCE = FV_SETTLE_THREADS / 32, /* boxes, by one block */
-    BLOCKS_EACH = 4,                          /* for each multiprocessor */
+    BLOCKS_EACH = 1,                          /* for each multiprocessor */
 };
 
-fv_contest fv_plan_contest(fv_series *series, fv_runs ranked, int64_t limit)
+fv_contest fv_begin_contest(fv_series *series, fv_runs runs, int64_t lists, int64_t candidates,
+                            int64_t limit)
 {
-    const int64_t boxes = (int64_t)ranked.count * ranked.room;
-    fv_contest contest = {ranked, .limit = (int)limit};
+    fv_contest contest = {fv_begin_merging(series, runs, lists, candidates), .limit = (int)limit};
+    const int64_t boxes = lists * contest.merge.out.room;
     contest.sides = fv_series_take(series, 4 * boxes, sizeof *contest.sides);
     contest.groups = fv_series_take(series, boxes, sizeof *contest.groups);
     contest.fates = fv_series_take(series, boxes, sizeof *contest.fates);
-    contest.progress = fv_series_take(series, ranked.count, sizeof *contest.progress);
+    contest.progress = fv_series_take(series, lists, sizeof *contest.progress);
     return contest;
 }
 
-/* With as many blocks for each list as fill the GPU, but at most one for `share` boxes. */
-static void run_over_lists(fv_series *series, const fv_runs *lists, fv_cuda_launch launch,
-                           unsigned threads, int share)
-{
-    const int blocks = BLOCKS_EACH * fv_cuda_traits_of(series->device)->multiprocessors;
-    launch.grid[0] = (unsigned)lists->count;
-    launch.grid[1] =
-        (unsigned)fv_min(fv_div_up(lists->room, share), fv_div_up(blocks, lists->count));
-    launch.threads = threads;
-    fv_series_run(series, &launch);
-}
-
 void fv_hold_contest(fv_series *series, const fv_contest *contest, fv_cuda_launch list,
-                     fv_cuda_launch settle, fv_cuda_launch write)
+                     fv_cuda_launch settle)
 {
-    const fv_runs *lists = &contest->ranked;
-    run_over_lists(series, lists, list, FV_LIST_THREADS, FV_LIST_THREADS);
-    run_over_lists(series, lists, settle, FV_SETTLE_THREADS, SETTLED_AT_ONCE);
-    run_over_lists(series, lists, write, FV_SURVIVOR_THREADS, lists->room);
+    const fv_runs *lists = &contest->merge.out;
+    const int blocks = fv_cuda_traits_of(series->device)->multiprocessors * BLOCKS_EACH;
+    fv_merge_with(series, &contest->merge, list);
+    settle.grid[0] = (unsigned)lists->count;
+    settle.grid[1] =
+        (unsigned)fv_min(fv_div_up(lists->room, SETTLED_AT_ONCE), fv_div_up(blocks, lists->count));
+    settle.threads = FV_SETTLE_THREADS;
+    fv_series_run(series, &settle);
 }
 
 static void select_boxes(fv_series *series)
@@ -60,6 +53,9 @@ static void select_boxes(fv_series *series)
         .background = (int)fv_clamp(attrs->background, -1, INT32_MAX),
         .unused_class = (int)attrs->unused_class,
         .score_threshold = attrs->score_threshold,
+        .iou_threshold = attrs->rule.iou_threshold,
+        .size_offset = attrs->rule.size_offset,
+        .overlap_offset = attrs->rule.overlap_offset,
         .inclusive = attrs->rule.inclusive,
         .across_classes = attrs->rule.across_classes,
     };
@@ -68,18 +64,15 @@ static void select_boxes(fv_series *series)
     fv_sort_runs(series, &params.sorting,
                  (fv_cuda_launch){FV_KERNEL("select_boxes", "select_sort", params)});
     fv_runs runs = params.sorting.out;
-    if (size.class_candidates < fv_min(size.boxes, size.candidates))
-        runs = fv_merge_runs(series, runs, all_classes, size.class_candidates);
-    runs = fv_merge_runs(series, runs, size.lists, size.candidates);
-
-    params.contest = fv_plan_contest(series, runs, size.limit);
-    const fv_settle_params rule = {params.contest, attrs->rule.iou_threshold,
-                                   attrs->rule.size_offset, attrs->rule.overlap_offset,
-                                   attrs->rule.inclusive};
+    if (size.class_candidates < fv_min(size.boxes, size.candidates) && runs.count > all_classes) {
+        const fv_merge_params last =
+            fv_begin_merging(series, runs, all_classes, size.class_candidates);
+        runs = fv_merge(series, &last);
+    }
+    params.contest = fv_begin_contest(series, runs, size.lists, size.candidates, size.limit);
     fv_hold_contest(series, &params.contest,
                     (fv_cuda_launch){FV_KERNEL("select_boxes", "select_list", params)},
-                    (fv_cuda_launch){FV_KERNEL("select_boxes", "select_settle", rule)},
-                    (fv_cuda_launch){FV_KERNEL("select_boxes", "select_write", params)});
+                    (fv_cuda_launch){FV_KERNEL("select_boxes", "select_settle", params)});
 }
 
 static bool are_as_declared(fv_value *const *values, int count)

@@ -5,10 +5,12 @@
 #include "cuda/kernels/suppress.h"
 #include "cuda/sort.h"
 
-fv_contest fv_plan_contest(fv_series *series, fv_runs ranked, int64_t limit);
+/* For `lists` that each take the best `candidates` of their runs, and keep up to `limit`. */
+fv_contest fv_begin_contest(fv_series *series, fv_runs runs, int64_t lists, int64_t candidates,
+                            int64_t limit);
 
-/* The kernels call list_boxes(), settle() and each_survivor(). Their sizes are set here. */
+/* The kernels call list_boxes() and settle(). Their sizes are set here. */
 void fv_hold_contest(fv_series *series, const fv_contest *contest, fv_cuda_launch list,
-                     fv_cuda_launch settle, fv_cuda_launch write);
+                     fv_cuda_launch settle);
 
 #endif

@@ -86,7 +86,7 @@ static int open_section(fv_graph *graph, fv_copier *members, const fv_node *firs
     }
     /* An input is dense, and the kernels want the channels last. */
     inputs[0] = first->inputs[1];
-    inputs[1] = FV_EMIT(graph, &fv_op_cast, &(fv_cast_attrs){FV_I64}, first->inputs[2]);
+    inputs[1] = first->inputs[2];
     inputs[2] = fv_emit_move_axis(graph, first->inputs[0], 1, 3);
     members->copies[first->inputs[1]->id] = add_port(body, FV_F32);
     members->copies[first->inputs[2]->id] = add_port(body, FV_I64);

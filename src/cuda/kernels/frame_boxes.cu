@@ -109,10 +109,10 @@ KERNEL(candidates_sort, fv_candidates_params, FV_SORT_THREADS)
     });
 }
 
-KERNEL(candidates_list, fv_candidates_params, FV_LIST_THREADS)
+KERNEL(candidates_list, fv_candidates_params, FV_MERGE_THREADS)
 {
-    list_boxes(p.contest, [&](int index) {
-        const fv_candidate *candidate = candidate_at(p.job.in, blockIdx.x, index);
+    list_boxes(p.contest, [&](int image, int index) {
+        const fv_candidate *candidate = candidate_at(p.job.in, image, index);
         const float *box = candidate->box;
         return Box{make_float4(box[0], box[1], box[2], box[3]),
                    p.job.any_class ? 0 : candidate->class_id};
@@ -124,17 +124,15 @@ DEVICE float area(float left, float top, float right, float bottom)
     return __fmul_rn(fmaxf(right - left, 0), fmaxf(bottom - top, 0));
 }
 
-KERNEL(candidates_settle, fv_settle_params, FV_SETTLE_THREADS)
+KERNEL(candidates_settle, fv_candidates_params, FV_SETTLE_THREADS)
 {
-    settle(p.contest, [&](const float4 &a, const float4 &b) {
+    const bool is_last = settle(p.contest, [&](const float4 &a, const float4 &b) {
         const float both = area(fmaxf(a.x, b.x), fmaxf(a.y, b.y), fminf(a.z, b.z), fminf(a.w, b.w));
         const float either = area(a.x, a.y, a.z, a.w) + area(b.x, b.y, b.z, b.w) - both;
-        return both > p.threshold * either;
+        return both > p.job.iou * either;
     });
-}
-
-KERNEL(candidates_write, fv_candidates_params, FV_SURVIVOR_THREADS)
-{
+    if (!is_last)
+        return;
     const int kept = each_survivor(p.contest, [&](int slot, int index) {
         fv_candidate *from = candidate_at(p.job.in, blockIdx.x, index);
         fv_candidate *to = candidate_at(p.job.out, blockIdx.x, slot);

@@ -24,9 +24,9 @@ struct Pick {
     float sides[4];
 };
 
-DEVICE Pick pick(const fv_select_params &p, int item)
+DEVICE Pick pick(const fv_select_params &p, int list, int item)
 {
-    Pick made = {int(blockIdx.x) / p.lists_in_image};
+    Pick made = {list / p.lists_in_image};
     made.box = peel(item, p.box_count);
     made.class_id = item;
     UNROLL
@@ -36,10 +36,10 @@ DEVICE Pick pick(const fv_select_params &p, int item)
 }
 
 /* Any two opposite corners will do, so they are put in order here. */
-KERNEL(select_list, fv_select_params, FV_LIST_THREADS)
+KERNEL(select_list, fv_select_params, FV_MERGE_THREADS)
 {
-    list_boxes(p.contest, [&](int item) {
-        const Pick one = pick(p, item);
+    list_boxes(p.contest, [&](int list, int item) {
+        const Pick one = pick(p, list, item);
         const float *s = one.sides;
         const bool x = s[0] > s[2], y = s[1] > s[3];
         return Box{make_float4(x ? s[2] : s[0], y ? s[3] : s[1], x ? s[0] : s[2], y ? s[1] : s[3]),
@@ -53,18 +53,16 @@ DEVICE float area(float width, float height, float offset)
     return __fmul_rn(width + offset, height + offset);
 }
 
-KERNEL(select_settle, fv_settle_params, FV_SETTLE_THREADS)
+DEVICE bool hides(const fv_select_params &p, const float4 &a, const float4 &b)
 {
-    settle(p.contest, [&](const float4 &a, const float4 &b) {
-        const float width = fminf(a.z, b.z) - fmaxf(a.x, b.x);
-        const float height = fminf(a.w, b.w) - fmaxf(a.y, b.y);
-        const bool are_apart = width < 0 || height < 0;
-        const float both = area(are_apart ? 0 : width, are_apart ? 0 : height, p.overlap_offset);
-        const float either = area(a.z - a.x, a.w - a.y, p.size_offset) +
-                             area(b.z - b.x, b.w - b.y, p.size_offset) - both;
-        const float iou = both > 0 ? both / either : 0;
-        return p.inclusive ? iou >= p.threshold : iou > p.threshold;
-    });
+    const float width = fminf(a.z, b.z) - fmaxf(a.x, b.x);
+    const float height = fminf(a.w, b.w) - fmaxf(a.y, b.y);
+    const bool are_apart = width < 0 || height < 0;
+    const float both = area(are_apart ? 0 : width, are_apart ? 0 : height, p.overlap_offset);
+    const float either = area(a.z - a.x, a.w - a.y, p.size_offset) +
+                         area(b.z - b.x, b.w - b.y, p.size_offset) - both;
+    const float iou = both > 0 ? both / either : 0;
+    return p.inclusive ? iou >= p.iou_threshold : iou > p.iou_threshold;
 }
 
 DEVICE void write_row(const fv_select_params &p, int slot, const Pick &one, float score)
@@ -77,13 +75,15 @@ DEVICE void write_row(const fv_select_params &p, int slot, const Pick &one, floa
     at<int>(p.out_indices, blockIdx.x, slot) = one.box;
 }
 
-KERNEL(select_write, fv_select_params, FV_SURVIVOR_THREADS)
+KERNEL(select_settle, fv_select_params, FV_SETTLE_THREADS)
 {
+    if (!settle(p.contest, [&](const float4 &a, const float4 &b) { return hides(p, a, b); }))
+        return;
     const int kept = each_survivor(p.contest, [&](int slot, int item) {
-        const Pick one = pick(p, item);
+        const Pick one = pick(p, blockIdx.x, item);
         write_row(p, slot, one, at<float>(p.scores, one.image, one.box, one.class_id));
     });
-    for (int slot = kept + threadIdx.x; slot < p.contest.limit; slot += FV_SURVIVOR_THREADS)
+    for (int slot = kept + threadIdx.x; slot < p.contest.limit; slot += FV_SETTLE_THREADS)
         write_row(p, slot, {0, p.unused_class, -1}, 0);
     if (threadIdx.x == 0)
         at<int>(p.out_counts, blockIdx.x) = kept;

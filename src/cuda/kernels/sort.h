@@ -42,7 +42,7 @@ typedef struct fv_top_k_params {
     fv_operand values, indices, in; /* their steps go along the line */
     bool largest;
     fv_sorting sorting;
-    fv_runs best;
+    fv_merge_params merge;
     fv_walk lines;
 } fv_top_k_params;
 

@@ -1,4 +1,4 @@
-/* The three kernels of suppress.h. Each column of their grids has one list. */
+/* The two kernels of suppress.h. */
 #ifndef FV_CUDA_KERNELS_SUPPRESS_CUH
 #define FV_CUDA_KERNELS_SUPPRESS_CUH
 
@@ -16,37 +16,35 @@ struct Box {
     int group;
 };
 
-/* The block's own list. */
 struct Field {
-    const int *items;
+    int *items;
     float4 *sides;
     int *groups;
     volatile int *fates;
-    int size;
 };
 
-DEVICE Field await_field(const fv_contest &contest)
+DEVICE Field field_of(const fv_contest &contest, int list)
 {
-    const size_t start = size_t(blockIdx.x) * contest.ranked.room;
-    release_dependents();
-    await_inputs();
-    return {contest.ranked.items + start, reinterpret_cast<float4 *>(contest.sides) + start,
-            contest.groups + start, contest.fates + start, contest.ranked.sizes[blockIdx.x]};
+    const size_t start = size_t(list) * contest.merge.out.room;
+    return {contest.merge.out.items + start, reinterpret_cast<float4 *>(contest.sides) + start,
+            contest.groups + start, contest.fates + start};
 }
 
-template <class Source> DEVICE void list_boxes(const fv_contest &contest, Source box_of_item)
+/* A whole kernel, given `box_of(list, item)`. */
+template <class Source> DEVICE void list_boxes(const fv_contest &contest, Source box_of)
 {
-    const Field field = await_field(contest);
-    const int first = blockIdx.y * FV_LIST_THREADS + threadIdx.x;
-    if (first == 0)
-        contest.progress[blockIdx.x] = {0, 0};
-    for (int rank = first; rank < field.size; rank += gridDim.y * FV_LIST_THREADS) {
-        const Box box = box_of_item(field.items[rank]);
-        field.sides[rank] = box.sides, field.groups[rank] = box.group, field.fates[rank] = OPEN;
-    }
+    merge_runs(contest.merge, [&](int list, int rank, const Entry &entry) {
+        const Field field = field_of(contest, list);
+        const Box box = box_of(list, entry.item);
+        field.items[rank] = entry.item, field.fates[rank] = OPEN;
+        field.sides[rank] = box.sides, field.groups[rank] = box.group;
+    });
+    if (blockIdx.x % contest.merge.in_each == 0 && blockIdx.y == 0 && threadIdx.x == 0)
+        contest.progress[blockIdx.x / contest.merge.in_each] = {};
 }
 
-constexpr int ABREAST = 4; /* boxes that a lane looks at in one trip to memory */
+constexpr int SETTLE_WARPS = FV_SETTLE_THREADS / WARP;
+constexpr int ABREAST = 8; /* boxes that a lane looks at in one trip to memory */
 
 /* Whether any rival is kept. Bit i of a lane's `rivals` stands for box `first` + i * WARP. */
 DEVICE bool await_rivals(const Field &field, int first, unsigned rivals)
@@ -93,51 +91,69 @@ template <class Rule> DEVICE Fate fate_of(const Field &field, int rank, Rule hid
 }
 
 /*
- * Blocks take boxes in order of rank, so a warp waits only for warps that are running. Once
- * enough are kept, the rest stay open.
+ * Starts a kernel whose grid has a column for each list. Blocks take boxes in order of rank, so a
+ * warp waits only for warps that are running. Once enough are kept, the rest stay open.
+ * True in the one block that finishes last.
  */
-template <class Rule> DEVICE void settle(const fv_contest &contest, Rule hides)
+template <class Rule> DEVICE bool settle(const fv_contest &contest, Rule hides)
 {
-    constexpr int WARPS = FV_SETTLE_THREADS / WARP;
     __shared__ int first;
+    __shared__ bool is_last;
     fv_progress *progress = &contest.progress[blockIdx.x];
-    const Field field = await_field(contest);
-    for (int next = blockIdx.y * WARPS; next < field.size; __syncthreads()) {
+    const Field field = field_of(contest, blockIdx.x);
+    release_dependents();
+    await_inputs();
+    const int size = contest.merge.out.sizes[blockIdx.x];
+    const int blocks = min(int(gridDim.y), max(size - 1, 0) / SETTLE_WARPS + 1);
+    if (int(blockIdx.y) >= blocks)
+        return false;
+
+    for (int next = 0; next < size; __syncthreads()) {
         if (threadIdx.x == 0) {
-            const bool is_full = *static_cast<volatile int *>(&progress->kept) >= contest.limit;
-            first = is_full ? field.size : atomicAdd(&progress->taken, WARPS);
+            const bool is_full =
+                next > 0 && *static_cast<volatile int *>(&progress->kept) >= contest.limit;
+            first = is_full ? size : atomicAdd(&progress->taken, SETTLE_WARPS);
         }
         __syncthreads();
         const int rank = first + threadIdx.x / WARP;
-        next = first + WARPS;
-        if (rank >= field.size)
+        /* With a block for every share, none need come back for more. */
+        next = blocks * SETTLE_WARPS >= size ? size : first + SETTLE_WARPS;
+        if (rank >= size)
             continue;
         const Fate fate = fate_of(field, rank, hides);
         if (threadIdx.x % WARP == 0) {
             field.fates[rank] = fate;
-            atomicAdd(&progress->kept, fate == KEPT);
+            if (fate == KEPT && next < size)
+                atomicAdd(&progress->kept, 1);
         }
     }
+    if (threadIdx.x == 0) {
+        __threadfence();
+        is_last = atomicAdd(&progress->finished, 1) == blocks - 1;
+        __threadfence();
+    }
+    __syncthreads();
+    return is_last;
 }
 
-/* One block calls `keep(slot, item)` for each survivor, and gets their count. */
+/* That block then calls `keep(slot, item)` for each survivor, and gets their count. */
 template <class Sink> DEVICE int each_survivor(const fv_contest &contest, Sink keep)
 {
-    constexpr int WARPS = FV_SURVIVOR_THREADS / WARP;
-    __shared__ int counts[WARPS];
+    __shared__ int counts[SETTLE_WARPS];
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-    const Field field = await_field(contest);
+    const Field field = field_of(contest, blockIdx.x);
+    const int size = contest.merge.out.sizes[blockIdx.x];
     int kept = 0;
-    for (int first = 0; first < field.size && kept < contest.limit; first += FV_SURVIVOR_THREADS) {
-        const int rank = first + threadIdx.x, item = field.items[min(rank, field.size - 1)];
-        const bool survives = rank < field.size && field.fates[rank] == KEPT;
+    for (int first = 0; first < size && kept < contest.limit; first += FV_SETTLE_THREADS) {
+        const int rank = first + threadIdx.x, item = field.items[min(rank, size - 1)];
+        const bool survives = rank < size && field.fates[rank] == KEPT;
         const unsigned survivors = __ballot_sync(ALL_LANES, survives);
         __syncthreads();
         counts[warp] = __popc(survivors);
         __syncthreads();
         int slot = kept + __popc(survivors & ((1u << lane) - 1));
         UNROLL
-        for (int i = 0; i < WARPS; i++)
+        for (int i = 0; i < SETTLE_WARPS; i++)
             slot += i < warp ? counts[i] : 0, kept += counts[i];
         if (survives && slot < contest.limit)
             keep(slot, item);
