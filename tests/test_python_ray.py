@@ -29,6 +29,13 @@ ISOLATED = [
     'ip link set lo up && exec "$@"',
     "-",
 ]
+RAY_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps it to loopback
+    # Ray's own limits are too short for a busy machine.
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_worker_register_timeout_seconds": "300",
+}
 
 
 def png(width=40, height=20):
@@ -81,9 +88,8 @@ def test_a_thousand_images_each_once_with_a_worker_killed(tmp_path):
         path.write_bytes(body)
 
     job = [*ISOLATED, sys.executable, ROOT / "tests/ray_job.py", tmp_path]
-    changes = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     done = subprocess.run(
-        job, env=os.environ | changes, capture_output=True, text=True, timeout=600
+        job, env=os.environ | RAY_SETTINGS, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr
 
