@@ -10,10 +10,10 @@
 #ifndef FV_GRAPH_GRAPH_H
 #define FV_GRAPH_GRAPH_H
 
+#include "base/levels.h"
 #include "base/memory.h"
 #include "fovea/model.h"
 #include "graph/op.h"
-#include "ops/levels.h"
 
 /* One input slot of one node, in the list of its value's readers. */
 typedef struct fv_use {

@@ -5,8 +5,8 @@
 #ifndef FV_OPS_CONVERT_LEVELS_H
 #define FV_OPS_CONVERT_LEVELS_H
 
+#include "base/levels.h"
 #include "graph/graph.h"
-#include "ops/levels.h"
 
 extern const fv_op_def fv_op_to_levels; /* float32 to uint8 */
 extern const fv_op_def fv_op_to_reals;  /* uint8 to float32 */

@@ -2,8 +2,8 @@
 #ifndef FV_OPS_INTEGER_CONV_H
 #define FV_OPS_INTEGER_CONV_H
 
+#include "base/levels.h"
 #include "ops/conv.h"
-#include "ops/levels.h"
 
 /*
  * The inputs are a Conv's, and then the scales. The weights are constants from -128 to 127 with no

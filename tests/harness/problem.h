@@ -2,10 +2,10 @@
 #ifndef HARNESS_PROBLEM_H
 #define HARNESS_PROBLEM_H
 
+#include "base/levels.h"
 #include "graph/graph.h"
 #include "harness/random.h"
 #include "ops/functions.h"
-#include "ops/levels.h"
 
 enum {
     MAX_OPERANDS = 24,

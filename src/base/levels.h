@@ -2,8 +2,8 @@
  * Eight-bit activations. Kernels know one kind, uint8 with one scale for the whole tensor; int8
  * is the same with 128 added to every level and to the zero.
  */
-#ifndef FV_OPS_LEVELS_H
-#define FV_OPS_LEVELS_H
+#ifndef FV_BASE_LEVELS_H
+#define FV_BASE_LEVELS_H
 
 #include <math.h>
 
