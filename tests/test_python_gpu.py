@@ -53,7 +53,8 @@ def engine(gpu, model):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_a_tensor_goes_in_and_out_with_no_copy_to_the_host(torch, model, precision):
+def test_a_tensor_goes_in_and_out_with_no_copy_to_the_host(torch, model, precision, monkeypatch):
+    monkeypatch.setenv("TEARDOWN_CUPTI", "0")  # as PyTorch does when it uses CUDA graphs itself
     engine = fovea.Engine(model, device="cuda", precision=precision, tune="off")
     x = noise(*SHAPE)
     tensor = torch.from_numpy(x).cuda()
@@ -115,6 +116,16 @@ def test_tensors_outlive_later_runs_and_the_engine(torch, engine):
     engine.close()
     gc.collect()
     np.testing.assert_array_equal(torch.stack(outputs).cpu(), expected)
+
+
+def test_python_ends_while_tensors_live(torch, model):
+    script = (
+        "import sys, torch, fovea\n"
+        "engine = fovea.Engine(sys.argv[1], device='cuda', tune='off')\n"
+        f"kept = [engine(torch.zeros({SHAPE}, device='cuda')) for _ in range(3)]\n"
+        "kept.append(kept)"
+    )
+    subprocess.run([sys.executable, "-c", script, model], check=True, timeout=300)
 
 
 def test_wrong_tensors(torch, engine, model):
