@@ -81,13 +81,15 @@ static fv_status choose_int8(fv_builder *builder, const fv_engine_options *optio
 {
     const fv_model *model = builder->model;
     builder->precision = FV_PRECISION_INT8;
-    /* Most of such a model stays in float, and its roundings would amplify FP16's. */
+    const bool is_free = builder->asked_precision == FV_PRECISION_AUTO;
+    const bool is_quantised = fv_is_quantised(model->graph);
     const bool is_lopsided = fv_has_lopsided_weights(model->graph);
-    builder->arithmetic = builder->device->prefers_fp16 && !is_lopsided ? FV_F16 : FV_F32;
+    /* Only beside FP32 does a model round as its file says. A lopsided one is mostly float. */
+    const bool needs_fp32 = is_lopsided || (is_quantised && is_free);
+    builder->arithmetic = builder->device->prefers_fp16 && !needs_fp32 ? FV_F16 : FV_F32;
     builder->ranges = model->choices.ranges;
-    builder->may_prefer_float =
-        builder->asked_precision == FV_PRECISION_AUTO && (builder->ranges.count > 0 || is_lopsided);
-    builder->is_uncalibrated = builder->ranges.count == 0 && !fv_is_quantised(model->graph);
+    builder->may_prefer_float = is_free && (builder->ranges.count > 0 || is_lopsided);
+    builder->is_uncalibrated = builder->ranges.count == 0 && !is_quantised;
     if (builder->is_uncalibrated && !options->timing_only)
         return fv_fail(err, FV_ERR_UNSUPPORTED,
                        "%s no scales for INT8; get them with `fovea build --calibrate IMAGES`, or "

@@ -129,7 +129,9 @@ fv_status compare_quantised(fv_model *model, uint64_t seed, const fv_engine_opti
     FV_TRY(fv_graph_verify(graph, err));
 
     const fv_tensor input = noise_for(graph);
-    const fv_status status = verify(model, options, &input, formed, err);
+    fv_engine_options faithful = *options;
+    faithful.precision = FV_PRECISION_AUTO;
+    const fv_status status = verify(model, &faithful, &input, formed, err);
     free(input.data);
     return status;
 }
