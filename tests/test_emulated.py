@@ -13,6 +13,11 @@ import oracle
 import workloads
 
 TRAINED = sorted(path.parent.name for path in DATA.glob("models/*/model.onnx"))
+OLDER = [
+    str(path.relative_to(DATA))
+    for suffix in ("caffemodel", "uff")
+    for path in sorted(DATA.glob(f"models/*/*.{suffix}"))
+]
 FLAGS = ["--device=cuda", "--tune=off"]
 
 
@@ -57,6 +62,11 @@ def test_nothing_is_left_to_the_host(fovea, data, name):
     (example,) = oracle.random_inputs(onnx.load(path), free_size=160).values()
     shape = "x".join(map(str, example.shape))
     assert plan_of(fovea, path, f"--shape={shape}")["host_layers"] == []
+
+
+@pytest.mark.parametrize("name", OLDER or ["none"])
+def test_nothing_of_caffe_or_uff_is_left_to_the_host(fovea, data, name):
+    assert plan_of(fovea, data / name)["host_layers"] == []
 
 
 @pytest.mark.parametrize(

@@ -90,13 +90,22 @@ def suppression(path):
     return [CORNERS[:, :, 0], PROBABILITIES.transpose(0, 2, 1).copy()]
 
 
+def halves(path):
+    save(
+        path,
+        "halves (float16[3,50] x) => (float16[] y, int64[] at) { y, at = TopK(x, k) }",
+        k=i64(7),
+    )
+    return [floats(3, 50).astype(np.float16)]
+
+
 def assert_agrees(fovea, path, inputs, *flags):
     names = [port.name for port in onnx.load(path).graph.input]
     expected = oracle.expected_outputs(path, dict(zip(names, inputs, strict=True)))
     assert difference(run(fovea, path, inputs, *flags), expected, 1e-4, 1e-4) is None
 
 
-@pytest.mark.parametrize("make", [queries, positions, reader, suppression])
+@pytest.mark.parametrize("make", [queries, positions, reader, suppression, halves])
 def test_no_layer_is_left_to_the_host(fovea, device, tmp_path, make):
     path, flags = tmp_path / "model.onnx", [f"--device={device}", "--precision=fp32"]
     assert_agrees(fovea, path, make(path), *flags)

@@ -6,11 +6,8 @@
 static bool lower_recurrent(fv_graph *graph, fv_node *node)
 {
     fv_value *inputs[FV_RECURRENT_INPUTS];
-    for (int i = 0; i < FV_RECURRENT_INPUTS; i++) {
-        fv_value *input = inputs[i] = fv_node_input(node, i);
-        if (input && input->dtype == FV_F16)
-            inputs[i] = fv_emit_cast(graph, input, FV_F32);
-    }
+    for (int i = 0; i < FV_RECURRENT_INPUTS; i++)
+        inputs[i] = fv_node_input(node, i);
     const fv_recurrent_sizes size = fv_recurrent_sizes_of(node);
     const fv_shape rows = FV_SHAPE(size.directions * size.gates * size.hidden, size.features);
     fv_value *weights = fv_emit_reshape(graph, inputs[FV_RECURRENT_WEIGHTS], rows);
@@ -20,10 +17,7 @@ static bool lower_recurrent(fv_graph *graph, fv_node *node)
 
     const fv_node *made = fv_graph_add_node(graph, &fv_op_recurrence, node->attrs, inputs,
                                             FV_RECURRENT_INPUTS, FV_RECURRENT_OUTPUTS);
-    fv_value *results[FV_RECURRENT_OUTPUTS];
-    for (int i = 0; i < FV_RECURRENT_OUTPUTS; i++)
-        results[i] = made ? fv_emit_cast(graph, made->outputs[i], node->outputs[i]->dtype) : NULL;
-    return fv_replace_all(graph, node, results);
+    return !made || fv_replace_all(graph, node, made->outputs);
 }
 
 const fv_rule fv_rule_lower_recurrent = {&fv_op_recurrent, lower_recurrent};

@@ -5,6 +5,10 @@
 #include "ops/table.h"
 #include "passes/rule.h"
 
+enum {
+    MOST_OUTPUTS = 4
+};
+
 /* A body or a user's operator is written for the types that it is given. */
 static bool takes_any_float(const fv_op_def *op)
 {
@@ -25,15 +29,18 @@ static bool reads_half(const fv_node *node)
 /* f(x: float16) -> float16(f(float32(x))). */
 static bool widen_half(fv_graph *graph, fv_node *node)
 {
-    if (node->output_count > 1 || !reads_half(node) || !takes_any_float(node->op))
+    if (node->output_count > MOST_OUTPUTS || !reads_half(node) || !takes_any_float(node->op))
         return false;
 
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i] && node->inputs[i]->dtype == FV_F16)
             fv_node_set_input(graph, node, i, fv_emit_cast(graph, node->inputs[i], FV_F32));
-    fv_value *wide = fv_node_result(
-        fv_graph_add_node(graph, node->op, node->attrs, node->inputs, node->input_count, 1));
-    return fv_replace(graph, node, fv_emit_cast(graph, wide, node->outputs[0]->dtype));
+    const fv_node *wide = fv_graph_add_node(graph, node->op, node->attrs, node->inputs,
+                                            node->input_count, node->output_count);
+    fv_value *results[MOST_OUTPUTS] = {NULL};
+    for (int i = 0; wide && i < node->output_count; i++)
+        results[i] = fv_emit_cast(graph, wide->outputs[i], node->outputs[i]->dtype);
+    return fv_replace_all(graph, node, results);
 }
 
 const fv_rule fv_rule_widen_half = {NULL, widen_half};

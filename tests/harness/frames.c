@@ -409,7 +409,8 @@ static fv_status check_suppress(scene *s, fv_error *err)
     dice *d = s->dice;
     const int images = ONE_OF(d, 1, 1, 3), extra_count = ONE_OF(d, 0, 0, 3),
               classes = ONE_OF(d, 1, 3, 80);
-    const int most = ONE_OF(d, 3, 40, 300, 300, 2500, 40000), field = ONE_OF(d, 20, 200);
+    const int most = ONE_OF(d, 3, 40, 300, 300, 2500, s->scale > 1 ? 40000 : 600),
+              field = ONE_OF(d, 20, 200);
     fv_suppress_job job = {empty_lists(s, images, most, extra_count)};
     job.out = empty_lists(s, images, ONE_OF(d, 1, 20, 100, 300, most), extra_count);
     job.iou = fraction(d, 0, 1, 8);

@@ -12,10 +12,11 @@ static void top_k(problem *p)
     const double most = p->budget / 200;
     fv_shape shape = draw_shape(d, most);
     const fv_top_k_attrs attrs = {between(d, 0, shape.rank - 1), !one_in(d, 4)};
-    if (one_in(d, 3)) {
+    const bool is_huge = p->budget > 1e7; /* two passes of merging, which are slow to emulate */
+    if (is_huge || one_in(d, 3)) {
         for (int axis = 0; axis < shape.rank; axis++)
             shape.dims[axis] = axis == 0 ? between(d, 1, 2) : 1;
-        shape.dims[attrs.axis] = one_in(d, 6) ? 33000 : between(d, 1, 1 + (int)most);
+        shape.dims[attrs.axis] = is_huge ? 33000 : between(d, 1, 1 + (int)most);
     }
     const int64_t k = fv_min(ONE_OF(d, 1, 1, 5, 100, 300, 1000), shape.dims[attrs.axis]);
     fv_value *x = problem_input(p, FV_F32, shape,
