@@ -142,11 +142,14 @@ def regions(count):
 def test_heads_after_a_data_dependent_shape(fovea, device, tmp_path, count):
     path, flags = second_stage(tmp_path / "model.onnx"), [f"--device={device}", "--precision=fp32"]
     assert_agrees(fovea, path, regions(count), *flags)
+    assert (
+        "plain references" not in fovea("bench", path, "--duration=0", "--warmup=0", *flags).stderr
+    )
     assert set(host_layers(fovea, path, *flags)) == {"regions", "images", "shifted"}
 
 
 def test_a_head_that_mixes_its_rows(fovea, device, tmp_path):
-    path = second_stage(tmp_path / "model.onnx", "Softmax<axis = 0>")
+    path = second_stage(tmp_path / "model.onnx", "Softmax<axis = -2>")
     assert_agrees(fovea, path, regions(11), f"--device={device}", "--precision=fp32")
 
 

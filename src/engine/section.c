@@ -86,7 +86,6 @@ static bool adapt_to(section *self, fv_value *const *inputs, fv_stream *stream)
     return true;
 }
 
-/* Leaves `*out` NULL if the rows cannot be taken apart. Why is for the reference to say. */
 static fv_status specialise(const section *self, int64_t rows, fv_graph **out, fv_error *err)
 {
     fv_shape shapes[MOST_INPUTS];
@@ -94,14 +93,13 @@ static fv_status specialise(const section *self, int64_t rows, fv_graph **out, f
         shapes[i] = self->row_shapes[i];
         shapes[i].dims[0] = has_rows(self, i) ? rows : shapes[i].dims[0];
     }
-    if (fv_specialise(body_of(self), shapes, out, NULL) != FV_OK)
-        return FV_OK;
-    const bool fits = fv_section_keeps_rows_apart(*out);
-    const fv_status status = fits ? fv_optimise(*out, err) : FV_OK;
-    if (!fits || status != FV_OK) {
+    FV_TRY(fv_specialise(body_of(self), shapes, out, err));
+    const fv_node *mixer = fv_section_mixes_rows(*out);
+    const fv_status status =
+        mixer ? fv_fail(err, FV_ERR_UNSUPPORTED, "%s mixes their rows", mixer->name)
+              : fv_optimise(*out, err);
+    if (status != FV_OK)
         fv_graph_release(*out);
-        *out = NULL;
-    }
     return status;
 }
 
@@ -110,10 +108,10 @@ static fv_status plan_piece(section *self, piece *one, int64_t rows, const fv_ru
                             fv_error *err)
 {
     fv_graph *graph = NULL;
-    FV_TRY(specialise(self, rows, &graph, err));
-    if ((self->is_unfit = !graph)) {
-        fv_log(FV_LOG_WARNING, "%s and the layers after it run as plain references",
-               self->node->name);
+    fv_error why;
+    if ((self->is_unfit = specialise(self, rows, &graph, &why) != FV_OK)) {
+        fv_log(FV_LOG_WARNING, "%s and the layers after it run as plain references: %s",
+               self->node->name, why.message);
         return FV_OK;
     }
     const fv_plan_options options = {.stream = parent->stream,

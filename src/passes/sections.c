@@ -45,15 +45,30 @@ static bool starts_section(const fv_node *node)
            in[1]->dtype == FV_F32;
 }
 
+static bool reduces_rows(const fv_node *reduce)
+{
+    const fv_value *axes = fv_node_input(reduce, 1);
+    const int64_t count = axes ? fv_count(axes) : 0;
+    for (int64_t i = 0; i < count; i++)
+        if (fv_get_int(axes, i) == 0)
+            return true;
+    return count == 0 && ((const fv_reduce_attrs *)reduce->attrs)->default_axes == FV_AXES_ALL;
+}
+
+/* As far as can be told without ranks. One node that does not would spoil its whole section. */
 static bool may_keep_rows_apart(const fv_node *node)
 {
-    static const fv_op_def *const ops[] = {&fv_op_batch_norm, &fv_op_flatten, &fv_op_group_norm,
-                                           &fv_op_identity,   &fv_op_pool,    &fv_op_reduce,
-                                           &fv_op_softmax,    &fv_op_unary};
-    bool is_listed = is_product(node);
-    for (size_t i = 0; i < FV_COUNT(ops); i++)
-        is_listed |= node->op == ops[i];
-    return node->op == &fv_op_binary || (is_listed && has_constant_parameters(node));
+    const fv_op_def *op = node->op;
+    if (op == &fv_op_binary || !has_constant_parameters(node))
+        return op == &fv_op_binary;
+    if (op == &fv_op_flatten)
+        return ((const fv_axis_attrs *)node->attrs)->axis == 1;
+    if (op == &fv_op_softmax)
+        return ((const fv_softmax_attrs *)node->attrs)->axis != 0;
+    if (op == &fv_op_reduce)
+        return !reduces_rows(node);
+    return is_product(node) || op == &fv_op_batch_norm || op == &fv_op_group_norm ||
+           op == &fv_op_identity || op == &fv_op_pool || op == &fv_op_unary;
 }
 
 static bool joins_section(const fv_copier *members, const fv_node *node)
@@ -182,17 +197,15 @@ static bool keeps_rows_apart(const fv_node *node)
         }
         return true;
     }
-    if (op == &fv_op_flatten)
-        return fv_axis(((const fv_axis_attrs *)node->attrs)->axis, in->rank) == 1;
     if (op == &fv_op_reduce || op == &fv_op_softmax)
         return !((op == &fv_op_reduce ? fv_reduce_axes(node) : fv_softmax_axes(node)) & 1);
     return op != &fv_op_matmul || (in->rank >= 2 && node->inputs[1]->shape.rank <= 2);
 }
 
-bool fv_section_keeps_rows_apart(const fv_graph *body)
+const fv_node *fv_section_mixes_rows(const fv_graph *body)
 {
     FV_EACH_NODE(node, body)
         if (!keeps_rows_apart(node))
-            return false;
-    return true;
+            return node;
+    return NULL;
 }

@@ -7,7 +7,7 @@
 /* Moves them into Sections. */
 void fv_form_sections(fv_graph *graph);
 
-/* For a Section's body once it is specialised: whether each row's results depend on it alone. */
-bool fv_section_keeps_rows_apart(const fv_graph *body);
+/* For a Section's body once it is specialised: a node that does not keep rows apart, or NULL. */
+const fv_node *fv_section_mixes_rows(const fv_graph *body);
 
 #endif
