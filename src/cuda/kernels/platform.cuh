@@ -80,7 +80,7 @@ template <typename T> DEVICE void load_or_zero(const T *base, int offset, uint32
 {
     asm volatile("{ .reg .pred real; setp.ge.s32 real, %2, 0; mov.b32 %0, 0;"
                  " @real ld.global.b32 %0, [%1]; }"
-                 : "=&r"(v[0])
+                 : "=r"(v[0])
                  : "l"(base + offset), "r"(offset));
 }
 
@@ -140,8 +140,9 @@ DEVICE uint32_t pack_bytes(float a, float b, float c, float d)
     const int y = __float2int_rn(c), z = __float2int_rn(d);
 #if __CUDA_ARCH__ >= 720
     uint32_t bytes;
-    asm("cvt.pack.sat.u8.s32.b32 %0, %4, %3, 0; cvt.pack.sat.u8.s32.b32 %0, %2, %1, %0;"
-        : "=&r"(bytes)
+    asm("{ .reg .b32 upper; cvt.pack.sat.u8.s32.b32 upper, %4, %3, 0;"
+        " cvt.pack.sat.u8.s32.b32 %0, %2, %1, upper; }"
+        : "=r"(bytes)
         : "r"(w), "r"(x), "r"(y), "r"(z));
     return bytes;
 #else
