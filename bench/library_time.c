@@ -1,5 +1,5 @@
 /*
- * Adds up the time spent in the library's calls that run a network. Loaded into the global scope
+ * Adds up the time spent in the calls that a C program would make too. Loaded into the global scope
  * before Python's extension, it stands between the two. See python_overhead.py.
  */
 #include <dlfcn.h>
@@ -12,16 +12,34 @@ FV_API double library_seconds;
 /* The library's calls to itself come through here too, and must not count twice. */
 static int depth;
 
-#define TIMED(name, parameters, arguments)                 \
-    fv_status name parameters                              \
-    {                                                      \
-        static __typeof__(name) *real;                     \
-        if (!real)                                         \
-            *(void **)&real = dlsym(RTLD_NEXT, #name);     \
-        const double start = depth++ ? 0 : fv_now();       \
-        const fv_status status = real arguments;           \
-        library_seconds += --depth ? 0 : fv_now() - start; \
-        return status;                                     \
+static double enter(void)
+{
+    return depth++ ? 0 : fv_now();
+}
+
+static void leave(const double *start)
+{
+    library_seconds += --depth ? 0 : fv_now() - *start;
+}
+
+#define REAL(name)                                 \
+    static __typeof__(name) *real;                 \
+    if (!real)                                     \
+        *(void **)&real = dlsym(RTLD_NEXT, #name); \
+    const double start __attribute__((cleanup(leave), unused)) = enter()
+
+#define TIMED(name, parameters, arguments) \
+    fv_status name parameters              \
+    {                                      \
+        REAL(name);                        \
+        return real arguments;             \
+    }
+
+#define TIMED_DESTROY(type)           \
+    void type##_destroy(type *object) \
+    {                                 \
+        REAL(type##_destroy);         \
+        real(object);                 \
     }
 
 TIMED(fv_task_run,
@@ -37,3 +55,7 @@ TIMED(fv_context_snapshot, (fv_context * context, fv_snapshot **out, fv_error *e
       (context, out, err))
 TIMED(fv_engine_wait_for, (const fv_engine *engine, void *cuda_stream, fv_error *err),
       (engine, cuda_stream, err))
+TIMED(fv_image_wrap, (const fv_frame *frame, fv_image **out, fv_error *err), (frame, out, err))
+TIMED_DESTROY(fv_image)
+TIMED_DESTROY(fv_result)
+TIMED_DESTROY(fv_snapshot)

@@ -2,6 +2,7 @@
 
 Both times come from the same runs, so the figure holds for real networks, which leave the
 interpreter with cold caches. It covers all that the binding does, down to freeing the results.
+As a control, `numpy.empty(1)` is timed after each call, which shows how cold they are.
 """
 
 import argparse
@@ -22,24 +23,33 @@ sys.path.insert(0, str(BUILD / "python"))
 
 import fovea  # noqa: E402
 
+IN_LIBRARY = ctypes.c_double.in_dll(TIMER, "library_seconds")
+LEAST_CALLS = 30
 
-def measure(runner: Callable[[Any], object], given: object, seconds: float) -> tuple[float, float]:
-    """The median microseconds of the C calls, and of the rest."""
-    in_library = ctypes.c_double.in_dll(TIMER, "library_seconds")
+
+def time_call(runner: Callable[[Any], object], given: object) -> tuple[float, float]:
+    """The microseconds of one call inside the library, and outside it."""
+    IN_LIBRARY.value = 0
+    start = time.perf_counter()
     runner(given)
-    inside: list[float] = []
-    outside: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(inside) < 20 or time.perf_counter() < end:
-        in_library.value = 0
-        start = time.perf_counter()
+    whole = time.perf_counter() - start
+    return 1e6 * IN_LIBRARY.value, 1e6 * (whole - IN_LIBRARY.value)
+
+
+def measure(runner: Callable[[Any], object], given: object, seconds: float) -> list[str]:
+    """The cells of a row: the library's median, the quartiles of the rest, and the control."""
+    for _ in range(3):
         runner(given)
-        whole = time.perf_counter() - start
-        inside.append(in_library.value)
-        outside.append(whole - in_library.value)
+    calls: list[tuple[float, float, float]] = []
+    end = time.perf_counter() + seconds
+    while len(calls) < LEAST_CALLS or time.perf_counter() < end:
+        calls.append((*time_call(runner, given), time_call(np.empty, 1)[1]))
+    inside, outside, control = zip(*calls, strict=True)
     if not min(inside) > 0:
         sys.exit("library_time.so did not see the calls")
-    return 1e6 * statistics.median(inside), 1e6 * statistics.median(outside)
+    low, middle, high = statistics.quantiles(outside)
+    added = f"{middle:.1f} ({low:.1f} to {high:.1f})"
+    return [f"{statistics.median(inside):.0f}", added, f"{statistics.median(control):.1f}"]
 
 
 def cases(path: Path, options: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
@@ -71,11 +81,10 @@ def main() -> None:
     flags = parser.parse_args()
     options = {"device": flags.device, "threads": flags.threads, "tune": "off"}
 
-    print("| Model | Call | Device | C, µs | Python adds, µs |\n|-|-|-|-|-|")
+    print("| Model | Call | Device | C, µs | Python adds, µs | Control, µs |\n|-|-|-|-|-|-|")
     for path in flags.models:
         for name, runner, given in cases(path, options):
-            inside, outside = measure(runner, given, flags.seconds)
-            cells = (path.parent.name, name, runner.device, f"{inside:.0f}", f"{outside:.1f}")
+            cells = path.parent.name, name, runner.device, *measure(runner, given, flags.seconds)
             print("|", " | ".join(cells), "|", flush=True)
 
 
