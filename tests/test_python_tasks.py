@@ -130,6 +130,23 @@ def test_settings_take_python_values(tmp_path, pixels):
         fovea.Task(path, labels={"cat"})
 
 
+def test_labels_as_training_libraries_keep_them(tmp_path):
+    path = save_classifier(tmp_path / "net.onnx")
+    by_id = {3: "3", 2: "2", 1: "1", 0: "0"}
+    for labels in by_id, json.loads(json.dumps(by_id)), range(4), np.arange(4), iter("0123"):
+        assert fovea.Task(path, labels=labels, **CPU).labels == ("0", "1", "2", "3")
+    with pytest.raises(fovea.ArgumentError, match="no name for the class 0"):
+        fovea.Task(path, labels={1: "cat"})
+
+
+def test_a_tasks_files_are_found_from_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "names.txt").write_text("a\nb\nc\nd\n")
+    task = fovea.Task(save_classifier("net.onnx"), labels="names.txt", **CPU)
+    monkeypatch.chdir("/")
+    assert sorted(each.label for each in pickle.loads(pickle.dumps(task))(BLANK)) == list("abcd")
+
+
 def test_a_guess_is_a_warning(tmp_path, caplog):
     fovea.Task(save_classifier(tmp_path / "net.onnx"), **CPU)
     (record,) = caplog.records
@@ -162,6 +179,18 @@ def test_pillow_images_are_read_as_their_files_are(photo, mode):
     assert np.abs(ours.astype(int) - pillows).max() <= 1
 
 
+@pytest.mark.parametrize("mode", ["La", "RGBa"])
+def test_premultiplied_transparency_is_white_too(mode):
+    assert (fovea.Image(PIL.Image.new(mode, (2, 2))).numpy() == 255).all()
+
+
+def test_a_pillow_image_is_copied_once(monkeypatch):
+    copied, tobytes = [], PIL.Image.Image.tobytes
+    monkeypatch.setattr(PIL.Image.Image, "tobytes", lambda it: copied.append(it) or tobytes(it))
+    fovea.Image(PIL.Image.new("RGB", (2, 2)))
+    assert len(copied) == 1
+
+
 def test_yuv_is_laid_out_as_by_opencv():
     luma = np.full((4, 4), 81, np.uint8)
     u, v = np.array([90, 128, 128, 128], np.uint8), np.array([240, 128, 128, 128], np.uint8)
@@ -189,8 +218,8 @@ def test_an_array_is_borrowed_and_kept_alive(mirror, pixels):
             fovea.ShapeError,
             "must be uint8, from 0 to 255, but is float32",
         ),
-        (BLANK.transpose(2, 0, 1), fovea.ShapeError, r"height x width x 3, but is \(3, 100, 200\)"),
-        (BLANK[None], fovea.ShapeError, "height x width"),
+        (BLANK.transpose(2, 0, 1), fovea.ShapeError, r"\(3, 100, 200\); put its channels last"),
+        (BLANK[None], fovea.ShapeError, "a batch is a list"),
         (BLANK[:0], fovea.ShapeError, "height x width"),
         (BLANK.ravel(), fovea.ShapeError, "height x width"),
         (np.broadcast_to(np.uint8(0), (2**20, 2**20)), fovea.FormatError, "too large"),
@@ -199,6 +228,7 @@ def test_an_array_is_borrowed_and_kept_alive(mirror, pixels):
         ("missing.jpg", fovea.FileError, r"missing\.jpg"),
         ("a\0.jpg", ValueError, "null byte"),
         (None, TypeError, "got NoneType"),
+        (io.BytesIO(), TypeError, "a path, the bytes of a file, .* got BytesIO"),
         ([BLANK, 5], fovea.ShapeError, "uint8"),
     ],
     ids=lambda value: type(value).__name__,

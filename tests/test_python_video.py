@@ -90,12 +90,45 @@ def test_a_broken_photo_raises_or_is_skipped(folder, caplog):
     assert "01.png" in caplog.text
 
 
+def test_a_broken_photo_does_not_take_its_batch_along(shade_of, folder):
+    (folder / "02.png").write_bytes(b"no photo")
+    results = shade_of().stream(folder, batch=4)
+    assert [next(results)[0].score for _ in range(2)] == SHADES[:2]
+    with pytest.raises(fovea.FormatError, match=r"02\.png"):
+        next(results)
+
+
+def test_a_stream_closes_only_the_video_that_it_opened(shade_of, folder, monkeypatch):
+    closed = []
+    monkeypatch.setattr(fovea.Video, "close", lambda video: closed.append(video))
+    for frames, count in (fovea.Video(folder), 0), (folder, 1):
+        for _ in shade_of().stream(frames):
+            break
+        assert len(closed) == count
+
+
+@needs_gstreamer
+def test_a_file_is_finished_at_exit(tmp_path):
+    script = (
+        "import sys, threading, numpy, fovea\n"
+        "writer = fovea.Writer(sys.argv[1], rate=None)\n"
+        "for _ in range(3): writer.write(numpy.zeros((48, 64, 3), 'uint8'))\n"
+        "threading.Thread(target=lambda _: threading.Event().wait(), args=[writer], daemon=True)"
+        ".start()"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "clip.mp4"], check=True, timeout=120)
+    assert len(list(fovea.Video(tmp_path / "clip.mp4"))) == 3
+
+
 def test_wrong_streams(shade_of, tmp_path):
     save_photo(photo := tmp_path / "photo.png")
     with pytest.raises(fovea.FileError, match="missing"):
         shade_of().stream(tmp_path / "missing/*.jpg")
     with pytest.raises(fovea.ArgumentError, match="not 0"):
         shade_of().stream(photo, batch=0)
+    for image in frame(0), photo.read_bytes():
+        with pytest.raises(TypeError, match="for one, call the task"):
+            shade_of().stream(image)
     with pytest.raises(TypeError, match="fps"):
         fovea.Video(photo, fps=30)
     with pytest.raises(fovea.ArgumentError, match="sideways"):

@@ -68,13 +68,13 @@ def is_on_gpu(array: Any) -> bool:
     return not is_mapped and hasattr(array, "__cuda_array_interface__")
 
 
-def to_numpy(array: Any) -> NDArray[Any]:
+def to_numpy(array: Any, expected: str = "an array of numbers") -> NDArray[Any]:
     """A view of an array on the host."""
     if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
         return np.from_dlpack(array)
     converted = np.asarray(array)
     if converted.dtype.kind in "OSU":
-        raise TypeError(f"expected an array of numbers, got {type(array).__name__}")
+        raise TypeError(f"expected {expected}, got {type(array).__name__}")
     return converted
 
 

@@ -83,7 +83,8 @@ class Engine(Runner):
         """Runs the network on arrays that are given in order or by name, and waits for it.
 
         The outputs are the caller's to keep. They are NumPy arrays, unless an input lies on the
-        GPU: then they stay there, as arrays of that input's library.
+        GPU: then they stay there, as arrays of that input's library. For a name that is no
+        identifier, write `engine(**{"input.1": x})`.
         """
         opened, names = self._opened or self._use(), self._output_names
         if named:

@@ -50,14 +50,15 @@ class Image:
         self._format = format and format.lower()
         if type(source) is np.ndarray:
             self._borrow(source)
-        elif _arrays.is_on_gpu(source):
-            self._array = source
         elif isinstance(source, (str, os.PathLike, bytes, bytearray)) or _is_pillow(source):
             if format is not None:
                 raise ArgumentError(f"only an array has a format, not a {type(source).__name__}")
             self._read(source)
+        elif _arrays.is_on_gpu(source):
+            self._array = source
         else:
-            self._borrow(_arrays.to_numpy(source))
+            expected = "an image: a path, the bytes of a file, a Pillow image or an array"
+            self._borrow(_arrays.to_numpy(source, expected))
 
     def _read(self, source: Any) -> None:
         if isinstance(source, (bytes, bytearray)):
@@ -144,6 +145,13 @@ def as_image(source: Any) -> Image:
     return source if isinstance(source, Image) else Image(source)
 
 
+def is_one_image(source: object) -> bool:
+    """Of what can be iterated over, that which gives bytes or rows in place of images."""
+    shape = getattr(source, "shape", ())
+    is_pixels = len(shape) == 2 or (len(shape) == 3 and shape[2] in _USUAL_FORMATS)
+    return is_pixels or isinstance(source, (bytes, bytearray))
+
+
 def _is_pillow(source: object) -> bool:
     return isinstance(source, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
@@ -154,7 +162,9 @@ def _from_pillow(image: Any) -> NDArray[Any]:
         return np.asarray(np.rint(np.asarray(image) / 257), np.uint8)
     if image.mode in ("I", "F"):
         raise ShapeError(f"a Pillow image of mode {image.mode} has no known range; make it 8-bit")
-    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+    if image.mode == "La":
+        image = image.convert("LA")  # the only mode that Pillow converts it to
+    if image.mode in ("RGBA", "RGBa", "LA", "PA") or "transparency" in image.info:
         pillow = sys.modules["PIL.Image"]
         white = pillow.new("RGBA", image.size, "white")
         image = pillow.alpha_composite(white, image.convert("RGBA"))
@@ -170,6 +180,7 @@ def _measure(dtype: np.dtype[Any], shape: Shape, format: str | None) -> tuple[st
     if channels != _CHANNELS[format] or 0 in shape:
         raise ShapeError(
             f"an image in {format} must be height x width x {_CHANNELS[format]}, but is {shape}"
+            + _advice(shape)
         )
     height, width = shape[:2]
     if height * width * channels > _MOST_BYTES:
@@ -179,6 +190,13 @@ def _measure(dtype: np.dtype[Any], shape: Shape, format: str | None) -> tuple[st
             raise ShapeError(f"{format} needs an even width and 3 rows for every 2, not {shape}")
         height = height // 3 * 2
     return format, width, height
+
+
+def _advice(shape: Shape) -> str:
+    if len(shape) == 4:
+        return "; a batch is a list of images"
+    is_planar = len(shape) == 3 and shape[0] in _USUAL_FORMATS and shape[2] > max(_USUAL_FORMATS)
+    return "; put its channels last" if is_planar else ""
 
 
 def _row_stride(format: str, shape: Shape, strides: Shape | None) -> int | None:

@@ -12,7 +12,7 @@ import numpy as np
 from . import _arrays, _native, _values
 from ._calibration import Method, calibrated
 from ._errors import ArgumentError
-from ._image import Image, as_image
+from ._image import Image, as_image, is_one_image
 from ._model import ModelLike
 from ._result import Kind, Result
 from ._runner import Opened, Precision, Runner, Tuning, engine_options
@@ -27,10 +27,25 @@ _KINDS: tuple[Any, ...] = ("auto", *get_args(Kind))
 
 
 def _encode(settings: Mapping[str, Any]) -> dict[bytes, bytes]:
-    given = {key: value for key, value in settings.items() if value is not None}
-    if isinstance(given.get("track"), bool):
-        given["track"] = "bytetrack" if given["track"] else "none"
-    return {os.fsencode(key): _values.setting(value) for key, value in given.items()}
+    given = _values.with_absolute_files(settings).items()
+    return {os.fsencode(k): _values.setting(k, value) for k, value in given if value is not None}
+
+
+def _batches(images: Iterator[Image], size: int) -> Iterator[list[Image]]:
+    """If an image fails, those before it are given first."""
+    some: list[Image] = []
+    try:
+        for image in images:
+            some.append(image)
+            if len(some) == size:
+                yield some
+                some = []
+    except Exception:
+        if some:
+            yield some
+        raise
+    if some:
+        yield some
 
 
 class Task(Runner):
@@ -145,13 +160,20 @@ class Task(Runner):
         """
         if operator.index(batch) < 1:
             raise ArgumentError(f"batch must be at least 1, not {batch}")
-        opened = self._use()
-        history = _native.create_history(opened.handle)
-        video = Video(frames) if isinstance(frames, (str, os.PathLike, int)) else frames
-        return self._stream(map(as_image, video), batch, history)
+        if is_one_image(frames):
+            raise TypeError("stream takes a video or several images; for one, call the task")
+        history = _native.create_history(self._use().handle)
+        if isinstance(frames, (str, os.PathLike, int)):
+            return self._stream_and_close(Video(frames), batch, history)
+        return self._stream(iter(frames), batch, history)
 
-    def _stream(self, images: Iterator[Image], batch: int, history: Handle) -> Iterator[Result]:
-        while some := list(itertools.islice(images, batch)):
+    def _stream_and_close(self, video: Video, batch: int, history: Handle) -> Iterator[Result]:
+        # Else a traceback, which a notebook keeps, would hold on to the camera.
+        with video:
+            yield from self._stream(video, batch, history)
+
+    def _stream(self, frames: Iterator[Any], batch: int, history: Handle) -> Iterator[Result]:
+        for some in _batches(map(as_image, frames), batch):
             yield from self._run(self._use(), some, [history] * len(some))
 
     def calibrate(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Union
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from ._errors import ArgumentError
 
 Path = Union[str, "os.PathLike[str]"]
+# The keywords of a task whose text may be the name of a file.
+_FILE_KEYS = ("config", "labels", "colors", "keypoints", "background")
 
 
 def choose(name: str, given: str, choices: Sequence[str]) -> int:
@@ -30,15 +32,40 @@ def names(given: Iterable[str]) -> tuple[bytes, ...]:
     return tuple(map(os.fsencode, [given] if isinstance(given, str) else given))
 
 
-def setting(value: Any) -> bytes:
+def absolute_if_local(given: Any) -> Any:
+    """The same for what may be a path, or else a name, a URI or no text at all."""
+    is_local = isinstance(given, (str, os.PathLike)) and os.path.exists(given)
+    return os.path.abspath(given) if is_local else given
+
+
+def with_absolute_files(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: absolute_if_local(v) if k in _FILE_KEYS else v for k, v in keywords.items()}
+
+
+def setting(key: str, value: Any) -> bytes:
     """The value of a description's key, as the command line would give it."""
-    if isinstance(value, os.PathLike):
-        value = os.path.abspath(value)
-    if isinstance(value, str):
+    if isinstance(value, (str, os.PathLike)):
         return os.fsencode(value)
+    if key == "labels":
+        value = _labels(value)
+    elif key == "track" and isinstance(value, bool):
+        return b"bytetrack" if value else b"none"
     text = json.dumps(value, default=_plain)
-    is_numbers = text.startswith("[") and not set('["') & set(text[1:])
+    is_numbers = text.startswith("[") and not set('["') & set(text[1:]) and key != "labels"
     return (text[1:-1] if is_numbers else text).encode()
+
+
+def _labels(given: Iterable[object]) -> list[str]:
+    """From a sequence, or from names by class id, as training libraries keep them."""
+    if isinstance(given, (set, frozenset)):
+        raise TypeError("labels cannot be a set, which has no order")
+    if not isinstance(given, Mapping):
+        return list(map(str, given))
+    by_id = {str(number): str(name) for number, name in given.items()}
+    try:
+        return [by_id[str(number)] for number in range(len(given))]
+    except KeyError as missing:
+        raise ArgumentError(f"labels has no name for the class {missing.args[0]}") from None
 
 
 def _plain(value: object) -> object:

@@ -1,11 +1,13 @@
 from __future__ import annotations
 
+import atexit
 import os
 import threading
+import weakref
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._errors import ArgumentError, FileError, FormatError, logger
+from ._errors import ArgumentError, Error, FileError, FormatError, logger
 from ._image import Image, as_image
 from ._result import Result
 from ._values import Path
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
 _WAIT_SECONDS = 0.1
 
 
-def _with_paths_as_text(options: dict[str, Any]) -> dict[str, Any]:
-    return {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in options.items()}
+def _for_native(options: dict[str, Any]) -> dict[str, Any]:
+    """None is the default, so that one stream's unknown `rate` can be passed to the next."""
+    given = ((key, value) for key, value in options.items() if value is not None)
+    return {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in given}
 
 
 class _Stream:
@@ -57,7 +61,7 @@ class Video(_Stream):
 
     def __init__(self, uri: Path | int, *, skip_broken: bool = False, **options: Any) -> None:
         name = os.fsencode(str(uri) if isinstance(uri, int) else uri)
-        super().__init__(_native.open_source(name, **_with_paths_as_text(options)))
+        super().__init__(_native.open_source(name, **_for_native(options)))
         self._skips_broken = skip_broken
 
     def __iter__(self) -> Self:
@@ -107,7 +111,8 @@ class Writer(_Stream):
     """
 
     def __init__(self, uri: Path, **options: Any) -> None:
-        super().__init__(_native.open_sink(os.fsencode(uri), **_with_paths_as_text(options)))
+        super().__init__(_native.open_sink(os.fsencode(uri), **_for_native(options)))
+        _writers.add(self)
 
     def write(self, frame: Any) -> bool:
         """Writes an image, or a result drawn on its own. False once the user closes the window."""
@@ -125,3 +130,19 @@ class Writer(_Stream):
             handle, self._open_handle = self._open_handle, None
             if handle is not None:
                 _native.close_sink(handle)
+
+
+_writers: weakref.WeakSet[Writer] = weakref.WeakSet()
+
+
+@atexit.register
+def _finish_files() -> None:
+    """Python does not free every object at its exit, and an unfinished MP4 cannot be played."""
+    for writer in list(_writers):
+        try:
+            writer.close()
+        except Error as error:
+            logger.error("%s", error)
+
+
+os.register_at_fork(after_in_child=_writers.clear)

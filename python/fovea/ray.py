@@ -11,7 +11,7 @@ from __future__ import annotations
 import dataclasses
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ except ModuleNotFoundError as error:
 
 from . import FormatError, Image, Result, ShapeError, Task
 from ._model import ModelLike
-from ._values import Path
+from ._values import Path, absolute_if_local, with_absolute_files
 
 __all__ = ["COLUMNS", "Stage", "run"]
 
@@ -52,7 +52,6 @@ COLUMNS = pa.schema(
 
 # What one image can cause. Any other failure is the machine's, and fails the batch.
 _FAULTS_OF_AN_IMAGE = (FormatError, ShapeError)
-_FILE_OPTIONS = {"config", "labels", "colors", "keypoints", "background"}
 
 
 class Stage:
@@ -74,7 +73,8 @@ class Stage:
         rows = [next(found) if isinstance(each, Image) else each for each in decoded]
 
         added = pa.Table.from_pylist(rows, COLUMNS)
-        batch = batch.drop_columns([self._column])
+        replaced = {self._column, *COLUMNS.names}
+        batch = batch.select([name for name in batch.column_names if name not in replaced])
         for field, column in zip(COLUMNS, added.columns):
             batch = batch.append_column(field, column)
         return batch
@@ -116,15 +116,9 @@ def _encode_map(result: Result) -> bytes | None:
     return file.getvalue()
 
 
-def _for_any_folder(given: Any) -> Any:
-    """Makes a local path absolute, as a worker's current folder is not the caller's."""
-    is_local = isinstance(given, (str, os.PathLike)) and os.path.exists(given)
-    return os.path.abspath(given) if is_local else given
-
-
 def run(
     model: ModelLike,
-    images: Path | Sequence[Path] | ray.data.Dataset,
+    images: Path | Iterable[Path] | ray.data.Dataset,
     *,
     actors: int = 1,
     batch: int = 16,
@@ -143,20 +137,19 @@ def run(
         gpus: GPUs for each actor; a fraction lets actors share one.
         options: Those of a `Task`.
     """
+    # A worker's current folder is not the caller's, so local paths are made absolute.
     if not isinstance(images, ray.data.Dataset):
         paths = [images] if isinstance(images, (str, os.PathLike)) else images
         images = ray.data.read_binary_files(
-            [os.fspath(_for_any_folder(path)) for path in paths],
+            [os.fspath(absolute_if_local(path)) for path in paths],
             include_paths=True,
             file_extensions=["jpg", "jpeg", "png"],
         )
-    for key in _FILE_OPTIONS & options.keys():
-        options[key] = _for_any_folder(options[key])
     defaults = {"device": "cuda" if gpus else "cpu", "threads": cpus}
     return images.map_batches(
         Stage,
-        fn_constructor_args=(_for_any_folder(model),),
-        fn_constructor_kwargs={**defaults, **options},
+        fn_constructor_args=(absolute_if_local(model),),
+        fn_constructor_kwargs={**defaults, **with_absolute_files(options)},
         batch_size=batch,
         batch_format="pyarrow",
         compute=ray.data.ActorPoolStrategy(size=actors),
