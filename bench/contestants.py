@@ -41,12 +41,13 @@ class Fovea:
 
     def __init__(self, program: Path, case: Case, flags: Sequence[str], timeout: float) -> None:
         self.program, self.case, self.flags, self.timeout = program, case, flags, timeout
+        self.model = case.model
         self.scratch = tempfile.TemporaryDirectory()
 
     def call(self, command: str, *arguments: str) -> str:
         try:
             done = subprocess.run(
-                [str(self.program), command, str(self.case.model), *self.flags, *arguments],
+                [str(self.program), command, str(self.model), *self.flags, *arguments],
                 env=os.environ | {"FOVEA_CACHE": self.scratch.name},
                 capture_output=True,
                 text=True,
@@ -58,6 +59,14 @@ class Fovea:
         if done.returncode:
             raise ContestantError(last_words(done.stderr, done.returncode))
         return done.stdout
+
+    def calibrate(self) -> None:
+        """From now on it runs an engine with every layer that can be in INT8."""
+        engine = Path(self.scratch.name) / "calibrated.fovea"
+        samples = [f"--calibrate={path}" for path in self.case.input_files]
+        settings = ["--device=cpu", "--tune=off", "--method=min-max", "--max-drift=1000"]
+        self.call("build", f"--output={engine}", *samples, *settings)
+        self.model = engine
 
     def bench(self, *arguments: str) -> str:
         shapes = ["x".join(map(str, array.shape)) for array in self.case.inputs()]

@@ -1,14 +1,16 @@
-"""Times INT8 ResNet-50, as ONNX Runtime's quantiser writes it, and checks its outputs.
+"""Times INT8 ResNet-50, quantised by ONNX Runtime and calibrated by Fovea, and checks its outputs.
 
-On the CPU the rival is ONNX Runtime on the same file. On a GPU it is Fovea's own FP16 on the float
-model, at batch 64. Exits with 1 if an output is wrong or the ratio misses its target.
+On the CPU the rival is ONNX Runtime on its own file. On a GPU it is Fovea's own FP16 on the float
+model, at batch 64. Exits with 1 if an output is wrong or a ratio misses its target.
 """
 
 import argparse
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +35,7 @@ def prepare_quantised(source: Case, form: str) -> Case:
     return case
 
 
-def main() -> int:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("network", nargs="?", help="of the suite (default: resnet50, or on a GPU resnet50_b64)")
@@ -43,54 +45,78 @@ def main() -> int:
     add("--rounds", type=int, default=3, help="turns for each; its best counts")
     add("--seconds", type=float, default=1, help="of timing a turn")
     add("--work", type=Path, default=BUILD / "workloads", metavar="DIR", help="keeps the networks")
-    args = parser.parse_args()
-    on_gpu = args.device != "cpu"
-    source = Case(args.work / (args.network or ("resnet50_b64" if on_gpu else "resnet50")))
-    prepare(source, None, 256)
-    case = prepare_quantised(source, args.form)
+    return parser.parse_args()
 
-    flags = [f"--device={args.device}", f"--threads={args.threads}"]
-    float_type = "fp16" if on_gpu else "fp32"
+
+def take_turns(turns: dict[str, Callable[[], Result]], rounds: int) -> dict[str, Result]:
+    """The best result of each."""
+    best: dict[str, Result] = {}
+    for _ in range(rounds):
+        for name, turn in turns.items():
+            time.sleep(SETTLE_SECONDS)
+            result = turn()
+            if "failed" in result:
+                sys.exit(f"{name}: {result['failed']}")
+            print(f"{name}: {result['ms']:.3f} ms, unchecked", file=sys.stderr, flush=True)
+            best[name] = min(result, best.get(name, result), key=lambda r: float(r["ms"]))
+    return best
+
+
+def race(args: argparse.Namespace, source: Case, float_type: str) -> tuple[Case, dict[str, Result]]:
+    """Returns the quantised case too."""
+    threads = f"--threads={args.threads}"
     with ExitStack() as stack:
-        ours = {
-            precision: stack.enter_context(
-                closing(Fovea(BUILD / "fovea", c, [*flags, f"--precision={precision}"], TIMEOUT))
-            )
-            for precision, c in (("int8", case), (float_type, source))
-        }
+
+        def enter(case: Case, precision: str) -> Fovea:
+            flags = [f"--device={args.device}", threads, f"--precision={precision}"]
+            return stack.enter_context(closing(Fovea(BUILD / "fovea", case, flags, TIMEOUT)))
+
+        ours = {float_type: enter(source, float_type), "calibrated": enter(source, "int8")}
+        with ThreadPoolExecutor() as pool:
+            calibration = pool.submit(ours["calibrated"].calibrate)
+            case = prepare_quantised(source, args.form)
+            calibration.result()
+        ours["quantised"] = enter(case, "int8")
+
         turns: dict[str, Callable[[], Result]] = {
-            name: lambda fovea=fovea: fovea.time(args.seconds, FEWEST_RUNS)  # type: ignore[misc]
-            for name, fovea in ours.items()
+            name: partial(fovea.time, args.seconds, FEWEST_RUNS) for name, fovea in ours.items()
         }
-        if not on_gpu:
-            settings = [flags[1], f"--seconds={args.seconds}", f"--runs={FEWEST_RUNS}"]
+        if args.device == "cpu":
+            settings = [threads, f"--seconds={args.seconds}", f"--runs={FEWEST_RUNS}"]
             peer = Peers("cpu_peers.py", case, ["onnxruntime"], settings, TIMEOUT)
             stack.enter_context(closing(peer)).wait_until_ready()
             turns["onnxruntime"] = lambda: peer.time()["onnxruntime"]
-
-        best: dict[str, Result] = {}
-        for _ in range(args.rounds):
-            for name, turn in turns.items():
-                time.sleep(SETTLE_SECONDS)
-                result = turn()
-                if "failed" in result:
-                    sys.exit(f"{name}: {result['failed']}")
-                best[name] = min(result, best.get(name, result), key=lambda r: float(r["ms"]))
+        best = take_turns(turns, args.rounds)
         for name, fovea in ours.items():
             best[name]["error"] = fovea.error()
+    return case, best
+
+
+def main() -> int:
+    args = parse_arguments()
+    on_gpu = args.device != "cpu"
+    float_type = "fp16" if on_gpu else "fp32"
+    source = Case(args.work / (args.network or ("resnet50_b64" if on_gpu else "resnet50")))
+    prepare(source, None, 256)
+    case, best = race(args, source, float_type)
 
     # Each tie that falls the other way tips more values after it, until two right runs differ by
     # about as much as each does from the float model. `fovea verify` checks every layer exactly.
     bound = np.sqrt(2) * oracle.worst_error(case.expected(), source.expected())
-    print(f"{source.name} ({args.form}) on {best['int8']['device_name']}")
+    bounds = {float_type: oracle.TOLERANCE[float_type], "calibrated": bound, "quantised": bound}
+    print(f"{source.name} ({args.form}) on {best[float_type]['device_name']}")
     for name, result in best.items():
-        print(f"{name:12} {result['ms']:8.3f} ms   error {result['error']:.1e}")
+        limit = f" of at most {bounds[name]:.1e}" if name in bounds else ""
+        print(f"{name:12} {result['ms']:8.3f} ms   error {result['error']:.1e}{limit}")
+    if wrong := [name for name, limit in bounds.items() if best[name]["error"] > limit]:
+        sys.exit(f"wrong outputs: {', '.join(wrong)}")
+
     rival, target = (float_type, 1.5) if on_gpu else ("onnxruntime", 1.0)
-    if best["int8"]["error"] > bound or best[float_type]["error"] > oracle.TOLERANCE[float_type]:
-        sys.exit(f"an output is wrong; the bound for INT8 is {bound:.1e}")
-    ratio = best[rival]["ms"] / best["int8"]["ms"]
-    print(f"INT8 is {ratio:.2f} times {rival} (target {target}); its error bound is {bound:.1e}")
-    return 0 if ratio >= target else 1
+    judged = ("calibrated", "quantised") if on_gpu else ("quantised",)
+    ratios = {name: best[rival]["ms"] / best[name]["ms"] for name in judged}
+    for name, ratio in ratios.items():
+        print(f"{name} INT8 is {ratio:.2f} times {rival} (target {target})")
+    return 0 if min(ratios.values()) >= target else 1
 
 
 if __name__ == "__main__":
