@@ -21,43 +21,44 @@ static fv_tensor noise_for(const fv_graph *graph)
     return (fv_tensor){FV_F32, FV_MEMORY_HOST, shape, data};
 }
 
-/* Means of levels fall on ties, and `verify` cannot follow one that is broken inside a Map. */
-#define HIDDEN_TIES 0.02
+typedef struct trial {
+    fv_context *context; /* holds the outputs */
+    int integer_convs;
+    bool drifts;
+} trial;
 
-static fv_status judge(const char *text, fv_error *err)
+static fv_status judge(const char *text, trial *t, fv_error *err)
 {
     json_t *report = json_loads(text, 0, NULL), *layer;
     fv_status status = FV_OK;
     size_t i;
     json_array_foreach(json_object_get(report, "layers"), i, layer) {
-        const json_t *error = json_object_get(layer, "error");
-        const bool is_near = json_is_number(error) && json_number_value(error) <= HIDDEN_TIES;
-        if (status == FV_OK && !is_near && !json_is_true(json_object_get(layer, "ok")))
+        if (status == FV_OK && !json_is_true(json_object_get(layer, "ok")))
             status = fv_fail(err, FV_ERR_FORMAT, "%s drifts by %g",
                              json_string_value(json_object_get(layer, "name")),
-                             json_number_value(error));
+                             json_number_value(json_object_get(layer, "error")));
     }
     json_decref(report);
+    t->drifts = status != FV_OK;
     return status;
 }
 
+/* The caller destroys the trial's context. */
 static fv_status verify(const fv_model *model, const fv_engine_options *options,
-                        const fv_tensor *input, int *formed, fv_error *err)
+                        const fv_tensor *input, trial *t, fv_error *err)
 {
     fv_engine *engine;
     FV_TRY(fv_engine_create(model, options, &engine, err));
-    fv_context *context = NULL;
     char *report = NULL;
-    fv_status status = fv_context_create(engine, &context, err);
+    fv_status status = fv_context_create(engine, &t->context, err);
     if (status == FV_OK)
-        status = fv_context_verify(context, input, 1, &report, err);
+        status = fv_context_verify(t->context, input, 1, &report, err);
     if (status == FV_OK) {
-        FV_EACH_NODE(node, context->runner.plan->graph)
-            *formed += node->op == &fv_op_integer_conv;
-        status = judge(report, err);
+        FV_EACH_NODE(node, t->context->runner.plan->graph)
+            t->integer_convs += node->op == &fv_op_integer_conv;
+        status = judge(report, t, err);
     }
     fv_free(report);
-    fv_context_destroy(context);
     fv_engine_destroy(engine);
     return status;
 }
@@ -69,13 +70,16 @@ fv_status compare_calibrated(const fv_model *model, const fv_engine_options *opt
     const fv_calibration calibration = {sizeof calibration, .samples = &input, .sample_count = 1,
                                         .method = FV_CALIBRATE_MIN_MAX};
     fv_model *calibrated;
+    trial t = {0};
     fv_status status =
         fv_model_calibrate(model, &(fv_task_options){sizeof(fv_task_options), .engine = options},
                            &calibration, &calibrated, NULL, err);
     if (status == FV_OK)
-        status = verify(calibrated, options, &input, formed, err);
+        status = verify(calibrated, options, &input, &t, err);
     else if (strstr(err->message, "no layer of this model"))
         status = FV_OK;
+    *formed += t.integer_convs;
+    fv_context_destroy(t.context);
     fv_model_destroy(calibrated);
     free(input.data);
     return status;
@@ -114,6 +118,44 @@ static void round_value(fv_graph *graph, dice *d, fv_value *x)
     fv_node_set_input(graph, levels->producer, FV_QUANT_INPUT, x);
 }
 
+static fv_status compare_output(fv_context *fused, fv_context *exposed, size_t index, fv_error *err)
+{
+    fv_tensor got, wanted;
+    FV_TRY(fv_context_output(fused, index, FV_MEMORY_HOST, &got, err));
+    FV_TRY(fv_context_output(exposed, index, FV_MEMORY_HOST, &wanted, err));
+    for (int64_t i = 0; i < fv_shape_count(&wanted.shape); i++) {
+        const double a = fv_load_real(got.data, got.dtype, i);
+        const double b = fv_load_real(wanted.data, wanted.dtype, i);
+        /* Under a hundredth of the finest level. */
+        if (a != b && !(isnan(a) && isnan(b)) && !(fabs(a - b) <= 1e-4 * fmax(1, fabs(b))))
+            return fv_fail(err, FV_ERR_FORMAT, "output %zu has %g, but %g with no rounding fused",
+                           index, a, b);
+    }
+    return FV_OK;
+}
+
+/*
+ * `verify` cannot follow a tie that is broken inside a fused step. So drift is put down to ties
+ * only if it goes once every rounded tensor is an output, and the first outputs stay as they were.
+ */
+static fv_status blame_hidden_ties(fv_model *model, const fv_engine_options *options,
+                                   const fv_tensor *input, fv_context *fused, fv_error *err)
+{
+    fv_graph *graph = model->graph;
+    const size_t output_count = (size_t)graph->output_count;
+    FV_EACH_NODE(node, graph) {
+        fv_value *rounded = node->outputs[0];
+        if (node->op == &fv_op_dequantize && !rounded->is_graph_output)
+            fv_graph_add_output(graph, &(fv_port){rounded->name, FV_F32, rounded->shape}, rounded);
+    }
+    trial exposed = {0};
+    fv_status status = verify(model, options, input, &exposed, err);
+    for (size_t i = 0; status == FV_OK && i < output_count; i++)
+        status = compare_output(fused, exposed.context, i, err);
+    fv_context_destroy(exposed.context);
+    return status;
+}
+
 fv_status compare_quantised(fv_model *model, uint64_t seed, const fv_engine_options *options,
                             int *formed, fv_error *err)
 {
@@ -131,7 +173,12 @@ fv_status compare_quantised(fv_model *model, uint64_t seed, const fv_engine_opti
     const fv_tensor input = noise_for(graph);
     fv_engine_options faithful = *options;
     faithful.precision = FV_PRECISION_AUTO;
-    const fv_status status = verify(model, &faithful, &input, formed, err);
+    trial t = {0};
+    fv_status status = verify(model, &faithful, &input, &t, err);
+    if (t.drifts)
+        status = blame_hidden_ties(model, &faithful, &input, t.context, err);
+    *formed += t.integer_convs;
+    fv_context_destroy(t.context);
     free(input.data);
     return status;
 }
