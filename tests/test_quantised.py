@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from helpers import run
-from onnxruntime.quantization import QuantType
+from onnxruntime.quantization import QuantType, quantize_dynamic
 
 import oracle
 import workloads
@@ -72,6 +72,21 @@ def test_forms_of_onnx_runtime(fovea, device, tmp_path, topology, form):
     fovea("verify", path, "--tune=off", *flags)
 
 
+@pytest.mark.parametrize("weight_type", [QuantType.QInt8, QuantType.QUInt8])
+def test_dynamic_quantisation_gets_float_kernels(fovea, device, tmp_path, weight_type):
+    def topology(net):
+        x = net.op("Transpose", net.conv(workloads.INPUT, 16, 3, 2), perm=[0, 2, 3, 1])
+        return [net.op("MatMul", x, net.random((16, 12), 0.3))]
+
+    path = tmp_path / "model.onnx"
+    # With all 8 bits, the sums of ONNX Runtime's own kernels saturate on AVX2.
+    options = {"weight_type": weight_type, "reduce_range": True}
+    quantize_dynamic(workloads.generate(topology, [1, 3, 24, 20]), path, **options)
+    plan = plan_of(fovea, path, f"--device={device}")
+    assert (plan["precision"], plan["host_layers"]) == ("fp32", [])
+    assert_rounds_as_written(fovea, path, f"--device={device}")
+
+
 def test_verify_follows_a_trained_model_on_a_photo(fovea, device, data):
     model, photo = data / "models/mobilenet-v1-050-qdq/model.onnx", data / "images/dog.jpg"
     fovea("verify", model, photo, "--precision=int8", f"--device={device}", "--tune=off")
@@ -98,5 +113,5 @@ def test_weights_that_do_not_fit_stay_in_float_and_are_named(fovea, device, tmp_
     options = {"weight_type": QuantType.QUInt8, "per_channel": False}
     path = quantise(model, tmp_path / "model.onnx", **options)
     said = fovea("inspect", path, "--plan", f"--device={device}").stderr
-    assert "do not fit int8: lopsided" in said
+    assert "no zero point, so these layers run in float (1 in all): lopsided" in said
     assert_rounds_as_written(fovea, path, f"--device={device}")

@@ -16,8 +16,9 @@ static fv_status optimise_for_int8(fv_builder *builder, fv_graph *graph, fv_erro
     FV_TRY(fv_optimise_for_int8(builder, graph, &misfits, err));
     if (misfits.count > 0 && !builder->has_announced_misfits && !builder->is_surveying) {
         fv_log(builder->may_prefer_float ? FV_LOG_INFO : FV_LOG_WARNING,
-               "these layers run in float, as their weights do not fit int8: %s",
-               fv_names_text(&misfits));
+               "integer kernels need weights that were quantised to int8 with no zero point, so "
+               "these layers run in float (%d in all): %s",
+               misfits.count, fv_names_text(&misfits));
         builder->has_announced_misfits = true;
     }
     return FV_OK;

@@ -52,8 +52,7 @@ static fv_value stand_in(const fv_device *device, const fv_value *value, fv_dtyp
                       .view = fv_channels_last(device, &value->shape, stored)};
 }
 
-/* The estimated time of a Conv between tensors that are `stored` so; uint8 makes it an integer one.
- */
+/* The estimated time of a Conv between tensors `stored` so; uint8 makes it an integer one. */
 static double cost_of(fv_device *device, const fv_node *conv, fv_dtype stored)
 {
     const bool is_integer = stored == FV_U8;

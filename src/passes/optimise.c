@@ -10,6 +10,7 @@ static const fv_rule *const canonicalise[] = {
     &fv_rule_settle_cast,
     &fv_rule_drop_mask,
     &fv_rule_lower_einsum,
+    &fv_rule_lower_integer_product,
     &fv_rule_lower_batched_nms,
     &fv_rule_lower_efficient_nms,
     &fv_rule_lower_onnx_nms,

@@ -48,6 +48,7 @@ extern const fv_rule fv_rule_lower_batch_norm;
 extern const fv_rule fv_rule_lower_group_norm;
 extern const fv_rule fv_rule_lower_dequantize;
 extern const fv_rule fv_rule_lower_quantize;
+extern const fv_rule fv_rule_lower_integer_product;
 extern const fv_rule fv_rule_lower_matmul;
 extern const fv_rule fv_rule_lower_conv_transpose;
 extern const fv_rule fv_rule_lower_conv_1d;
