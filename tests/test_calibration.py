@@ -34,6 +34,18 @@ def lopsided(net):
     return [net.conv(net.op("Relu", x), 8, 3, act=None, name="head")]
 
 
+def half_dead(net):
+    """One branch has no weights, another never fires, and a third has dead filters."""
+    x = net.conv(workloads.INPUT, 16, 3)
+    weights, zeros = net.rng.standard_normal((16, 16, 1, 1)) / 4, np.zeros(16)
+    alive = (np.arange(16) % 2)[:, None, None, None]
+    branches = [(0 * weights, zeros), (weights, zeros - 1000), (alive * weights, zeros)]
+    for filters, bias in branches:
+        y = net.op("Relu", net.op("Conv", x, net.const(filters), net.const(bias)))
+        x = net.op("Add", x, net.conv(y, 16, 1, act=None))
+    return [net.conv(x, 8, 1, act=None)]
+
+
 def sample(seed):
     return np.random.default_rng(seed).standard_normal(SHAPE, np.float32)
 
@@ -87,6 +99,13 @@ def test_a_calibrated_engine_runs_in_int8_and_stays_near_fp32(shop, method):
     assert plan["float_layers"] == ["conv_0 + relu_1"]
     assert 1e-3 < shop.error() < 0.1
     assert shop.error("--precision=fp32") < oracle.TOLERANCE["fp32"]
+
+
+@pytest.mark.parametrize("method", ["entropy", "percentile", "min-max"])
+def test_dead_channels_and_zero_weights(fovea, device, tmp_path, method):
+    shop = Workshop(fovea, device, tmp_path, half_dead)
+    assert shop.calibrate(f"--method={method}")["integer_layer_count"] >= 4
+    assert 1e-3 < shop.error() < 0.05
 
 
 def test_levels_pass_through_sums_and_concatenations(shop):
@@ -178,17 +197,19 @@ def test_photos_are_fed_as_the_task_feeds_them(fovea, device, tmp_path):
         pixels = np.random.default_rng(seed).integers(0, 256, (20, 30, 3), np.uint8)
         Image.fromarray(pixels).save(photos / f"{seed}.png")
     (photos / "broken.jpg").write_bytes(b"\xff\xd8")
+    Image.new("RGB", (30, 20), (0, 0, 9)).save(photos / "blank.png")
     build = ["build", save_classifier(model), "-o", engine, f"--device={device}", "--scale=0.02"]
     build += ["--precision=int8"]
     done = fovea(*build, "--mean=120", "--std=0.5", "--calibrate", photos)
     assert "broken.jpg" in done.stderr
+    assert "blank.png is all one colour" in done.stderr
     assert "samples     3" in done.stdout
     fovea("verify", engine, photos / "0.png", f"--device={device}")
     fovea("verify", engine, photos / "0.png", f"--device={device}", "--std=0.05", status=1)
 
-    for photo in photos.glob("*.png"):
+    for photo in photos.glob("?.png"):
         photo.unlink()
-    assert "none of the 1 photos" in fovea(*build, "--calibrate", photos, status=2).stderr
+    assert "none of the 2 photos" in fovea(*build, "--calibrate", photos, status=2).stderr
     shutil.rmtree(photos)
     assert "No such file" in fovea(*build, "--calibrate", photos, status=2).stderr
 
@@ -204,6 +225,8 @@ def test_what_cannot_be_calibrated(shop):
     assert "sample 1" in shop.build(f"--calibrate={shop.folder}/small.npy", status=1)
     np.save(shop.folder / "nan.npy", np.full(SHAPE, np.nan, np.float32))
     assert "not finite" in shop.build(f"--calibrate={shop.folder}/nan.npy", status=2)
+    np.save(shop.folder / "zeros.npy", np.zeros(SHAPE, np.float32))
+    assert "but zeros" in shop.build(f"--calibrate={shop.folder}/zeros.npy", status=2)
     assert "another" in shop.build(*shop.samples, "--precision=fp32", status=2)
     assert "need --calibrate" in shop.build("--method=entropy", status=2)
     assert not shop.engine.exists()
@@ -231,6 +254,25 @@ def test_a_tensorrt_cache_however_it_was_saved(shop):
     assert shop.plan()["float_layers"] == ["conv_0 + relu_1"]
     assert 1e-3 < shop.error() < 0.1
     assert shop.calibrate("--calibration-cache", cache, "--max-drift=0.01")["kept"]
+
+
+def test_a_layer_whose_input_the_cache_lacks_stays_in_float(shop):
+    cache = shop.folder / "calibration.cache"
+    missing = onnx.load(shop.model).graph.node[-1].input[0]
+    lines = [line for line in cache_lines(shop.model) if not line.startswith(f"{missing}:")]
+    cache.write_text("\n".join(lines))
+    shop.build("--calibration-cache", cache, "--precision=int8")
+    assert shop.plan()["float_layers"] == ["conv_0 + relu_1", "head"]
+    assert 1e-3 < shop.error() < 0.1
+
+
+def test_a_cut_or_altered_int8_engine_is_refused(shop):
+    shop.calibrate()
+    whole = shop.engine.read_bytes()
+    for at in range(20, len(whole), len(whole) // 7):
+        for damaged in whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]:
+            shop.engine.write_bytes(damaged)
+            assert str(shop.engine) in shop.fovea("inspect", shop.engine, status=1).stderr
 
 
 @pytest.mark.parametrize(

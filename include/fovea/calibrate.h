@@ -20,13 +20,11 @@ typedef enum fv_calibration_method {
 typedef struct fv_calibration {
     size_t size;
 
-    /** Paths. A photo is fed as a task would feed it; one that cannot be read is logged and left.
-     */
+    /** Paths. They are fed as by a task. One that is unreadable or blank is logged and left out. */
     const char *const *photos;
     size_t photo_count;
 
-    /** Ready inputs on the host: for each sample in turn, a tensor for each of the model's inputs.
-     */
+    /** Ready inputs on the host: for each sample in turn, a tensor for each input of the model. */
     const fv_tensor *samples;
     size_t sample_count;
 

@@ -104,6 +104,18 @@ static fv_status show_samples(survey *s, fv_context *context, const fv_samples *
     return FV_OK;
 }
 
+/* The ranges would be those of the biases, and the same samples would show no drift. */
+static fv_status refuse_zeros(survey *s, const fv_graph *graph, fv_error *err)
+{
+    for (int i = 0; i < graph->input_count; i++) {
+        const fv_value *input = graph->inputs[i].value;
+        const tally *t = input->name && input->dtype == FV_F32 ? tally_for(s, input->name) : NULL;
+        if (!t || t->histogram.low < t->histogram.high)
+            return FV_OK;
+    }
+    return fv_fail(err, FV_ERR_ARGUMENT, "the samples hold nothing but zeros");
+}
+
 static fv_status list_ranges(const survey *s, fv_calibration_method method, fv_arena *arena,
                              fv_ranges *out, fv_error *err)
 {
@@ -128,6 +140,8 @@ fv_status fv_survey_ranges(fv_context *context, const fv_samples *samples,
 {
     survey s = {fv_histogram_widen, json_object()};
     fv_status status = show_samples(&s, context, samples, "extremes", err);
+    if (status == FV_OK)
+        status = refuse_zeros(&s, context->runner.plan->graph, err);
     s.take = fv_histogram_fill;
     if (status == FV_OK && method != FV_CALIBRATE_MIN_MAX)
         status = show_samples(&s, context, samples, "histograms", err);

@@ -2,6 +2,7 @@
 #include "engine/calibrate.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/float_state.h"
 #include "base/log.h"
@@ -12,7 +13,7 @@
 
 typedef struct album {
     fv_task *task;
-    const char **paths; /* of the photos that can be read */
+    const char **paths; /* of the photos that are of use */
     size_t count;
 } album;
 
@@ -33,6 +34,24 @@ static fv_status load_photo(void *user, size_t index, fv_context *context, fv_er
     return status;
 }
 
+/* A blank photo drives a network far less than a real one, and shows no drift. */
+static fv_status check_photo(const char *path, fv_error *err)
+{
+    enum {
+        RGB_BYTES = 3
+    };
+    fv_image *image;
+    FV_TRY(fv_image_load(path, &image, err));
+    const fv_frame *frame = fv_image_frame(image);
+    const uint8_t *top = frame->planes[0];
+    const size_t row_bytes = (size_t)frame->width * RGB_BYTES;
+    bool is_blank = memcmp(top, top + RGB_BYTES, row_bytes - RGB_BYTES) == 0;
+    for (size_t y = 1; is_blank && y < (size_t)frame->height; y++)
+        is_blank = memcmp(top, top + y * frame->strides[0], row_bytes) == 0;
+    fv_image_destroy(image);
+    return is_blank ? fv_fail(err, FV_ERR_ARGUMENT, "%s is all one colour", path) : FV_OK;
+}
+
 static fv_status open_album(const fv_model *model, fv_task_options options,
                             const fv_calibration *calibration, album *photos, fv_error *err)
 {
@@ -47,18 +66,16 @@ static fv_status open_album(const fv_model *model, fv_task_options options,
         return fv_out_of_memory(err);
     for (size_t i = 0; i < count; i++) {
         fv_log(FV_LOG_PROGRESS, "calibrating: reading photo %zu of %zu", i + 1, count);
-        fv_image *image;
         fv_error problem;
         if (!calibration->photos[i])
             return fv_fail(err, FV_ERR_ARGUMENT, "the path of photo %zu is NULL", i);
-        if (fv_image_load(calibration->photos[i], &image, &problem) == FV_OK)
+        if (check_photo(calibration->photos[i], &problem) == FV_OK)
             photos->paths[photos->count++] = calibration->photos[i];
         else
             fv_log(FV_LOG_WARNING, "left out of the calibration: %s", problem.message);
-        fv_image_destroy(image);
     }
     if (photos->count == 0)
-        return fv_fail(err, FV_ERR_ARGUMENT, "none of the %zu photos can be read", count);
+        return fv_fail(err, FV_ERR_ARGUMENT, "none of the %zu photos can be used", count);
     return FV_OK;
 }
 
