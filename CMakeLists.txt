@@ -28,10 +28,13 @@ if(FOVEA_SANITIZE)
   string(APPEND CMAKE_C_FLAGS " -g1 -fsanitize=${FOVEA_SANITIZE} -fno-sanitize-recover=all")
 endif()
 
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 include(cmake/helpers.cmake)
+find_package(Threads REQUIRED)
+find_package(PkgConfig QUIET)
+if(NOT PKG_CONFIG_FOUND)
+  fovea_lacks(pkg-config)
+endif()
 
 # What `make` builds and `make install` installs.
 add_custom_target(programs)

@@ -3,6 +3,6 @@ file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${to_libraries})
 
-pkg_check_modules(jansson REQUIRED QUIET jansson)
+fovea_find(jansson jansson)
 
 fovea_add_subdirectories(common fovea compat)

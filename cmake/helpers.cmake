@@ -1,3 +1,22 @@
+# Ends the configuration for want of `what`, and names all that is missing, so one more try will do.
+function(fovea_lacks what)
+  set(purposes build video)
+  if(SKBUILD)
+    list(APPEND purposes python)
+  endif()
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/install-packages --print ${purposes}
+    OUTPUT_VARIABLE advice ERROR_VARIABLE advice)
+  message(FATAL_ERROR "Fovea needs ${what}, which was not found.\n${advice}")
+endfunction()
+
+# pkg_check_modules() for a package that the build cannot do without.
+macro(fovea_find prefix package)
+  pkg_check_modules(${prefix} QUIET ${package})
+  if(NOT ${prefix}_FOUND)
+    fovea_lacks(${package})
+  endif()
+endmacro()
+
 # Adds every C file of the current folder to the library.
 function(fovea_sources)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.c)
@@ -7,7 +26,7 @@ endfunction()
 # Links the library with packages that pkg-config knows.
 function(fovea_requires)
   foreach(package ${ARGN})
-    pkg_check_modules(${package} REQUIRED QUIET ${package})
+    fovea_find(${package} ${package})
     set_property(TARGET fovea_core APPEND PROPERTY INCLUDE_DIRECTORIES ${${package}_INCLUDE_DIRS})
     fovea_link(${${package}_LDFLAGS})
   endforeach()
@@ -17,6 +36,9 @@ endfunction()
 # It runs at configure time, as a rule made here could not serve a target of another folder.
 function(fovea_schema name)
   find_program(PROTOC_C protoc-c)
+  if(NOT PROTOC_C)
+    fovea_lacks(protoc-c)
+  endif()
   set(out ${PROJECT_BINARY_DIR}/generated/schemas)
   set(schema ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema})
@@ -25,7 +47,7 @@ function(fovea_schema name)
     execute_process(COMMAND ${PROTOC_C} --c_out=${out} ${name}.proto
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} RESULT_VARIABLE failed)
     if(failed)
-      message(FATAL_ERROR "protoc-c (package protobuf-c-compiler) failed on ${schema}: ${failed}")
+      message(FATAL_ERROR "protoc-c failed on ${schema}: ${failed}")
     endif()
   endif()
   target_sources(fovea_core PRIVATE ${out}/${name}.pb-c.c)

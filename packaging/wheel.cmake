@@ -10,3 +10,8 @@ install(CODE "
     get_filename_component(name \"\${program}\" NAME)
     configure_file(\"${CMAKE_CURRENT_LIST_DIR}/launcher.py\" \"${SKBUILD_SCRIPTS_DIR}/\${name}\" COPYONLY)
   endforeach()" COMPONENT wheel)
+
+# For the message of an import that fails on another machine.
+install(CODE "
+  execute_process(COMMAND \"${CMAKE_CURRENT_LIST_DIR}/needs\" \"\${CMAKE_INSTALL_PREFIX}/fovea\"
+    OUTPUT_FILE \"\${CMAKE_INSTALL_PREFIX}/fovea/needs.txt\")" COMPONENT wheel)

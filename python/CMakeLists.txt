@@ -12,7 +12,10 @@ endforeach()
 
 # The extension keeps to the stable ABI, so the headers of any Python from 3.8 will do.
 if(SKBUILD)
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python COMPONENTS Interpreter Development.Module)
+  if(NOT Python_FOUND)
+    fovea_lacks("Python.h, of the Python that runs pip")
+  endif()
 else()
   pkg_check_modules(Python QUIET python3>=3.8)
 endif()

@@ -167,3 +167,17 @@ def test_each_header_compiles_alone_as_c99_and_cpp11(prefix):
     assert len(all_headers) == len(list(ROOT.glob("include/**/*.h")))
     run("cc", "-x", "c", "-std=c99", *STRICT, "-I", include, *c_headers)
     run("c++", "-x", "c++", "-std=c++11", *STRICT, "-I", include, *all_headers)
+
+
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="needs Debian or Ubuntu")
+def test_a_build_names_all_the_packages_that_it_lacks(tmp_path):
+    """pkg-config is shown no library, and dpkg no package."""
+    (tmp_path / "dpkg-query").symlink_to(shutil.which("false"))
+    bare = {"PKG_CONFIG_LIBDIR": str(tmp_path), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    command = ["cmake", "-G", "Ninja", ROOT]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | bare, capture_output=True, text=True
+    )
+    (advice,) = re.findall("sudo apt-get install (.*)", done.stderr)
+    assert done.returncode != 0
+    assert {"libprotobuf-c-dev", "libpthreadpool-dev", "libgstreamer1.0-dev"} <= {*advice.split()}

@@ -7,7 +7,16 @@
 A `Task` takes images and gives classes, boxes, poses or maps. An `Engine` takes and gives arrays.
 """
 
-from . import _native
+try:
+    from . import _native
+except ImportError as error:
+    from pathlib import Path
+
+    _needs = Path(__file__).with_name("needs.txt")  # which only a wheel has
+    if not _needs.exists():
+        raise
+    raise ImportError(f"{error}\n{_needs.read_text()}") from None
+
 from ._arrays import DeviceArray
 from ._engine import Engine, Outputs
 from ._errors import (

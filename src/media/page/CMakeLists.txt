@@ -1,5 +1,5 @@
 # Of libmicrohttpd only the header is needed here; http.c loads it on first use.
-pkg_check_modules(microhttpd REQUIRED QUIET libmicrohttpd)
+fovea_find(microhttpd libmicrohttpd)
 
 # A target of this folder's own, as only such a one sees the properties of routes.c.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
