@@ -1,4 +1,7 @@
-"""A job for test_python_ray.py, one of whose workers is killed.    usage: ray_job.py FOLDER"""
+"""A job for test_python_ray.py: one actor, or two of which one is killed.
+
+usage: ray_job.py FOLDER [--kill]
+"""
 
 import os
 import signal
@@ -11,6 +14,7 @@ import ray
 import fovea.ray
 
 FOLDER = Path(sys.argv[1])
+ACTORS = 2 if "--kill" in sys.argv else 1
 
 
 class MortalStage(fovea.ray.Stage):
@@ -38,17 +42,18 @@ class MortalStage(fovea.ray.Stage):
         return rows
 
 
-fovea.ray.Stage = MortalStage
+if ACTORS > 1:
+    fovea.ray.Stage = MortalStage
 # Sockets lie in the temporary folder, and their paths must be short.
 with tempfile.TemporaryDirectory(dir="/tmp") as temporary:
     ray.init(
         "local",
-        num_cpus=3,
+        num_cpus=ACTORS + 1,
         include_dashboard=False,
         _temp_dir=temporary,
         object_store_memory=200 << 20,
     )
     os.chdir(FOLDER)
-    rows = fovea.ray.run("net.onnx", "photos", actors=2, batch=16, tune="off")
+    rows = fovea.ray.run("net.onnx", "photos", actors=ACTORS, batch=16, tune="off")
     rows.write_parquet(str(FOLDER / "found"))
     ray.shutdown()

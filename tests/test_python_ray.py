@@ -60,6 +60,12 @@ def test_a_broken_image_becomes_a_row_with_an_error(tmp_path):
     assert rows_of(model, [b"text"], decoder="ssd")[0]["error"]
 
 
+def test_columns_of_the_same_names_are_replaced(tmp_path):
+    stage = stages.Stage(save_classifier(tmp_path / "net.onnx"), **CPU)
+    rows = stage(pa.table({"width": ["wide"], "bytes": [png()]}))
+    assert rows.schema == stages.COLUMNS and rows["width"].to_pylist() == [40]
+
+
 def test_an_image_that_the_network_refuses_spares_its_batch(tmp_path):
     model = save_mirror(tmp_path / "m.onnx", (1, 3, "height", "width"))
     rows = rows_of(model, [png(2, 2), png(20_000, 1), png(2, 2)], resize="pad", multiple=1)
@@ -75,25 +81,26 @@ def test_maps_are_files(tmp_path, kind, load):
     np.testing.assert_array_equal(load(io.BytesIO(row["map"])), expected)
 
 
-def test_a_thousand_images_each_once_with_a_worker_killed(tmp_path):
+def run_on_a_cluster(folder, count, *flags):
+    """Of that many photos and two broken ones, each must give one row, as one process would."""
     if subprocess.run([*ISOLATED, "true"], capture_output=True).returncode != 0:
         pytest.skip("needs a network namespace and iproute2")
-    model = save_classifier(tmp_path / "net.onnx", gain=8)
-    (tmp_path / "photos").mkdir()
-    photos = [tmp_path / f"photos/{i}.{('png', 'JPG')[i % 2]}" for i in range(1000)]
+    model = save_classifier(folder / "net.onnx", gain=8)
+    (folder / "photos").mkdir()
+    photos = [folder / f"photos/{i}.{('png', 'JPG')[i % 2]}" for i in range(count)]
     for i, photo in enumerate(photos):
         save_photo(photo, 20 + i % 7, 16, seed=i)
-    broken = {tmp_path / "photos/cut.png": png()[:50], tmp_path / "photos/empty.jpg": b""}
-    for path, body in (broken | {tmp_path / "photos/notes.txt": b"no image"}).items():
+    broken = {folder / "photos/cut.png": png()[:50], folder / "photos/empty.jpg": b""}
+    for path, body in (broken | {folder / "photos/notes.txt": b"no image"}).items():
         path.write_bytes(body)
 
-    job = [*ISOLATED, sys.executable, ROOT / "tests/ray_job.py", tmp_path]
+    job = [*ISOLATED, sys.executable, ROOT / "tests/ray_job.py", folder, *flags]
     done = subprocess.run(
         job, env=os.environ | RAY_SETTINGS, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr
 
-    rows = parquet.read_table(tmp_path / "found").to_pylist()
+    rows = parquet.read_table(folder / "found").to_pylist()
     assert sorted(row["path"] for row in rows) == sorted(map(str, [*photos, *broken]))
     task = fovea.Task(model, **CPU)
     for row in rows:
@@ -102,7 +109,15 @@ def test_a_thousand_images_each_once_with_a_worker_killed(tmp_path):
             found = {each["class_id"]: each["score"] for each in row["findings"]}
             alone = {each.class_id: each.score for each in task(row["path"])}
             assert found == pytest.approx(alone, abs=1e-5)
+    return rows
 
+
+def test_one_actor_writes_parquet(tmp_path):
+    assert len(run_on_a_cluster(tmp_path, 4)) == 6
+
+
+def test_a_thousand_images_each_once_with_a_worker_killed(tmp_path):
+    rows = run_on_a_cluster(tmp_path, 1000, "--kill")
     notes = [line.split() for line in (tmp_path / "notes.txt").read_text().splitlines()]
     engines = [pid for pid, words in notes if words == "engine"]
     batches = [int(words) for _, words in notes if words != "engine"]
