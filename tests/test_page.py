@@ -338,9 +338,11 @@ def test_clients_that_stop_reading_hold_up_nothing(serve, tmp_path):
     with page.ask("/events") as sleeper, page.ask("/video.mjpeg"), page.ask("/events"):
         feed = events(sleeper)
         before = next(feed)[1]
-        start = page.frames()
+        start, asleep_since = page.frames(), time.monotonic()
         until(lambda: page.frames() > start + 1500)
         assert page.code("/picture.jpg") == 200
+        if time.monotonic() - asleep_since > 25:
+            pytest.skip("this machine is so busy that the page may have cut the idle client")
 
         while (event := next(feed))[0] == "message":
             before = event[1]
