@@ -147,7 +147,7 @@ def as_image(source: Any) -> Image:
 
 def is_one_image(source: object) -> bool:
     """Of what can be iterated over, that which gives bytes or rows in place of images."""
-    shape = getattr(source, "shape", ())
+    shape: Shape = getattr(source, "shape", ())
     is_pixels = len(shape) == 2 or (len(shape) == 3 and shape[2] in _USUAL_FORMATS)
     return is_pixels or isinstance(source, (bytes, bytearray))
 

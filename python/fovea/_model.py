@@ -47,7 +47,7 @@ class Model:
 
     def __init__(
         self,
-        source: Path | bytes,
+        source: Path | bytes | bytearray | memoryview,
         *,
         prototxt: Path | None = None,
         mean_file: Path | None = None,
@@ -106,4 +106,4 @@ class Model:
         return f"<fovea.Model {self.name}: {list(self.inputs)} -> {list(self.outputs)}>"
 
 
-ModelLike = Union[Model, Path, bytes]
+ModelLike = Union[Model, Path, bytes, bytearray, memoryview]
