@@ -399,7 +399,10 @@ CUresult cuStreamSynchronize(CUstream stream)
 }
 
 /* Only the default stream can hold work of the caller's. */
-CUresult cuCtxSynchronize() { return cuStreamSynchronize(nullptr); }
+CUresult cuCtxSynchronize()
+{
+    return cuStreamSynchronize(nullptr);
+}
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
