@@ -80,12 +80,16 @@ struct fv_graph {
     _Atomic int references;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their first argument */
+
 /* The body may remove `node`, but not the one after it. */
 #define FV_EACH_NODE(node, graph)                             \
     for (fv_node *node = (graph)->first, *node##_next = NULL; \
          node && (node##_next = node->next, true); node = node##_next)
 
 #define FV_EACH_USE(use, value) for (const fv_use *use = (value)->uses; use; use = use->next)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* NULL when out of memory. */
 fv_graph *fv_graph_create(void);
