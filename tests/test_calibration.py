@@ -122,6 +122,20 @@ def test_the_reported_drift_is_the_real_one(shop):
     assert shop.error() == pytest.approx(report["drift"], rel=0.5)
 
 
+def test_heads_that_share_a_name_are_measured_apart(fovea, device, tmp_path):
+    def twins(net):
+        x = net.conv(workloads.INPUT, 16, 3)
+        return [net.conv(x, 8, size, act=None, name=f"head{size}") for size in (1, 3)]
+
+    shop = Workshop(fovea, device, tmp_path, twins)
+    model = onnx.load(shop.model)
+    model.graph.node[-1].name = model.graph.node[-2].name = "head"
+    onnx.save(model, shop.model)
+    report = shop.calibrate()
+    assert [head["layers"] for head in report["heads"]] == ["head", "head"]
+    assert (report["kept"], report["integer_layer_count"]) == ([], 2)
+
+
 def test_a_sensitive_layer_is_kept_in_float(fragile):
     report = fragile.calibrate()
     assert [layer["layers"].split(" + ")[0] for layer in report["kept"]] == ["fragile"]

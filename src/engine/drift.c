@@ -17,11 +17,14 @@ typedef struct reading {
     const bool *feeds;
 } reading;
 
-/* The reference adds a head that is new. NULL if there is none, or no memory. */
+/*
+ * Heads that share a name are told apart by their order. The reference adds one that is new. NULL
+ * if there is none, or no memory.
+ */
 static fv_head *find_head(const reading *r, const char *layer)
 {
     fv_head **slot = &r->gauge->heads;
-    while (*slot && strcmp((*slot)->layer, layer) != 0)
+    while (*slot && ((*slot)->is_met || strcmp((*slot)->layer, layer) != 0))
         slot = &(*slot)->next;
     if (!*slot && r->is_reference) {
         const char *copy = fv_arena_strdup(&r->gauge->memory, layer);
@@ -42,15 +45,14 @@ static float pick(const fv_glimpse *seen, const fv_shape *shape, int64_t i, int6
                                fv_view_locate(&seen->view, shape->rank, index));
 }
 
-/* The first number is the count of the rest: two heads may share a name, and not a size. */
 static fv_status keep(const reading *r, fv_head *head, const fv_glimpse *seen,
                       const fv_shape *shape, int64_t count, fv_error *err)
 {
-    float *kept = FV_ARENA_NEW(&r->gauge->memory, float, (size_t)count + 1);
+    float *kept = FV_ARENA_NEW(&r->gauge->memory, float, (size_t)count);
     if (!kept)
         return fv_out_of_memory(err);
     head->reference[r->sample] = kept;
-    *kept++ = (float)count;
+    head->counts[r->sample] = count;
     for (int64_t i = 0; i < count; i++)
         kept[i] = pick(seen, shape, i, count);
     return FV_OK;
@@ -81,20 +83,22 @@ static fv_status read_head(void *user, fv_runner *runner, const fv_node *node, c
     fv_head *head = find_head(r, node->name);
     if (!head)
         return r->is_reference ? fv_out_of_memory(err) : FV_OK;
+    head->is_met = true;
     fv_glimpse seen;
     FV_TRY(fv_runner_peek(runner, result, &seen, err));
     const int64_t count = fv_min(fv_shape_count(&result->shape), MOST_KEPT);
     if (r->is_reference)
         return keep(r, head, &seen, &result->shape, count, err);
-    const float *kept = head->reference[r->sample];
-    if (kept && kept[0] == (float)count)
-        compare(head, kept + 1, &seen, &result->shape, count);
+    if (head->counts[r->sample] == count)
+        compare(head, head->reference[r->sample], &seen, &result->shape, count);
     return FV_OK;
 }
 
 static fv_status read_heads(fv_gauge *gauge, int sample, bool is_reference, fv_error *err)
 {
     fv_runner *runner = &gauge->context->runner;
+    for (fv_head *head = gauge->heads; head; head = head->next)
+        head->is_met = false;
     fv_arena arena = {0};
     reading r = {gauge, sample, is_reference, fv_find_feeders(runner->plan->graph, &arena)};
     const fv_status status =

@@ -14,7 +14,9 @@ enum {
 typedef struct fv_head {
     const char *layer;
     float *reference[FV_DRIFT_SAMPLES]; /* a selection of its results in FP32 */
-    double spread, error;               /* sums of squares, over the last measurement */
+    int64_t counts[FV_DRIFT_SAMPLES];
+    bool is_met;          /* in the run under way */
+    double spread, error; /* sums of squares, over the last measurement */
     struct fv_head *next;
 } fv_head;
 
