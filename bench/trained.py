@@ -1,19 +1,16 @@
-"""Times every trained model of a folder, ONNX, Caffe and UFF, and lists the layers left to the host.
+"""Times every ONNX, Caffe and UFF model under a folder, and lists the layers left to the host.
 
-Exits with 1 if a model fails or has such a layer. tests/ holds the models to their expected outputs.
+Exits with 1 if a model fails or has such a layer. The tests check their outputs.
 """
 
 import argparse
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import onnx
-
-import oracle
-from contestants import last_words
+from contestants import ContestantError, last_words
 from suite import BUILD, DATA
 
 
@@ -29,22 +26,32 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def model_flags(path: Path, free_size: int) -> Iterator[str]:
-    if path.suffix == ".onnx":
-        model = onnx.load(path, load_external_data=False)
-        for name, array in oracle.random_inputs(model, free_size).items():
-            yield f"--shape={name}={'x'.join(map(str, array.shape))}"
+def ask(program: Path, command: str, path: Path, *flags: str) -> Any:
+    words = [str(program), command, str(path), "--json", "--quiet", *flags]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise ContestantError(last_words(done.stderr, done.returncode))
+    return json.loads(done.stdout)
+
+
+def shape_flag(port: dict[str, Any], free_size: int) -> str:
+    """A free batch becomes 1."""
+    sizes = (
+        size if size > 0 else free_size if axis else 1 for axis, size in enumerate(port["shape"])
+    )
+    return f"--shape={port['name']}={'x'.join(map(str, sizes))}"
 
 
 def measure(path: Path, args: argparse.Namespace) -> tuple[str, bool]:
     """The model's cells in the table, and whether all is well."""
-    command = [args.fovea, "bench", path, "--json", "--quiet", *model_flags(path, args.free_size)]
-    command += [f"--device={args.device}", f"--tune={args.tune}"]
-    command += [f"--duration={args.seconds}", f"--warmup={args.seconds / 3}"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        return last_words(done.stderr, done.returncode), False
-    report = json.loads(done.stdout)
+    flags = [f"--device={args.device}", f"--tune={args.tune}"]
+    flags += [f"--duration={args.seconds}", f"--warmup={args.seconds / 3}"]
+    try:
+        inputs = ask(args.fovea, "inspect", path)["inputs"]
+        flags += [shape_flag(port, args.free_size) for port in inputs]
+        report = ask(args.fovea, "bench", path, *flags)
+    except ContestantError as error:
+        return str(error), False
     on_host = ", ".join(report["host_layers"])
     cells = f"{report['precision']:>9} {report['step_count']:>6} {report['median_ms']:>9.3f}"
     return f"{cells}  {on_host or 'none'}", not on_host

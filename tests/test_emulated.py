@@ -10,12 +10,12 @@ from helpers import noise, run, save_classifier, save_graph
 from onnx import helper
 
 import oracle
+import trained
 import workloads
 
-TRAINED = sorted(path.parent.name for path in DATA.glob("models/*/model.onnx"))
-OLDER = [
+TRAINED = [
     str(path.relative_to(DATA))
-    for suffix in ("caffemodel", "uff")
+    for suffix in ("onnx", "caffemodel", "uff")
     for path in sorted(DATA.glob(f"models/*/*.{suffix}"))
 ]
 FLAGS = ["--device=cuda", "--tune=off"]
@@ -58,15 +58,8 @@ def test_a_network_with_branches(fovea, tmp_path, monkeypatch, arch, precision):
 
 @pytest.mark.parametrize("name", TRAINED or ["none"])
 def test_nothing_is_left_to_the_host(fovea, data, name):
-    path = data / "models" / name / "model.onnx"
-    (example,) = oracle.random_inputs(onnx.load(path), free_size=160).values()
-    shape = "x".join(map(str, example.shape))
-    assert plan_of(fovea, path, f"--shape={shape}")["host_layers"] == []
-
-
-@pytest.mark.parametrize("name", OLDER or ["none"])
-def test_nothing_of_caffe_or_uff_is_left_to_the_host(fovea, data, name):
-    assert plan_of(fovea, data / name)["host_layers"] == []
+    (port,) = json.loads(fovea("inspect", data / name, "--json").stdout)["inputs"]
+    assert plan_of(fovea, data / name, trained.shape_flag(port, free_size=160))["host_layers"] == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The layers that end detectors, text readers and flow networks run as kernels, and check indices."""
+"""The layers that end detectors, text readers and flow networks run as kernels."""
 
 import json
 
@@ -138,7 +138,7 @@ def regions(count):
     return [floats(1, 8, 12, 12), boxes, np.float32(np.arange(90) < count)]
 
 
-@pytest.mark.parametrize("count", [1, 6, 75])
+@pytest.mark.parametrize("count", [0, 1, 6, 75])
 def test_heads_after_a_data_dependent_shape(fovea, device, tmp_path, count):
     path, flags = second_stage(tmp_path / "model.onnx"), [f"--device={device}", "--precision=fp32"]
     assert_agrees(fovea, path, regions(count), *flags)

@@ -73,7 +73,7 @@ static bool adapt_to(section *self, fv_value *const *inputs, fv_stream *stream)
     for (int i = 0; i < self->node->input_count; i++) {
         fv_shape shape = inputs[i]->shape;
         if (has_rows(self, i)) {
-            if (shape.rank == 0 || fv_shape_count(&shape) == 0 ||
+            if (shape.rank == 0 || fv_shape_span(&shape, 1, shape.rank) == 0 ||
                 shape.dims[0] != inputs[0]->shape.dims[0] ||
                 inputs[i]->dtype != body_of(self)->inputs[i].port.dtype)
                 return false;
@@ -160,9 +160,26 @@ static fv_status send(const piece *one, int index, const fv_value *input, part w
     return FV_OK;
 }
 
+static fv_status allocate_outputs(const section *self, const fv_plan *plan, int64_t rows,
+                                  fv_value *outputs, fv_error *err)
+{
+    for (int i = 0; i < self->node->output_count && !outputs[i].blob; i++) {
+        const fv_value *result = plan->graph->outputs[i].value;
+        outputs[i] =
+            (fv_value){self->node->outputs[i]->name, .dtype = result->dtype, result->shape};
+        outputs[i].shape.dims[0] = rows;
+        FV_TRY(fv_shape_check(&outputs[i].shape, err));
+        FV_TRY(fv_value_allocate(&outputs[i], err));
+    }
+    return FV_OK;
+}
+
 static fv_status run_piece(const section *self, piece *one, fv_value *const *inputs,
                            fv_value *outputs, part where, fv_error *err)
 {
+    FV_TRY(allocate_outputs(self, one->runner.plan, inputs[0]->shape.dims[0], outputs, err));
+    if (where.count == 0)
+        return FV_OK;
     fv_stream *stream = one->runner.stream;
     for (int i = 0; i < self->node->input_count; i++)
         if (has_rows(self, i))
@@ -170,13 +187,6 @@ static fv_status run_piece(const section *self, piece *one, fv_value *const *inp
     FV_TRY(fv_runner_launch(&one->runner, err));
     for (int i = 0; i < self->node->output_count; i++) {
         const fv_value *result = one->runner.plan->graph->outputs[i].value;
-        if (!outputs[i].blob) {
-            outputs[i] =
-                (fv_value){self->node->outputs[i]->name, .dtype = result->dtype, result->shape};
-            outputs[i].shape.dims[0] = inputs[0]->shape.dims[0];
-            FV_TRY(fv_shape_check(&outputs[i].shape, err));
-            FV_TRY(fv_value_allocate(&outputs[i], err));
-        }
         const size_t size = row_bytes(result);
         FV_TRY(stream->ops->copy(
             stream, FV_TO_HOST, (char *)outputs[i].data + (size_t)where.first * size,
@@ -191,7 +201,8 @@ static fv_status run_pieces(section *self, const fv_runner *parent, fv_value *co
     /* Idle rows cost a CPU as much as any, and a GPU less than another launch. */
     const int64_t total = inputs[0]->shape.dims[0],
                   slack = parent->stream->device->is_host ? 2 : GROWTH;
-    for (part where = {0}; where.first < total && !self->is_unfit; where.first += where.count) {
+    part where = {0};
+    do { /* even no rows need a plan, for the outputs' shapes */
         const int64_t left = total - where.first;
         piece *one = self->pieces;
         for (where.rows = 1; one + 1 < self->pieces + SIZES && left * slack > where.rows * GROWTH;
@@ -202,7 +213,8 @@ static fv_status run_pieces(section *self, const fv_runner *parent, fv_value *co
             FV_TRY(plan_piece(self, one, where.rows, parent, err));
         if (one->runner.plan)
             FV_TRY(run_piece(self, one, inputs, outputs, where, err));
-    }
+        where.first += where.count;
+    } while (where.first < total && !self->is_unfit);
     return parent->stream->ops->wait(parent->stream, err);
 }
 

@@ -44,7 +44,7 @@ static fv_status call_user(const fv_node *node, bool to_run, fv_error *err)
     fv_error said = {.message = "failed"};
     fv_status status = (to_run ? own->run : own->shape)(&call, &said);
     if (status != FV_OK)
-        fv_error_set(err, status, "%s: %.*s", own->name, (int)sizeof said.message, said.message);
+        fv_error_set(err, status, "%.*s", (int)sizeof said.message, said.message);
     else if (!to_run)
         status = take_shapes(node, outputs, err);
     free(inputs);

@@ -108,7 +108,7 @@ TEST(a_user_operator_can_fail_or_be_wrong)
 {
     fv_model *model;
     assert_fails(load_with((fv_operator){0, "Relu", NULL, object, object}, &model, &err),
-                 FV_ERR_SHAPE, "y (User): Relu: rank 1 will not do");
+                 FV_ERR_SHAPE, "y (Relu): rank 1 will not do");
     assert_fails(load_with((fv_operator){0, "Relu", NULL, object}, &model, &err), FV_ERR_ARGUMENT,
                  "lacks");
     assert_ok(load_with((fv_operator){0, "Relu", "elsewhere", object, object}, &model, &err));
