@@ -106,6 +106,7 @@ def test_outputs_outlive_later_runs_and_the_engine(model):
     engine.close()
     del engine
     gc.collect()
+    assert gap.flags.owndata
     gap += 1
     np.testing.assert_array_equal(gap, 2 * a + 1)
 

@@ -14,7 +14,7 @@ from ._errors import DeviceError, ShapeError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ._native import Copy, Handle, Place, Shape, Tensor
+    from ._native import Handle, Place, Shape, Tensor
     from ._runner import Opened
 
 # By fv_dtype.
@@ -47,11 +47,6 @@ def code_of(dtype: np.dtype[Any]) -> int:
         return _CODES[dtype]
     except KeyError:
         raise ShapeError(f"Fovea takes no arrays of {dtype}") from None
-
-
-def from_copy(copy: Copy) -> NDArray[Any]:
-    elements, code, shape = copy
-    return np.ndarray(shape, DTYPES[code], elements)
 
 
 def _is_torch(array: object) -> bool:

@@ -90,9 +90,9 @@ class Engine(Runner):
         if named:
             arrays = self._in_order(arrays, named)
         with opened.lock:
-            copies = _native.run_arrays(opened.context, arrays, np.ndarray, len(names))
+            copies = _native.run_arrays(opened.context, arrays, len(names))
         if copies is not None:
-            outputs = Outputs(map(_arrays.from_copy, copies))
+            outputs = Outputs(copies)
         elif len(arrays) == 1 and (tensor := _arrays.take_plain_torch(arrays[0], opened)):
             with opened.lock:
                 snapshot, places = _native.run_on_device(opened.context, [tensor])

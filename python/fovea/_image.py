@@ -114,7 +114,7 @@ class Image:
 
     def numpy(self) -> NDArray[np.uint8]:
         """A copy of the pixels as RGB, or as RGBA if they have an alpha."""
-        return _arrays.from_copy(_native.copy_pixels(self._handle))
+        return _native.copy_pixels(self._handle)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NewType, TypeAlias
 
+from numpy.typing import NDArray
+
 # Owns an object of the library.
 Handle = NewType("Handle", object)
 
@@ -11,8 +13,6 @@ Shape: TypeAlias = tuple[int, ...]
 Tensor: TypeAlias = tuple[int, int, bool, Shape]
 # Address on the device, fv_dtype, shape.
 Place: TypeAlias = tuple[int, int, Shape]
-# Elements, fv_dtype, shape.
-Copy: TypeAlias = tuple[bytearray, int, Shape]
 # Device, threads, fv_precision, fv_tuning, FP32 layers, float layers.
 EngineTuple: TypeAlias = tuple[bytes, int, int, int, tuple[bytes, ...], tuple[bytes, ...]]
 # fv_task_kind, a description file, and keys and values in turn.
@@ -46,8 +46,8 @@ def save_engine(engine: Handle, description: bytes | None, path: bytes, /) -> No
 def engine_bytes(engine: Handle, description: bytes | None, /) -> bytes: ...
 def create_context(engine: Handle, /) -> Handle: ...
 def run_arrays(
-    context: Handle, arrays: tuple[object, ...], ndarray: type, output_count: int, /
-) -> list[Copy] | None: ...  # None unless all are plain NumPy arrays
+    context: Handle, arrays: tuple[object, ...], output_count: int, /
+) -> list[NDArray[Any]] | None: ...  # None unless all are plain NumPy arrays
 def run_on_device(context: Handle, inputs: list[Tensor], /) -> tuple[Handle, list[Place]]: ...
 
 # images.c
@@ -57,7 +57,7 @@ def wrap_pixels(
     address: int, on_device: bool, format: int, width: int, height: int, row_stride: int, /
 ) -> Handle: ...
 def image_size(image: Handle, /) -> tuple[int, int]: ...
-def copy_pixels(image: Handle, /) -> Copy: ...
+def copy_pixels(image: Handle, /) -> NDArray[Any]: ...
 def save_image(image: Handle, path: bytes, /) -> None: ...
 def encode_image(image: Handle, type: str, /) -> bytes: ...
 
@@ -75,7 +75,7 @@ def run_rgb_array(
     task: Handle, array_or_tensor: object, /
 ) -> Handle | None: ...  # None if it is not plain
 def result_findings(result: Handle, /) -> list[FindingTuple]: ...
-def result_map(result: Handle, /) -> Copy | None: ...
+def result_map(result: Handle, /) -> NDArray[Any] | None: ...
 def result_json(result: Handle, source: bytes | None, frame: int, /) -> str: ...
 def draw_result(result: Handle, image: Handle, /) -> Handle: ...
 

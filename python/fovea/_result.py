@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Sequence, overload
 
 import numpy as np
 
-from . import _arrays, _native
+from . import _native
 from ._errors import ArgumentError
 from ._image import Image, as_image
 from ._values import Path
@@ -129,8 +129,7 @@ class Result(Sequence[Finding]):
     def map(self) -> NDArray[Any] | None:
         """At the image's size: uint8 class ids, float32 depths, or a uint8 matte."""
         if self._map is None and self._handle is not None:
-            copy = _native.result_map(self._handle)
-            self._map = None if copy is None else _arrays.from_copy(copy)
+            self._map = _native.result_map(self._handle)
         return self._map
 
     def to_dict(self) -> dict[str, Any]:

@@ -12,13 +12,23 @@ typedef struct numpy_interface {
 /* C order, aligned, and in the host's byte order. */
 #define NUMPY_PLAIN 0x301
 
+static PyObject *ndarray, *interface_name, *dtypes[FV_U64 + 1];
+
+bool import_numpy(void)
+{
+    PyObject *numpy = PyImport_ImportModule("numpy");
+    ndarray = numpy ? PyObject_GetAttrString(numpy, "ndarray") : NULL;
+    for (fv_dtype dtype = FV_F32; dtype <= FV_U64 && !PyErr_Occurred(); dtype++)
+        if (fv_dtype_size(dtype) > 0)
+            dtypes[dtype] = PyObject_CallMethod(numpy, "dtype", "s", fv_dtype_name(dtype));
+    Py_XDECREF(numpy);
+    return !PyErr_Occurred() && (interface_name = PyUnicode_InternFromString("__array_struct__"));
+}
+
 /* Several times faster than any of the ways that NumPy offers in Python. Yields a capsule. */
 static PyObject *open_numpy(PyObject *array, const numpy_interface **out)
 {
-    static PyObject *name;
-    if (!name && !(name = PyUnicode_InternFromString("__array_struct__")))
-        return NULL;
-    PyObject *capsule = PyObject_GetAttr(array, name);
+    PyObject *capsule = PyObject_GetAttr(array, interface_name);
     *out = capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;
     return capsule;
 }
@@ -47,9 +57,11 @@ static fv_dtype dtype_of(const numpy_interface *interface)
 
 bool view_plain_array(PyObject *array, fv_tensor *out)
 {
+    *out = (fv_tensor){FV_DTYPE_NONE};
+    if ((PyObject *)Py_TYPE(array) != ndarray)
+        return false;
     const numpy_interface *interface = NULL;
     PyObject *capsule = open_numpy(array, &interface);
-    *out = (fv_tensor){FV_DTYPE_NONE};
     if (!interface) {
         PyErr_Clear();
     } else if ((interface->flags & NUMPY_PLAIN) == NUMPY_PLAIN && interface->rank <= FV_MAX_RANK) {
@@ -59,6 +71,36 @@ bool view_plain_array(PyObject *array, fv_tensor *out)
     }
     Py_XDECREF(capsule);
     return out->dtype != FV_DTYPE_NONE;
+}
+
+static void copy_bytes(void *to, const void *from, size_t size)
+{
+    /* A shorter copy is done before another thread could have taken the GIL. */
+    const size_t long_copy = 1 << 20;
+    PyThreadState *state = size >= long_copy ? PyEval_SaveThread() : NULL;
+    if (size > 0)
+        memcpy(to, from, size);
+    if (state)
+        PyEval_RestoreThread(state);
+}
+
+/* NumPy allocates it, and asks for huge pages for a large one, which spares most page faults. */
+PyObject *copy_tensor(const fv_tensor *tensor)
+{
+    size_t size = fv_dtype_size(tensor->dtype);
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        size *= (size_t)tensor->shape.dims[axis];
+    PyObject *array =
+        PyObject_CallFunction(ndarray, "NO", make_integers(tensor->shape.dims, tensor->shape.rank),
+                              dtypes[tensor->dtype]);
+    const numpy_interface *interface = NULL;
+    PyObject *capsule = array ? open_numpy(array, &interface) : NULL;
+    if (interface)
+        copy_bytes(interface->data, tensor->data, size);
+    else
+        Py_CLEAR(array);
+    Py_XDECREF(capsule);
+    return array;
 }
 
 #define DLPACK_NAME "dltensor"

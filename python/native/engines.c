@@ -167,18 +167,16 @@ static fv_status run_to_host(fv_context *context, fv_tensor *tensors, size_t inp
 METHOD(run_arrays)
 {
     fv_context *context;
-    PyObject *arrays, *array_type;
+    PyObject *arrays;
     Py_ssize_t output_count;
-    if (!PyArg_ParseTuple(args, "O&O!On", HANDLE(context, &context), &PyTuple_Type, &arrays,
-                          &array_type, &output_count))
+    if (!PyArg_ParseTuple(args, "O&O!n", HANDLE(context, &context), &PyTuple_Type, &arrays,
+                          &output_count))
         return NULL;
     const Py_ssize_t count = PyTuple_Size(arrays);
     SCRATCH fv_tensor *tensors = allocate((size_t)(count + output_count), sizeof *tensors);
-    for (Py_ssize_t i = 0; tensors && i < count; i++) {
-        PyObject *array = PyTuple_GetItem(arrays, i);
-        if ((PyObject *)Py_TYPE(array) != array_type || !view_plain_array(array, &tensors[i]))
+    for (Py_ssize_t i = 0; tensors && i < count; i++)
+        if (!view_plain_array(PyTuple_GetItem(arrays, i), &tensors[i]))
             return Py_BuildValue("");
-    }
     if (!tensors || !CALL(run_to_host(context, tensors, (size_t)count, (size_t)output_count, &err)))
         return NULL;
 

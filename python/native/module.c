@@ -19,7 +19,7 @@ PyObject *PyInit__native(void)
 {
     PyMethodDef *const parts[] = {engine_methods, image_methods,       task_methods, media_methods,
                                   array_methods,  calibration_methods, NULL};
-    PyObject *module = PyModule_Create(&definition);
+    PyObject *module = import_numpy() ? PyModule_Create(&definition) : NULL;
     bool ok = module && PyModule_AddStringConstant(module, "version", fv_version()) == 0;
     for (PyMethodDef *const *part = parts; ok && *part; part++)
         ok = PyModule_AddFunctions(module, *part) == 0;

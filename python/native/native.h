@@ -97,16 +97,18 @@ PyObject *take_text(char *text);
 /* The same for bytes. */
 PyObject *take_bytes(void *bytes, size_t size);
 PyObject *make_integers(const int64_t *values, int count);
-/* (bytearray, dtype, shape), with a copy of a host tensor's elements. */
-PyObject *copy_tensor(const fv_tensor *tensor);
 
 /* Appends `item`, which it takes over. If either is NULL it drops both, and yields NULL. */
 PyObject *with_item(PyObject *list, PyObject *item);
 
 /* arrays.c */
 
-/* Of a NumPy array. False, with no exception, unless the library can take it as it is. */
+/* Call once, before the rest. */
+bool import_numpy(void);
+/* False, with no exception, unless it is a NumPy array that the library can take as it is. */
 bool view_plain_array(PyObject *array, fv_tensor *out);
+/* A NumPy array with a copy of a host tensor's elements. */
+PyObject *copy_tensor(const fv_tensor *tensor);
 
 /* engines.c */
 

@@ -96,24 +96,3 @@ PyObject *make_integers(const int64_t *values, int count)
     }
     return tuple;
 }
-
-PyObject *copy_tensor(const fv_tensor *tensor)
-{
-    /* A shorter copy is done before another thread could have taken the GIL. */
-    const size_t long_copy = 1 << 20;
-    size_t size = fv_dtype_size(tensor->dtype);
-    for (int axis = 0; axis < tensor->shape.rank; axis++)
-        size *= (size_t)tensor->shape.dims[axis];
-    PyObject *bytes = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)size);
-    if (!bytes)
-        return NULL;
-
-    char *to = PyByteArray_AsString(bytes);
-    PyThreadState *state = size >= long_copy ? PyEval_SaveThread() : NULL;
-    if (size > 0)
-        memcpy(to, tensor->data, size);
-    if (state)
-        PyEval_RestoreThread(state);
-    return Py_BuildValue("NiN", bytes, tensor->dtype,
-                         make_integers(tensor->shape.dims, tensor->shape.rank));
-}
