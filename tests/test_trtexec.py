@@ -227,7 +227,9 @@ def test_int8_from_a_calibration_cache(trtexec, fovea, tmp_path, flag):
     result = trtexec("--onnx=model.onnx", flag, "--calib=table", "--saveEngine=x.fovea", *BRIEF)
     assert "+INT8" in result.stdout
     assert "mean nothing" not in result.stderr
-    assert "IntegerConv" in fovea("inspect", tmp_path / "x.fovea", "--plan", "--precision=int8").stdout
+    assert (
+        "IntegerConv" in fovea("inspect", tmp_path / "x.fovea", "--plan", "--precision=int8").stdout
+    )
     fovea("verify", tmp_path / "x.fovea")
 
 
