@@ -86,6 +86,9 @@ FV_API fv_status fv_image_save_with_quality(const fv_image *image, const char *p
 FV_API fv_status fv_image_encode(const fv_image *image, const char *type, void **bytes,
                                  size_t *size, fv_error *err);
 
+/** The RGB of each level in "inferno", "magma", "plasma", "viridis", "turbo" or "grey". */
+FV_API fv_status fv_colormap_get(const char *name, uint8_t colours[256][3], fv_error *err);
+
 /** A typeface at one size. One thread at a time may use it. */
 typedef struct fv_font fv_font;
 

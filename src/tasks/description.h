@@ -9,6 +9,7 @@
 
 #include "fovea/task.h"
 #include "graph/model.h"
+#include "image/colormaps.h"
 
 #define FV_DESCRIPTION_VERSION 1
 
@@ -54,15 +55,6 @@ typedef enum fv_tracking {
     FV_TRACK_BYTETRACK,
     FV_TRACK_IOU,
 } fv_tracking;
-
-typedef enum fv_colormap {
-    FV_COLORMAP_INFERNO,
-    FV_COLORMAP_MAGMA,
-    FV_COLORMAP_PLASMA,
-    FV_COLORMAP_VIRIDIS,
-    FV_COLORMAP_TURBO,
-    FV_COLORMAP_GREY,
-} fv_colormap;
 
 typedef struct fv_numbers {
     int count; /* 0 if the key is not set */

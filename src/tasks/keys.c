@@ -64,7 +64,7 @@ const fv_key fv_keys[] = {
     {KEY(clip_start, CHOICE), CHOICES("repeat", "zeros")},
 
     {KEY(opacity, REAL), FRACTION},
-    {KEY(colormap, CHOICE), CHOICES("inferno", "magma", "plasma", "viridis", "turbo", "grey")},
+    {KEY(colormap, CHOICE), CHOICES(FV_COLORMAP_NAMES)},
     {KEY(invert, SWITCH), "true or false"},
     {KEY(background, TEXT), "a colour or an image file"},
     {0},

@@ -18,6 +18,4 @@ fv_colour fv_paint_of(const fv_recipe *recipe, int value);
 /* The same for every value. */
 void fv_mask_palette(const fv_recipe *recipe, uint8_t palette[256][4]);
 
-void fv_colormap_table(fv_colormap colormap, uint8_t table[256][3]);
-
 #endif
