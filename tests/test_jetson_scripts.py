@@ -193,9 +193,10 @@ def test_photos_in_and_out(photos):
     for i, (frame, pixels) in enumerate(zip(frames, photos, strict=True)):
         assert np.array_equal(frame, pixels[..., ::-1])
         assert np.array_equal(read(f"out/{i:02}.png"), pixels)
-    for use in (source.Capture, lambda: output.Render(frames[0])):
-        with pytest.raises(Exception, match="is closed"):
-            use()
+    with pytest.raises(Exception, match="is closed"):
+        output.Render(frames[1])
+    assert not source.IsStreaming() and np.array_equal(source.Capture(), photos[0])
+    source.Close()
     source.Open()
     assert source.IsStreaming() and np.array_equal(source.Capture(), photos[0])
 

@@ -60,7 +60,7 @@ def test_allocation():
     assert utils.cudaMallocMapped(like=image).shape == image.shape
     assert cudaImage(3, 2).format == "rgb8"
 
-    memory = cudaAllocMapped(40)
+    memory = cudaAllocMapped(80 / 2)  # scripts of 2019 count on Python 2's division
     assert type(memory) is utils.cudaMemory and memory.stream is memory.event is None
     memory.stream, memory.event = 1, 2
     assert (memory.size, memory.stream, memory.event) == (40, 1, 2)

@@ -35,7 +35,7 @@ def _allocate(
     if isinstance(like, cudaImage):
         return cudaImage(width, height, format, timestamp, mapped, like=like)
     if not (width or height):
-        return cudaMemory(size if like is None else require_memory(like).size, mapped)
+        return cudaMemory(int(size) if like is None else require_memory(like).size, mapped)
     if not format:
         raise Exception("jetson.utils -- an image needs a format beside its width and height")
     return cudaImage(width, height, format, timestamp, mapped)

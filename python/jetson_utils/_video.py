@@ -179,7 +179,11 @@ class videoSource(_Stream):
     def Capture(
         self, format: str = "rgb8", timeout: float = 1000, stream: Optional[int] = 0
     ) -> Optional[cudaImage]:
-        """The next frame, or None if `timeout` ms pass first. It raises past the last frame."""
+        """
+        The next frame, or None if `timeout` ms pass first. It raises past the last frame, and
+        starts anew after Close().
+        """
+        super().Open()
         return self._capture(format, timeout, may_end=False)
 
     def _capture(self, format: str, timeout: float, may_end: bool) -> Optional[cudaImage]:
