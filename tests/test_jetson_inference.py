@@ -374,3 +374,30 @@ for is_child in (False, True):
 """
     printed = run_script(tmp_path, source)
     assert printed.count("make one in each worker") == 1 and printed.count("found ") == 2
+
+
+@pytest.mark.parametrize("made", ["nothing", "image", "network"])
+def test_a_worker_forked_after_the_parent_made(tmp_path, made):
+    source = """
+import multiprocessing, sys, jetson_inference, jetson_utils
+def load():
+    return jetson_inference.imageNet(model="net.onnx", precision="FP32")
+def work():
+    net = load()
+    print("result", net.GetDevice(), *net.Classify(image or jetson_utils.loadImage("in.png")))
+image = jetson_utils.loadImage("in.png") if sys.argv[1] == "image" else None
+kept = load() if sys.argv[1] == "network" else None
+worker = multiprocessing.get_context("fork").Process(target=work)
+worker.start()
+worker.join()
+sys.exit(worker.exitcode)
+"""
+    model = maths.save_classifier(tmp_path / "net.onnx")
+    Image.fromarray(photo()).save(tmp_path / "in.png")
+    printed = run_script(tmp_path, source, made)
+    device, best, confidence = printed.split("result")[1].split()
+    (scores,) = maths.run(model, photo(), **maths.IMAGENET)
+    assert int(best) == scores.argmax()
+    assert float(confidence) == pytest.approx(scores.max(), abs=1e-5)
+    assert device == ("cuda:0" if has_gpu() and made == "nothing" else "cpu")
+    assert ("use spawn" in printed) == (has_gpu() and made != "nothing")

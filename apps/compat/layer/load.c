@@ -9,6 +9,7 @@
 #include "args.h"
 #include "common/ports.h"
 #include "common/report.h"
+#include "compat/picture/gpu.h"
 #include "flag_table.h"
 #include "fovea/report.h"
 #include "log.h"
@@ -311,6 +312,9 @@ static void state_outputs(loader *self, const char *decoder)
 static fv_status open_task(loader *self, const fvc_args *args, fv_error *err)
 {
     fvc_net *net = self->net;
+    if (strcmp(self->device, "cpu") != 0 && gpu_is_lost_to_fork())
+        log_line(FVC_LOG_WARNING, "this process cannot use the GPU, as its parent did before the "
+                                  "fork; fork before the first image or network, or use spawn");
     const fv_status status = fv_task_create(net->model, &self->options, &net->task, err);
     if (status != FV_ERR_DEVICE || !may_fall_back(args))
         return status;

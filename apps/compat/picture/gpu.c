@@ -6,6 +6,7 @@
 
 enum {
     CU_OUT_OF_MEMORY = 2,
+    CU_NOT_INITIALIZED = 3,
     CU_POINTER_MEMORY_TYPE = 2,
     CU_POINTER_DEVICE_ADDRESS = 3,
     CU_POINTER_IS_MANAGED = 8,
@@ -13,7 +14,7 @@ enum {
 };
 
 gpu_driver gpu;
-static atomic_bool is_started;
+static atomic_bool is_started, is_the_parents;
 
 #ifdef KERNEL_PATH
 
@@ -36,14 +37,23 @@ static bool load_driver(void)
 /* The driver does not survive a fork. */
 static void forget_gpu(void)
 {
+    if (is_started)
+        is_the_parents = true;
     is_started = false;
+}
+
+static bool init_driver(void)
+{
+    const int result = gpu.cuInit(0);
+    is_the_parents = result == CU_NOT_INITIALIZED; /* other code started it before a fork */
+    return result == 0;
 }
 
 /* A GPU that cannot be used is not reported here: a network that asks for it says why. */
 static void start(void)
 {
     void *module = NULL;
-    is_started = load_driver() && gpu.cuInit(0) == 0 &&
+    is_started = load_driver() && init_driver() &&
                  gpu.cuDevicePrimaryCtxRetain(&gpu.context, 0) == 0 &&
                  GPU_RESULT(cuModuleLoadData(&module, picture_fatbin)) == 0 &&
                  GPU_RESULT(cuModuleGetFunction(&gpu.kernel, module, "run_job")) == 0;
@@ -68,6 +78,11 @@ bool fvc_has_gpu(void)
 bool gpu_is_started(void)
 {
     return is_started;
+}
+
+bool gpu_is_lost_to_fork(void)
+{
+    return !fvc_has_gpu() && is_the_parents;
 }
 
 void gpu_enter(void)

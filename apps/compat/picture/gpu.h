@@ -57,6 +57,9 @@ extern gpu_driver gpu;
 /* As fvc_has_gpu(), but it starts nothing. */
 bool gpu_is_started(void);
 
+/* Whether a parent started the driver and then forked this process. It tries the driver. */
+bool gpu_is_lost_to_fork(void);
+
 void gpu_enter(void);
 int gpu_leave(int result);
 fv_status gpu_check(int result, const char *action, fv_error *err);
