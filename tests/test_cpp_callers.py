@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import test_packages
 from conftest import ROOT
-from program_helpers import EXACT, assert_same_boxes, assert_same_picture, read
+from program_helpers import EXACT, assert_same_boxes, assert_same_picture, read, save_boxes
 from test_packages import run
 
 pytestmark = test_packages.pytestmark
@@ -59,6 +59,16 @@ def test_detectnet_h(built, pixels):
     assert_same_boxes(numbers(printed, "found"), expected)
     assert (read("out.png") != pixels).any() and "Timing Report" in printed
     assert "--output-cvg" in run(built / "caller", "--help")
+
+
+def test_the_forms_of_2019(built, pixels):
+    model = maths.save_classifier(Path("networks/mine/net.onnx"))
+    entry = {"googlenet": {"dir": "mine", "model": "net.onnx"}}
+    Path("networks/models.json").write_text(json.dumps({"classification": entry}))
+    ssd = save_boxes("ssd.onnx", [[2, 0.75, 0.25, 0, 1, 0.5], [1, 0.5625, 0, 0, 1, 1]])
+    printed = run(built / "caller", "recognise", f"--model={ssd}", "in.png")
+    assert numbers(printed, "best") == maths.run(model, pixels, **maths.IMAGENET)[0].argmax()
+    assert numbers(printed, "found").tolist() == [[2, 50, 60]]
 
 
 def test_segnet_h(built, pixels):

@@ -56,8 +56,21 @@ public:
     static detectNet *Create(const char *network = "ssd-mobilenet-v2",
                              float threshold = DETECTNET_DEFAULT_THRESHOLD)
     {
-        std::unique_ptr<detectNet> made(Create(commandLine().Add("network", network)));
-        return made && made->set("threshold", threshold) ? made.release() : nullptr;
+        return Create(commandLine().Add("network", network).Add("threshold", threshold));
+    }
+
+    /** `prototxt` and `meanPixel` are for a Caffe model. */
+    static detectNet *Create(const char *prototxt, const char *model, float meanPixel,
+                             const char *labels = nullptr,
+                             float threshold = DETECTNET_DEFAULT_THRESHOLD,
+                             const char *input = nullptr, const char *coverage = nullptr,
+                             const char *boxes = nullptr)
+    {
+        commandLine line = filesOf(prototxt, model, labels, input);
+        if (meanPixel != 0)
+            line.Add("mean-pixel", meanPixel);
+        return Create(
+            line.Add("threshold", threshold).Add("output-cvg", coverage).Add("output-bbox", boxes));
     }
 
     explicit detectNet(fvc_net *created) : tensorNet(created) {}

@@ -10,6 +10,9 @@ class imageNet : public tensorNet
 public:
     typedef std::vector<std::pair<uint32_t, float>> Classifications;
 
+    /** How older versions of my-recognition name their network. */
+    static constexpr const char *GOOGLENET = "googlenet";
+
     static const char *Usage() { return fvc::usage<FVC_FLAGS_IMAGENET>(); }
 
     static imageNet *Create(const commandLine &cmdLine)
@@ -19,7 +22,7 @@ public:
 
     static imageNet *Create(int argc, char **argv) { return Create(commandLine(argc, argv)); }
 
-    static imageNet *Create(const char *network = "googlenet")
+    static imageNet *Create(const char *network = GOOGLENET)
     {
         return Create(commandLine().Add("network", network));
     }

@@ -3,7 +3,9 @@
 
 #include <cfloat>
 #include <climits>
+#include <limits>
 #include <memory>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -39,6 +41,15 @@ public:
         if (value)
             AddArg(std::string("--") + name + "=" + value);
         return *this;
+    }
+
+    commandLine &Add(const char *name, float value)
+    {
+        std::ostringstream text;
+        text.imbue(std::locale::classic());
+        text.precision(std::numeric_limits<float>::max_digits10);
+        text << value;
+        return Add(name, text.str().c_str());
     }
 
     bool GetFlag(const char *name) const { return fvc_args_has(Args(), name); }

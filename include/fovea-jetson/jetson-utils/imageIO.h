@@ -3,8 +3,7 @@
 
 #include "imageFormat.h"
 
-/** The image comes at its own size, whatever `*width` and `*height` held. CUDA_FREE_HOST() frees
- * it. */
+/** The size is the file's, whatever `*width` and `*height` held. Free with CUDA_FREE_HOST(). */
 template <typename Pixel> bool loadImage(const char *path, Pixel **out, int *width, int *height)
 {
     fvc_picture picture;
@@ -13,6 +12,15 @@ template <typename Pixel> bool loadImage(const char *path, Pixel **out, int *wid
     *out = static_cast<Pixel *>(picture.data);
     *width = picture.width;
     *height = picture.height;
+    return true;
+}
+
+/** The form of 2019. The host and the GPU get the same address. */
+inline bool loadImageRGBA(const char *path, float4 **host, float4 **gpu, int *width, int *height)
+{
+    if (!loadImage(path, host, width, height))
+        return false;
+    *gpu = *host;
     return true;
 }
 
