@@ -114,18 +114,33 @@ def test_typed_segnet_on_a_custom_model(program, pixels):
 
 def test_typed_detectnet_console_on_a_digits_model(pixels):
     text = detectnet_on_alexnet()
-    tensors = save_caffe(text, bgr_input(pixels, 163, 131), "snapshot_iter_500.caffemodel")
+    net = Net(text, {"data": bgr_input(pixels, 163, 131)})
+    # Made-up weights alone give boxes of no size. These are about a cell wide, so some touch.
+    corners, biases = F([0, 0, 15, 9]), [*net.weights.values()][-1][-1]
+    biases += corners
+    coverage, edges = net.tensors["coverage"][0], net.tensors["bboxes"][0] + corners[:, None, None]
+    Path("deploy.prototxt").write_text(text)
+    net.save(Path("snapshot_iter_500.caffemodel"))
     flags = "--prototxt=deploy.prototxt --model=snapshot_iter_500.caffemodel --input_blob=data"
     flags += " --output_cvg=coverage --output_bbox=bboxes"
     printed = call("detectnet-console", "in.png", "out.jpg", *flags.split())
 
-    cells = maths.grid_candidates(
-        tensors["coverage"], tensors["bboxes"], (163, 131), (200, 120), False
-    )
+    cells = list(maths.grid_candidates(coverage, edges, (163, 131), (200, 120), False))
     expected = maths.cluster(cells, 200, 120, overlap=None)
-    assert len(expected) > 3
+    assert 3 < len(expected) < len(cells)
     assert_same_boxes(detections(printed), expected)
-    assert read("out.jpg").shape == pixels.shape
+
+    # The boxes are as NumPy fills them, and the captions add white.
+    call("detectnet-console", "in.png", "boxes.png", *flags.split(), "--overlay=box")
+    assert_same_picture("boxes.png", maths.fill_boxes(pixels, expected))
+    assert (read("boxes.png") != pixels).any(2).mean() > 0.1
+    call("detectnet-console", "in.png", "all.png", *flags.split())
+    captions = read("all.png").astype(int) - read("boxes.png")
+    assert captions.min() == 0 < captions.max()
+    # The JPEG is no further from that than Pillow's of the same quality.
+    Image.open("all.png").save("peer.jpg", quality=95)
+    ours, peers = (abs(read(f) - F(read("all.png"))).mean() for f in ("out.jpg", "peer.jpg"))
+    assert ours <= 1.05 * peers
 
 
 @pytest.mark.parametrize("is_tao", [False, True])
