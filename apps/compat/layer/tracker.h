@@ -1,6 +1,9 @@
 /*
  * The original's IOU tracker, with its states and its adjustable rules. Unlike there, a track that
  * has no ID yet claims its detection, so an object starts one track and not four.
+ *
+ * A task's "iou" tracker cannot stand in: it sees boxes before they are clustered here, and has
+ * neither those states nor those rules.
  */
 #ifndef COMPAT_TRACKER_H
 #define COMPAT_TRACKER_H

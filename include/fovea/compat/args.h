@@ -1,4 +1,4 @@
-/* The command lines of jetson-inference. */
+/* The command lines of jetson-inference. Private; see net.h. */
 #ifndef FOVEA_COMPAT_ARGS_H
 #define FOVEA_COMPAT_ARGS_H
 

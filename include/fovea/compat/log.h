@@ -1,4 +1,4 @@
-/* The log of jetson-utils. */
+/* The log of jetson-utils. Private; see net.h. */
 #ifndef FOVEA_COMPAT_LOG_H
 #define FOVEA_COMPAT_LOG_H
 

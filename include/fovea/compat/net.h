@@ -1,9 +1,9 @@
 /*
  * The networks of jetson-inference, with its maths; docs/jetson-inference.md has their flags.
  *
- * The headers of this folder are those of libfovea-compat, which lies over Fovea's own API. The
- * drop-in programs, C++ headers and Python modules call it; new code is better served by
- * fovea/fovea.h. Unlike there, `err` is never NULL.
+ * The headers of this folder, and libfovea-compat, are private to the drop-in programs, C++ headers
+ * and Python modules. They are installed only because those need them, and may change in any
+ * release; other code uses fovea/fovea.h. Unlike there, `err` is never NULL.
  */
 #ifndef FOVEA_COMPAT_NET_H
 #define FOVEA_COMPAT_NET_H

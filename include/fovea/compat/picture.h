@@ -1,6 +1,6 @@
 /*
  * The images of jetson-utils: packed rows of values from 0 to 255, in memory that the host, the GPU
- * or both can address. C99 and C++11 can include this.
+ * or both can address. Private; see net.h.
  *
  * An operation runs where its output lies, on the GPU if it can, and is complete when it returns.
  * `stream` is a CUstream or NULL, whose earlier work comes first. Maths is float32, and stores to

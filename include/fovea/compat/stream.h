@@ -1,4 +1,4 @@
-/* videoSource and videoOutput: photos, videos, cameras, network streams and windows. */
+/* videoSource and videoOutput, for files, cameras, streams and windows. Private; see net.h. */
 #ifndef FOVEA_COMPAT_STREAM_H
 #define FOVEA_COMPAT_STREAM_H
 
