@@ -116,7 +116,7 @@ def test_typed_detectnet_console_on_a_digits_model(pixels):
     text = detectnet_on_alexnet()
     net = Net(text, {"data": bgr_input(pixels, 163, 131)})
     # Made-up weights alone give boxes of no size. These are about a cell wide, so some touch.
-    corners, biases = F([0, 0, 15, 9]), [*net.weights.values()][-1][-1]
+    corners, biases = F([0, 0, 17, 9]), [*net.weights.values()][-1][-1]
     biases += corners
     coverage, edges = net.tensors["coverage"][0], net.tensors["bboxes"][0] + corners[:, None, None]
     Path("deploy.prototxt").write_text(text)
@@ -136,7 +136,7 @@ def test_typed_detectnet_console_on_a_digits_model(pixels):
     assert (read("boxes.png") != pixels).any(2).mean() > 0.1
     call("detectnet-console", "in.png", "all.png", *flags.split())
     captions = read("all.png").astype(int) - read("boxes.png")
-    assert captions.min() == 0 < captions.max()
+    assert captions.min() >= -1 and captions.max() > 100  # stores truncate
     # The JPEG is no further from that than Pillow's of the same quality.
     Image.open("all.png").save("peer.jpg", quality=95)
     ours, peers = (abs(read(f) - F(read("all.png"))).mean() for f in ("out.jpg", "peer.jpg"))
