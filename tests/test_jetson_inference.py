@@ -7,14 +7,15 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import jetson_inference as inference
 import jetson_maths as maths
 import numpy as np
 import pytest
 from conftest import has_gpu
-from jetson_utils import cudaAllocMapped, cudaFromNumpy, cudaImage, cudaMalloc, cudaMemcpy
 from PIL import Image
 from task_helpers import softmax
+
+import jetson_inference as inference
+from jetson_utils import cudaAllocMapped, cudaFromNumpy, cudaImage, cudaMalloc, cudaMemcpy
 
 EXACT = {"precision": "FP32"}
 SSD_BLOBS = {"input_blob": "input_0", "output_cvg": "scores", "output_bbox": "boxes"}

@@ -12,12 +12,13 @@ import sys
 import time
 
 import jetson_maths as maths
-import jetson_utils as utils
 import numpy as np
 import pytest
 from conftest import BUILD
 from PIL import Image, ImageGrab
 from task_helpers import save_photo
+
+import jetson_utils as utils
 
 EXACT = "--precision=FP32"
 

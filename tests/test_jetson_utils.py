@@ -5,12 +5,13 @@ import gc
 import subprocess
 import sys
 
-import jetson_utils as utils
 import numpy as np
 import pytest
 from jetson_maths import blend, stretch
-from jetson_utils import cudaAllocMapped, cudaFromNumpy, cudaImage, cudaToNumpy
 from PIL import Image
+
+import jetson_utils as utils
+from jetson_utils import cudaAllocMapped, cudaFromNumpy, cudaImage, cudaToNumpy
 
 PACKED = [order + depth for order in ("rgb", "rgba", "bgr", "bgra") for depth in ("8", "32f")]
 

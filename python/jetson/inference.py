@@ -1,7 +1,6 @@
 """The earlier name of jetson_inference."""
 
-from jetson_inference import *  # noqa: F403
-
 from jetson import utils  # noqa: F401 (scripts use it without importing it)
+from jetson_inference import *  # noqa: F403
 
 print("warning:  jetson.inference is a deprecated name; import jetson_inference instead")
