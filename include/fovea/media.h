@@ -190,7 +190,7 @@ typedef void fv_problem_fn(void *user, int stream, const fv_error *problem);
 /** Zero it, then set `size` to its sizeof. Passing NULL means all defaults. */
 typedef struct fv_pipeline_options {
     size_t size;
-    int batch;      /**< the most frames in one run; by default one for each stream of a task */
+    int batch;      /**< the most frames in one run; docs/video.md has the default */
     double wait_ms; /**< the longest that a frame waits for its batch to fill (10) */
     int workers;    /**< batches under way on each device; by default 1 on the CPU, 3 on a GPU */
     fv_deliver_fn *deliver;

@@ -9,8 +9,7 @@ enum {
 
 typedef struct worker {
     fv_crew *crew;
-    /* A context that changes its batch size has to record its launches anew, so each has its own.
-     */
+    /* One for each size of batch, as a context that changes it records its launches anew. */
     fv_task *tasks[SIZE_CLASSES];
     fv_description description; /* the crew's, as it was when the batch was gathered */
     bool is_warm;

@@ -128,9 +128,11 @@ static fv_status plan_crew(fv_pipeline *self, int index, fv_error *err)
 {
     const fv_pipeline_options *options = &self->options;
     fv_crew *crew = &self->crews[index];
-    crew->batch = (int)fv_min(options->batch ? options->batch : crew->lane_count, FV_LIMIT_BATCH);
     const int workers =
         options->workers ? options->workers : default_workers(crew->task->recipe->device);
+    /* A stream with a memory is in one batch at a time, so each worker needs streams of its own. */
+    const int64_t usual = fv_div_up(crew->lane_count, crew->has_memory ? workers : 1);
+    crew->batch = (int)fv_min(options->batch ? options->batch : usual, FV_LIMIT_BATCH);
     crew->lanes = FV_ARENA_NEW(&self->arena, fv_lane *, (size_t)crew->lane_count);
     crew->workers = FV_ARENA_NEW(&self->arena, fv_thread, (size_t)workers);
     if (!crew->lanes || !crew->workers)

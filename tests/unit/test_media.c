@@ -272,6 +272,23 @@ TEST(a_frame_of_each_stream_makes_one_batch)
     dismantle(&self);
 }
 
+TEST(streams_with_a_history_are_shared_out_among_the_workers)
+{
+    rig self;
+    build(&self, 4, "0.5", (fv_pipeline_options){.wait_ms = 1e9, .workers = 2});
+    for (int stream = 0; stream < 4; stream++)
+        push(self.sources[stream], stream, 0);
+    assert_ok(fv_pipeline_start(self.pipeline, &err));
+    fv_pipeline_stop(self.pipeline);
+    assert_ok(fv_pipeline_wait(self.pipeline, FV_FOREVER, &err));
+    fv_stream_stats stats = {sizeof stats};
+    for (int stream = 0; stream < 4; stream++) {
+        assert_true(fv_pipeline_get_stats(self.pipeline, stream, &stats));
+        assert_true(stats.batch == 2 && stats.frames == 1);
+    }
+    dismantle(&self);
+}
+
 TEST(a_silent_source_and_a_stuck_sink_hold_up_no_other)
 {
     rig self;
@@ -334,6 +351,7 @@ int main(void)
         cmocka_unit_test(a_slow_reader_gets_the_newest_frame),
         cmocka_unit_test(workers_keep_each_streams_order_and_history),
         cmocka_unit_test(a_frame_of_each_stream_makes_one_batch),
+        cmocka_unit_test(streams_with_a_history_are_shared_out_among_the_workers),
         cmocka_unit_test(a_silent_source_and_a_stuck_sink_hold_up_no_other),
         cmocka_unit_test(a_failure_stops_every_stream_and_frees_every_frame),
         cmocka_unit_test(a_threshold_holds_from_the_next_batch),
