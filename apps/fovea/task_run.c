@@ -13,6 +13,8 @@
 #include "task_flags.h"
 
 #define FEEDBACK_SECONDS 0.1
+/* `timeout` sends its signal twice: to the program, and then to its process group. */
+#define ECHO_SECONDS 0.2
 
 typedef struct job {
     const task_request *request;
@@ -82,20 +84,25 @@ static void note_problem(void *user, int place, const fv_error *problem)
     pthread_mutex_unlock(&self->report_lock);
 }
 
-static volatile sig_atomic_t is_interrupted;
+static _Atomic double interrupted_at; /* or 0 */
 
+/* The first signal lets the outputs be finished, and a later one ends the program at once. */
 static void interrupt(int number)
 {
-    (void)number;
-    is_interrupted = true;
+    const double now = clock_seconds();
+    if (interrupted_at == 0) {
+        interrupted_at = now;
+    } else if (now > interrupted_at + ECHO_SECONDS) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
 }
 
-/* The first signal lets the outputs be finished, and a second ends the program at once. */
 static void catch_signals(void)
 {
-    const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &once, NULL);
-    sigaction(SIGTERM, &once, NULL);
+    const struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
 }
 
 static fv_status assemble(job *self, fv_error *err)
@@ -133,7 +140,7 @@ static fv_status run_pipeline(job *self, fv_error *err)
     TRY(fv_pipeline_start(self->pipeline, err));
     fv_status status;
     while ((status = fv_pipeline_wait(self->pipeline, FEEDBACK_SECONDS, err)) == FV_ERR_TIMEOUT) {
-        if (is_interrupted)
+        if (interrupted_at > 0)
             fv_pipeline_stop(self->pipeline);
         show_progress(self->pipeline, self->is_plain ? "photos" : "frames",
                       clock_seconds() - start);
