@@ -29,8 +29,9 @@ def free_port() -> int:
 
 
 def resident_mb(process: subprocess.Popen[str]) -> float:
+    """Without the pages of files, whose eviction would hide growth."""
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("VmRSS:")[1].split()[0]) / 1024
+    return int(status.split("RssAnon:")[1].split()[0]) / 1024
 
 
 def watch(process: subprocess.Popen[str], seconds: float) -> list[tuple[float, float, int]]:

@@ -154,6 +154,20 @@ def test_a_recording_plays_after_a_signal(meter, tmp_path, how):
         assert (status, len(frames)) == (0, len(recorder.lines))
 
 
+def test_a_second_signal_of_any_kind_ends_a_run_that_is_stuck(meter, tmp_path):
+    """Nothing reads the pipe, which is smaller than a frame."""
+    os.mkfifo(tmp_path / "a.mkv")
+    with (
+        (tmp_path / "a.mkv").open("r+b", buffering=0),
+        Running(*meter, "test://", "--codec", "raw", "-o", tmp_path / "a.mkv") as run,
+    ):
+        run.take(1)
+        run.process.send_signal(signal.SIGINT)
+        with pytest.raises(subprocess.TimeoutExpired):
+            run.process.wait(1)
+        assert run.stop(signal.SIGTERM) == -signal.SIGTERM
+
+
 def test_a_fast_camera_drops_frames_and_counts_them(fovea, meter):
     """The results go to a small pipe that is read slowly."""
     command = [fovea.path, *map(str, (*meter, "test://", *SMALL, "--framerate", 200, *QUICK))]
@@ -169,6 +183,41 @@ def test_a_fast_camera_drops_frames_and_counts_them(fovea, meter):
     assert numbers == sorted(set(numbers))
     assert f" {len(numbers)} frames in".encode() in log
     assert f" {numbers[-1] + 1 - len(numbers)} dropped".encode() in log
+
+
+def test_a_decoder_that_falls_behind_skips_to_a_keyframe(meter, tmp_path):
+    """It has to enlarge 1,000 frames a second. The source's queue is too long to drop any."""
+    flags = ("-g", 10, "-bf", 0, "-x264-params", "repeat-headers=1")
+    clip = save_clip(tmp_path / "a.mp4", greys(30), *flags, rate=1000)
+    uri = f"rtp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
+    send = ["ffmpeg", "-v", "error", "-re", "-stream_loop", "-1", "-i", clip]
+    send += ["-c", "copy", "-f", "rtp", uri]
+    slow = ("--input-codec", "h264", "--width", 3840, "--height", 2160, "--num-buffers", 1000)
+    with (
+        Running(*meter, uri, *slow) as viewer,
+        subprocess.Popen(send, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as sender,
+    ):
+        try:
+            while viewer.take(1)[0]["frame"] < len(viewer.lines):
+                assert len(viewer.lines) < 1000, "no frame was skipped"
+        finally:
+            sender.kill()
+        assert viewer.stop() == 0
+    assert not viewer.said("trying again")
+
+
+@pytest.mark.slow
+def test_a_pause_is_no_outage_and_leaves_no_backlog(meter):
+    """It lasts longer than a camera may be silent."""
+    with Running(*meter, "test://", *SMALL, "--num-buffers", 1000) as run:
+        run.take(3)
+        run.process.send_signal(signal.SIGSTOP)
+        time.sleep(5.5)
+        run.process.send_signal(signal.SIGCONT)
+        while run.take(1)[0]["time"] < run.lines[2]["time"] + 6:
+            pass
+    assert np.diff([line["time"] for line in run.lines]).max() > 5
+    assert not run.said("trying again")
 
 
 def test_a_file_ends_while_a_camera_is_away(meter, tmp_path):

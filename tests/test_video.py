@@ -101,14 +101,28 @@ def test_a_width_that_is_no_multiple_of_four(fovea, tmp_path, width, name):
         ("-vf", "scale=out_color_matrix=bt601", "-colorspace", "smpte170m"),
         ("-pix_fmt", "yuvj420p", "-colorspace", "smpte170m"),
         ("-pix_fmt", "yuv444p10le", "-colorspace", "smpte170m"),
+        ("-pix_fmt", "yuvj420p"),
+        ("-s", "64x720"),
     ],
-    ids=["709", "601", "full", "10-bit"],
+    ids=["709", "601", "full", "10-bit", "full-unnamed", "tall-unnamed"],
 )
 def test_colours_follow_the_files_own_matrix(fovea, tmp_path, meter, flags):
     colour = (220, 120, 30)
     save_clip(tmp_path / "a.mp4", np.broadcast_to(colour, (1, 48, 64, 3)), "-qp", 1, *flags)
-    (line,) = results(fovea, *meter, tmp_path / "a.mp4")
+    (line,) = results(fovea, *meter, "a.mp4", "--input-save", "b.webm", cwd=tmp_path)
     np.testing.assert_allclose(colour_of(line), colour, atol=3)
+    np.testing.assert_allclose(read_clip(tmp_path / "b.webm")[0, 9, 9], colour, atol=5)
+
+
+def test_grey_video_keeps_its_range_and_gets_no_tint(fovea, tmp_path, meter):
+    save_clip(tmp_path / "a.mkv", greys(2), "-pix_fmt", "gray", "-c:v", "ffv1")
+    found = [colour_of(line) for line in results(fovea, *meter, tmp_path / "a.mkv")]
+    np.testing.assert_allclose(found, greys(2)[:, 0, 0], atol=3)
+
+
+def test_times_start_at_the_first_frame(fovea, tmp_path, meter):
+    lines = results(fovea, *meter, save_clip(tmp_path / "a.ts", greys(3), "-bf", 2))
+    np.testing.assert_allclose([line["time"] for line in lines], [0, 0.1, 0.2], atol=1e-6)
 
 
 @pytest.mark.slow

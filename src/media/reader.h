@@ -15,7 +15,7 @@ struct fv_reader {
      */
     fv_status (*read)(fv_reader *reader, fv_sample *out, fv_error *err);
     void (*close)(fv_reader *reader);
-    fv_source_state state; /* but for `name` and `dropped` */
+    fv_source_state state; /* but for `name`; `dropped` counts only the reader's own */
 };
 
 /* `uri` outlives the reader. `options` is from fv_stream_options_read(), for this call only. */

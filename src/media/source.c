@@ -29,7 +29,7 @@ struct fv_source {
     int buffers;
     double patience;
     fv_source_state state;
-    int64_t pushed;
+    int64_t pushed, dropped; /* into the queue and from it */
     bool has_started, has_ended;
 };
 
@@ -88,7 +88,7 @@ static bool put(fv_source *self, fv_parcel *parcel)
     pthread_mutex_lock(&self->lock);
     for (const double now = fv_now(); !self->has_ended && must_drop_oldest(self, now);) {
         fv_parcels_append(&dropped, fv_parcels_take(&self->queue));
-        self->state.dropped++;
+        self->dropped++;
     }
     while (self->queue.count >= self->buffers && !self->has_ended)
         pthread_cond_wait(&self->changed, &self->lock);
@@ -125,9 +125,7 @@ static fv_parcel *new_parcel(const fv_source *self)
 static bool follow_reader(fv_source *self)
 {
     pthread_mutex_lock(&self->lock);
-    const int64_t dropped = self->state.dropped;
     self->state = self->reader->state;
-    self->state.dropped = dropped;
     const bool is_open = !self->has_ended;
     pthread_mutex_unlock(&self->lock);
     return is_open;
@@ -396,6 +394,7 @@ void fv_source_get_state(fv_source *source, fv_source_state *out)
 {
     pthread_mutex_lock(&source->lock);
     fv_source_state state = source->state;
+    state.dropped += source->dropped;
     pthread_mutex_unlock(&source->lock);
     state.name = source->uri.name;
     fv_options_write(&state, sizeof state, out);

@@ -66,6 +66,41 @@ static void note_missing(GstElement *decoder, GstPad *pad, GstCaps *caps, fv_dec
     g_mutex_unlock(&self->lock);
 }
 
+/*
+ * A stream that names no matrix is BT.601, as in FFmpeg and OpenCV. GStreamer would guess from its
+ * size, and forget that it has the full range, as the video of many cameras does.
+ */
+static GstPadProbeReturn complete_colours(GstPad *pad, GstPadProbeInfo *info, gpointer user)
+{
+    (void)pad, (void)user;
+    GstEvent *event = info->data;
+    if (event->type != GST_EVENT_CAPS)
+        return GST_PAD_PROBE_OK;
+    GstCaps *given = NULL;
+    gst_event_parse_caps(event, &given);
+    GstVideoInfo video;
+    if (!gst_video_info_from_caps(&video, given) || GST_VIDEO_INFO_IS_RGB(&video))
+        return GST_PAD_PROBE_OK;
+
+    GstVideoColorimetry colours = {0};
+    const char *stated = gst_structure_get_string(gst_caps_get_structure(given, 0), "colorimetry");
+    if (stated)
+        gst_video_colorimetry_from_string(&colours, stated);
+    /* Any matrix fits grey, and videoconvert changes the range only along with the matrix. */
+    if (GST_VIDEO_INFO_IS_GRAY(&video))
+        colours.matrix = GST_VIDEO_COLOR_MATRIX_FCC;
+    else if (!colours.matrix)
+        colours.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
+    if (!colours.range)
+        colours.range = video.colorimetry.range;
+    g_autofree char *complete = gst_video_colorimetry_to_string(&colours);
+    g_autoptr(GstCaps) caps = gst_caps_copy(given);
+    gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, complete, NULL);
+    info->data = gst_event_new_caps(caps);
+    gst_event_unref(event);
+    return GST_PAD_PROBE_OK;
+}
+
 static void link_video(fv_decoding *self, GstPad *pad, const GstCaps *caps)
 {
     fv_chain chain = {GST_BIN(self->pipeline)};
@@ -78,6 +113,8 @@ static void link_video(fv_decoding *self, GstPad *pad, const GstCaps *caps)
         gst_element_sync_state_with_parent(bridge);
     }
     g_autoptr(GstPad) inlet = gst_element_get_static_pad(bridge ? bridge : self->converter, "sink");
+    if (!bridge)
+        gst_pad_add_probe(inlet, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, complete_colours, NULL, NULL);
     gst_pad_link(pad, inlet);
 }
 
@@ -105,26 +142,33 @@ static void check_tracks(GstElement *decoder, fv_decoding *self)
         GST_ELEMENT_ERROR(decoder, STREAM, WRONG_TYPE, ("it holds no video"), (NULL));
 }
 
-static void link_late_pad(GstElement *source, GstPad *pad, GstElement *decoder)
+static void link_late_pad(GstElement *source, GstPad *pad, GstElement *next)
 {
     (void)source;
-    g_autoptr(GstPad) inlet = gst_element_get_static_pad(decoder, "sink");
+    g_autoptr(GstPad) inlet = gst_element_get_static_pad(next, "sink");
     gst_pad_link(pad, inlet);
 }
 
-static void add_decoder(fv_decoding *self, fv_chain *chain)
+static void add_backlog(fv_decoding *self, fv_chain *chain)
 {
     /* An RTSP source gets its pads only once it has connected. */
     GstElement *source = chain->last;
     const bool has_late_pads = source && source->numsrcpads == 0;
     if (has_late_pads)
         chain->last = NULL;
+    fv_chain_backlog(chain, &self->backlog);
+    if (has_late_pads && self->backlog.queue)
+        g_signal_connect(source, "pad-added", G_CALLBACK(link_late_pad), self->backlog.queue);
+}
+
+static void add_decoder(fv_decoding *self, fv_chain *chain)
+{
     GstElement *decoder = fv_chain_add(chain, "decodebin", NULL, NULL);
     chain->last = NULL;
     if (!decoder)
         return;
-    if (has_late_pads)
-        g_signal_connect(source, "pad-added", G_CALLBACK(link_late_pad), decoder);
+    if (self->backlog.queue)
+        fv_backlog_guard(&self->backlog, decoder);
     if (self->audit)
         g_signal_connect(decoder, "element-added", G_CALLBACK(watch_demuxer), self->audit);
     g_signal_connect(decoder, "autoplug-continue", G_CALLBACK(is_worth_decoding), NULL);
@@ -143,6 +187,8 @@ fv_status fv_decoding_build(fv_decoding *self, const fv_uri *uri, const fv_strea
     g_mutex_init(&self->lock);
     fv_chain chain = {GST_BIN(self->pipeline)};
     fv_chain_input(&chain, uri, options, attempt);
+    if (uri->kind == FV_URI_NETWORK)
+        add_backlog(self, &chain);
     add_decoder(self, &chain);
 
     /* Each of these passes frames through untouched unless it has work to do. */

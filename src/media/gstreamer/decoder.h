@@ -2,6 +2,7 @@
 #ifndef FV_MEDIA_GSTREAMER_DECODER_H
 #define FV_MEDIA_GSTREAMER_DECODER_H
 
+#include "backlog.h"
 #include "damage.h"
 
 typedef struct fv_decoding {
@@ -9,7 +10,8 @@ typedef struct fv_decoding {
     GstElement *converter;
     GstAppSink *outlet;
     const char *coder;
-    fv_audit *audit; /* NULL for a live source */
+    fv_audit *audit;           /* NULL for a live source */
+    fv_packet_backlog backlog; /* of a network source */
 
     GMutex lock; /* GStreamer's threads write what follows */
     bool has_video;

@@ -57,8 +57,7 @@ void fv_chain_inlet(fv_chain *chain, fv_inlet *inlet, const fv_stream_options *o
     inlet->width = options->width;
     inlet->height = options->height;
     inlet->transposes = strstr(flip, "clockwise") || strstr(flip, "diagonal");
-    inlet->is_encoded = options->codec;
-    inlet->is_jpeg = g_strcmp0(options->codec, "mjpeg") == 0;
+    inlet->codec = options->codec ? fv_codec_named(options->codec) : NULL;
     inlet->rate = options->rate > 0 ? options->rate : DEFAULT_RATE;
     /* MPEG-2 knows only a few rates. The frames keep their own times all the same. */
     if (g_strcmp0(options->codec, "mpeg2") == 0)
@@ -67,6 +66,8 @@ void fv_chain_inlet(fv_chain *chain, fv_inlet *inlet, const fv_stream_options *o
 
     inlet->source = (GstAppSrc *)fv_chain_add(chain, "appsrc", "format", GST_FORMAT_TIME, "is-live",
                                               is_live, "do-timestamp", is_live, NULL);
+    fv_chain_add(chain, "videoconvert", NULL, NULL);
+    inlet->detour = fv_chain_add(chain, "capsfilter", NULL, NULL);
     fv_chain_add(chain, "videoconvert", NULL, NULL);
     fv_chain_flip(chain, options->flip);
     fv_chain_add(chain, "videoscale", "add-borders", !options->width || !options->height, NULL);
@@ -83,27 +84,44 @@ void fv_inlet_size(const fv_inlet *inlet, const fv_frame *frame, int *width, int
                                           : own_width;
     const double down = inlet->height ? inlet->height : across / shape;
     /* Encoders of 4:2:0 take no odd side, and none below a macroblock. */
-    const int multiple = inlet->is_encoded ? 2 : 1, least = inlet->is_encoded ? 16 : 1;
+    const int multiple = inlet->codec ? 2 : 1, least = inlet->codec ? 16 : 1;
     *width = GST_ROUND_UP_N((int)CLAMP(across + 0.5, least, G_MAXINT16), multiple);
     *height = GST_ROUND_UP_N((int)CLAMP(down + 0.5, least, G_MAXINT16), multiple);
 }
 
-/* The first frame sets the size for good, as neither a file nor most players can follow a change.
- */
-static void settle_size(fv_inlet *inlet, const fv_frame *frame)
+/* What players assume of a codec at this height, in case they do not read its tags. */
+static const char *usual_colours(const fv_codec *codec, int height)
+{
+    if (strcmp(codec->name, "mjpeg") == 0)
+        return "1:4:0:0"; /* BT.601 with the full range */
+    return height > 576 && strcmp(codec->name, "vp8") != 0 ? "bt709" : "bt601";
+}
+
+/* From YUV or grey, videoconvert changes the range only along with the matrix, or by way of RGB. */
+static void plan_detour(fv_inlet *inlet, const GstVideoInfo *from, const char *colours)
+{
+    GstVideoColorimetry to = {0};
+    gst_video_colorimetry_from_string(&to, colours);
+    g_autoptr(GstCaps) rgb = gst_caps_from_string("video/x-raw,format=RGB");
+    if (from->colorimetry.range != to.range && !GST_VIDEO_INFO_IS_RGB(from))
+        g_object_set(inlet->detour, "caps", rgb, NULL);
+}
+
+/* The first frame sets the size for good: neither a file nor most players can follow a change. */
+static void settle(fv_inlet *inlet, const fv_frame *frame, const GstVideoInfo *info)
 {
     int width = 0, height = 0;
     fv_inlet_size(inlet, frame, &width, &height);
     g_autoptr(GstCaps) caps =
         gst_caps_new_simple("video/x-raw", "pixel-aspect-ratio", GST_TYPE_FRACTION, 1, 1, NULL);
     fv_caps_set_size(caps, width, height);
-    /* What every player takes, where an encoder would pick 4:4:4 for RGB. */
-    if (inlet->is_encoded)
+    if (inlet->codec) {
+        const char *colours = usual_colours(inlet->codec, height);
+        plan_detour(inlet, info, colours);
+        /* What every player takes, where an encoder would pick 4:4:4 for RGB. */
         gst_caps_set_simple(caps, "format", G_TYPE_STRING, "I420", "colorimetry", G_TYPE_STRING,
-                            inlet->is_jpeg ? "1:4:0:0"
-                            : height > 576 ? "bt709"
-                                           : "bt601",
-                            NULL);
+                            colours, NULL);
+    }
     g_object_set(inlet->size_filter, "caps", caps, NULL);
 }
 
@@ -117,7 +135,7 @@ void fv_inlet_push(fv_inlet *inlet, const fv_frame *frame, GstClockTime time)
 {
     GstVideoInfo info = video_info_of(frame, inlet->rate);
     if (!inlet->info.width)
-        settle_size(inlet, frame);
+        settle(inlet, frame, &info);
     if (!gst_video_info_is_equal(&info, &inlet->info)) {
         g_autoptr(GstCaps) caps = gst_video_info_to_caps(&info);
         gst_app_src_set_caps(inlet->source, caps);

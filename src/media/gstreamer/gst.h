@@ -87,10 +87,11 @@ void fv_chain_input(fv_chain *chain, const fv_uri *uri, const fv_stream_options 
 /* Frames on their way into a pipeline. */
 typedef struct fv_inlet {
     GstAppSrc *source;
-    GstElement *size_filter;
-    GstVideoInfo info; /* of the last frame */
-    int width, height; /* that the options ask for */
-    bool transposes, is_encoded, is_jpeg;
+    GstElement *detour, *size_filter;
+    GstVideoInfo info;     /* of the last frame */
+    int width, height;     /* that the options ask for */
+    const fv_codec *codec; /* or NULL */
+    bool transposes;
     double rate;
 } fv_inlet;
 

@@ -6,6 +6,8 @@
 
 #include "gst.h"
 
+#define MOST_LATENESS (200 * GST_MSECOND)
+
 typedef struct mode {
     int width, height, rate[2];
 } mode;
@@ -111,11 +113,33 @@ static void add_csi(fv_chain *chain, const fv_uri *uri, const fv_stream_options 
     fv_chain_filter(chain, gst_caps_new_empty_simple("video/x-raw"));
 }
 
+/* A pattern that was held up would make up for every frame. A camera goes on from the present. */
+static GstPadProbeReturn keep_to_clock(GstPad *pad, GstPadProbeInfo *info, gpointer pattern)
+{
+    (void)pad;
+    g_autoptr(GstClock) clock = gst_element_get_clock(pattern);
+    const GstBuffer *frame = info->data;
+    if (!clock)
+        return GST_PAD_PROBE_OK;
+    const GstClockTimeDiff late =
+        GST_CLOCK_DIFF(gst_element_get_base_time(pattern) + frame->pts, gst_clock_get_time(clock));
+    if (late > (GstClockTimeDiff)MOST_LATENESS) {
+        gint64 offset = 0;
+        g_object_get(pattern, "timestamp-offset", &offset, NULL);
+        g_object_set(pattern, "timestamp-offset", offset + late, NULL);
+    }
+    return GST_PAD_PROBE_OK;
+}
+
 static void add_pattern(fv_chain *chain, const fv_uri *uri, const fv_stream_options *options)
 {
     GstElement *pattern =
         fv_chain_add(chain, "videotestsrc", "is-live", TRUE, "horizontal-speed", 4, NULL);
-    if (pattern && *uri->path) {
+    if (!pattern)
+        return;
+    gst_pad_add_probe(GST_BASE_SRC_PAD(pattern), GST_PAD_PROBE_TYPE_BUFFER, keep_to_clock, pattern,
+                      NULL);
+    if (*uri->path) {
         const GParamSpec *choices =
             g_object_class_find_property(G_OBJECT_GET_CLASS(pattern), "pattern");
         const GEnumValue *chosen =
@@ -155,8 +179,7 @@ static void add_rtsp(fv_chain *chain, const fv_uri *uri, const fv_stream_options
                      "timeout", timeout_us, "tcp-timeout", timeout_us, NULL);
     if (!source)
         return;
-    /* TCP loses no packets and passes firewalls. Every other try allows UDP, for cameras without.
-     */
+    /* TCP loses nothing and passes firewalls. Every other try allows UDP, for cameras without. */
     if (attempt % 2 == 0)
         gst_util_set_object_arg(G_OBJECT(source), "protocols", "tcp");
     g_auto(GStrv) login = g_strsplit(uri->login, ":", 2);

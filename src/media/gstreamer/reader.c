@@ -8,8 +8,7 @@
 #define POLL_TIME (50 * GST_MSECOND)
 #define LEAST_STEP_SECONDS 0.001
 #define RETRY_SECONDS 1.0
-#define SILENCE_SECONDS 5.0 /* after which a live source counts as lost */
-#define MOST_LAG_SECONDS 5.0
+#define SILENCE_SECONDS 5.0      /* after which a live source counts as lost */
 #define FIRST_FRAME_SECONDS 15.0 /* which includes the wait for a keyframe */
 
 typedef struct video {
@@ -24,9 +23,8 @@ typedef struct video {
     int passes_left; /* negative for ever */
     double origin;   /* what is added to the pipeline's times */
     double last_time, began;
-    double least_lag, lag; /* of a live source's frames behind our clock, in this pass */
-    fv_error failure;      /* of this pipeline, if its status is set */
-    bool is_hopeless;      /* trying again would not help */
+    fv_error failure; /* of this pipeline, if its status is set */
+    bool is_hopeless; /* trying again would not help */
 
     int attempts; /* that failed since the last frame */
     double due;   /* when the next is made */
@@ -81,7 +79,6 @@ static fv_status build(video *self, fv_error *err)
 {
     self->failure.status = FV_OK;
     self->frames_in_pass = 0;
-    self->lag = self->least_lag = 0;
     self->is_playing = false;
     return fv_decoding_build(&self->decoding, self->uri, &self->options, self->attempts, err);
 }
@@ -121,7 +118,7 @@ static double period_of(const video *self)
     return 1 / (self->reader.state.rate > 0 ? self->reader.state.rate : 30);
 }
 
-/* A file's own time, and later passes follow on. A live source's starts at 0 and spans its gaps. */
+/* From the first frame. A file's later passes follow on, and a live source's span its gaps. */
 static double time_of(video *self, GstSample *sample)
 {
     const GstClockTime stamp = gst_segment_to_stream_time(
@@ -132,14 +129,10 @@ static double time_of(video *self, GstSample *sample)
     if (!GST_CLOCK_TIME_IS_VALID(stamp))
         return next;
     const double time = (double)stamp / GST_SECOND;
-    if (!is_live(self)) {
-        if (self->frames && !self->frames_in_pass)
-            self->origin = next - time;
-        return self->origin + time;
-    }
     if (!self->frames_in_pass)
-        self->origin = (self->frames ? fmax(next, fv_now() - self->began) : 0) - time;
-    /* GStreamer's guess at the camera's clock can step back. */
+        self->origin =
+            (is_live(self) && self->frames ? fmax(next, fv_now() - self->began) : next) - time;
+    /* GStreamer's guess at a camera's clock can step back, and an AVI's last time can repeat. */
     return self->frames ? fmax(self->origin + time, self->last_time + LEAST_STEP_SECONDS) : 0;
 }
 
@@ -175,9 +168,8 @@ static fv_status accept_frame(video *self, GstSample *sample, fv_sample *out, fv
         fv_audit_frame(self->decoding.audit, buffer, GST_VIDEO_INFO_IS_INTERLACED(&info));
     out->has_time = true;
     out->time = self->last_time = time_of(self, sample);
-    self->lag = fv_now() - out->time;
-    self->least_lag = self->frames_in_pass ? fmin(self->least_lag, self->lag) : self->lag;
-    self->frames++;
+    self->reader.state.dropped += fv_backlog_take_skipped(&self->decoding.backlog);
+    out->frame = self->frames++ + self->reader.state.dropped;
     self->frames_in_pass++;
     self->attempts = 0;
     self->reader.state.is_away = false;
@@ -244,14 +236,6 @@ static fv_status read_frame(fv_reader *reader, fv_sample *out, fv_error *err)
     if (!self->decoding.pipeline && is_live(self) && fv_now() < self->due) {
         g_usleep(GST_TIME_AS_USECONDS(POLL_TIME));
         return FV_ERR_TIMEOUT;
-    }
-    /* Packets cannot be dropped before the decoder, so one that falls behind has to start afresh.
-     */
-    if (self->decoding.pipeline && is_live(self) &&
-        self->lag > self->least_lag + MOST_LAG_SECONDS) {
-        fv_error_set(&self->failure, FV_ERR_IO, "%s: decoding fell %.0f s behind", self->uri->name,
-                     self->lag - self->least_lag);
-        return lose(self, err);
     }
     g_autoptr(GstSample) sample = g_steal_pointer(&self->first);
     fv_status status = FV_OK;

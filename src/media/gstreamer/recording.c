@@ -53,8 +53,7 @@ static void sync_and_close(GstElement *pipeline, gpointer file)
     close(GPOINTER_TO_INT(file));
 }
 
-/* So that a loss of power costs seconds. It can take long on an SD card, so another thread waits.
- */
+/* So that a loss of power costs seconds. An SD card can be slow, so another thread waits. */
 static void sync_now_and_then(recording *self)
 {
     if (fv_now() < self->last_sync + SYNC_SECONDS)

@@ -1,5 +1,4 @@
-/* A window. It is our own, since GStreamer's can have neither a changing title nor a full screen.
- */
+/* A window of our own, since GStreamer's can have neither a changing title nor a full screen. */
 #include <X11/Xatom.h>
 #include <X11/Xlib.h>
 #include <X11/keysym.h>
