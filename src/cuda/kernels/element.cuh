@@ -88,10 +88,16 @@ DEVICE int offset(const fv_strided &array, int a, int b = 0, int c = 0, int d = 
            d * array.strides[3];
 }
 
-/* Zero if the operand is absent. */
+/* Zero if the operand is absent. It does not branch, so that several loads can wait together. */
 template <class... Index> DEVICE float real_at(const fv_strided &from, Index... index)
 {
-    return from.elements.data ? get_real(from.elements, offset(from, index...)) : 0;
+    const fv_typed &array = from.elements;
+    const int at = offset(from, index...);
+    half narrow = __float2half_rn(0);
+    float wide = 0;
+    load_if(array.dtype == FV_F16, static_cast<const half *>(array.data) + at, narrow);
+    load_if(array.dtype == FV_F32, static_cast<const float *>(array.data) + at, wide);
+    return wide + __half2float(narrow);
 }
 
 template <class Value, class... Index>

@@ -31,7 +31,12 @@ struct Unit {
         const int row = first * p.hidden + index;
         const float *weights =
             &element<float>(p.weights.elements, offset(p.weights, direction, row));
-        EACH_OF(sums, x = 0)
+        /* Lane 0 starts from the biases, whose loads then go out with the rest. */
+        UNROLL
+        for (int gate = 0; gate < GATES; gate++) {
+            const float bias = real_at(p.biases, direction, p.rows + row + gate * p.hidden);
+            sums[gate] = threadIdx.x % WARP == 0 ? bias : 0;
+        }
 #pragma unroll 8
         for (int i = threadIdx.x % WARP; i < p.hidden; i += WARP) {
             const float x = real_at(vector, direction, item, i);
@@ -40,12 +45,8 @@ struct Unit {
                 sums[gate] += x * weights[offset(p.weights, 0, gate * p.hidden, i)];
         }
         UNROLL
-        for (int gate = 0; gate < GATES; gate++) {
-            UNROLL
-            for (int bit = 1; bit < WARP; bit *= 2)
-                sums[gate] += __shfl_xor_sync(ALL_LANES, sums[gate], bit);
-            sums[gate] += real_at(p.biases, direction, p.rows + row + gate * p.hidden);
-        }
+        for (int bit = 1; bit < WARP; bit *= 2)
+            EACH_OF(sums, x += __shfl_xor_sync(ALL_LANES, x, bit))
     }
 
     DEVICE float squash(const fv_unary &function, float sum) const
