@@ -36,7 +36,7 @@ typedef enum fv_unary_kind {
     FV_COS,
     FV_LAST_MAP_UNARY = FV_COS,
 
-    /* These have only references. */
+    /* These may not. */
     FV_TAN,
     FV_ASIN,
     FV_ACOS,
@@ -76,7 +76,7 @@ typedef enum fv_binary_kind {
     FV_PRELU, /* a < 0 ? a b : a */
     FV_LAST_MAP_BINARY = FV_PRELU,
 
-    /* These have only references. */
+    /* These may not. */
     FV_MOD,  /* with the divisor's sign */
     FV_FMOD, /* with the dividend's */
     FV_AND,  /* bit by bit, so also the logical one on bool */
