@@ -427,6 +427,24 @@ def test_a_forked_child_has_mapped_images_but_not_the_gpus_own(gpu):
     assert "(7, 7, 7)" in printed and "parent process" in printed
 
 
+@pytest.mark.parametrize("side", [8, 1024])
+def test_a_forked_child_keeps_an_image_that_its_parent_reuses(side):
+    printed = python(
+        "import os, jetson_utils as utils\n"
+        f"image, (wait, go) = utils.cudaImage({side}, {side}), os.pipe()\n"
+        "image[0] = image[-1] = 7\n"
+        "if os.fork() == 0:\n"
+        "    os.read(wait, 1)\n"
+        "    print(image[0], image[-1])\n"
+        "else:\n"
+        "    del image\n"
+        f"    later = utils.cudaImage({side}, {side})\n"
+        "    os.write(go, b'.')\n"
+        "    assert os.wait()[1] == 0"
+    )
+    assert "(7, 7, 7) (7, 7, 7)" in printed
+
+
 def test_pytorch_shares_memory_both_ways(gpu):
     torch = pytest.importorskip("torch")
     pixels = noise()

@@ -17,7 +17,8 @@ typedef enum holding {
 typedef struct record {
     void *handle;
     holding kind;
-    size_t size; /* of memory */
+    size_t size;    /* of memory */
+    void *snapshot; /* of mapped memory, during a fork */
 } record;
 
 /* False if memory ran out. */
