@@ -35,11 +35,11 @@ static void leave(const double *start)
         return real arguments;             \
     }
 
-#define TIMED_DESTROY(type)           \
-    void type##_destroy(type *object) \
-    {                                 \
-        REAL(type##_destroy);         \
-        real(object);                 \
+#define TIMED_DESTROY(kind)                     \
+    void fv_##kind##_destroy(fv_##kind *object) \
+    {                                           \
+        REAL(fv_##kind##_destroy);              \
+        real(object);                           \
     }
 
 TIMED(fv_task_run,
@@ -56,6 +56,6 @@ TIMED(fv_context_snapshot, (fv_context * context, fv_snapshot **out, fv_error *e
 TIMED(fv_engine_wait_for, (const fv_engine *engine, void *cuda_stream, fv_error *err),
       (engine, cuda_stream, err))
 TIMED(fv_image_wrap, (const fv_frame *frame, fv_image **out, fv_error *err), (frame, out, err))
-TIMED_DESTROY(fv_image)
-TIMED_DESTROY(fv_result)
-TIMED_DESTROY(fv_snapshot)
+TIMED_DESTROY(image)
+TIMED_DESTROY(result)
+TIMED_DESTROY(snapshot)
