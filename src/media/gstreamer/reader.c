@@ -1,4 +1,5 @@
 /* Frames from GStreamer: their numbers and times, loops, damaged files and lost cameras. */
+#include <malloc.h>
 #include <math.h>
 #include <string.h>
 
@@ -220,8 +221,11 @@ static fv_status lose(video *self, fv_error *err)
         fv_error_set(&self->failure, FV_ERR_IO, "%s: the stream ended", self->uri->name);
     if ((self->has_ended = self->is_hopeless))
         return give_failure(self, err);
-    if (!self->attempts++)
+    if (!self->attempts++) {
         fv_host->log(FV_LOG_WARNING, "%s; trying again every second", self->failure.message);
+        /* The next connection's threads get other heaps, and these would keep what was freed. */
+        malloc_trim(0);
+    }
     self->reader.state.is_away = true;
     self->due = fv_now() + RETRY_SECONDS;
     return FV_ERR_TIMEOUT;
