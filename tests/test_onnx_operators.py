@@ -243,6 +243,34 @@ def test_agrees_with_onnx_runtime(family, device, tmp_path):
     assert not faults, "\n".join(faults)
 
 
+def test_integers_past_2_to_the_53_stay_exact(tmp_path):
+    """Against NumPy, as ONNX Runtime rounds some of these too."""
+    edge = np.int64(2**53)
+    x = np.array([[edge, edge + 1, 7, edge + 1], [-edge, 2**63 - 1, -edge - 1, 2**63 - 2]])
+    huge = np.array([2**64 - 2, 1, 2**64 - 1], np.uint64)
+    order = np.argsort(x, axis=1, kind="stable")
+    checks = [
+        (single("TopK", x, i64(4), largest=0, outputs=2), [np.sort(x), order]),
+        (single("ArgMax", x, axis=1, keepdims=0), [x.argmax(1)]),
+        (single("ArgMin", x, axis=1, keepdims=0), [x.argmin(1)]),
+        (single("ArgMax", huge, keepdims=0), [huge.argmax()]),
+        (single("Unique", x), [np.unique(x)]),
+        (single("ReduceMax", x, i64(1), keepdims=0), [x.max(1)]),
+        (single("ReduceMax", huge, keepdims=0), [huge.max()]),
+        (single("ReduceMin", x, i64(0)), [x.min(0, keepdims=True)]),
+        (single("ReduceMin", x[:, :0], i64(1), keepdims=0), [i64(2**63 - 1, 2**63 - 1)]),
+        (single("ReduceSum", x[:1], i64(1), keepdims=0), [x[:1].sum(1)]),
+        (single("ReduceProd", np.full(5, 4097), keepdims=0), [np.int64(4097**5)]),
+        (single("Clip", x, -edge - 1, edge), [x.clip(-edge - 1, edge)]),
+        (single("Range", edge + 1, edge + 6, np.int64(1)), [edge + np.arange(1, 6)]),
+        (single("Range", edge + 5, edge, np.int64(-2)), [edge + i64(5, 3, 1)]),
+    ]
+    outcomes = run_all(tmp_path, [case for case, _ in checks])
+    for ((model, _), expected), outcome in zip(checks, outcomes, strict=True):
+        assert outcome.status == OK, outcome.message
+        assert difference(outcome.outputs, expected, 0, 0) is None, model.graph.name
+
+
 @pytest.mark.parametrize("family", [products, recurrent, graphs])
 def test_survives_an_engine_file(fovea, family, tmp_path):
     """These have attributes that are text, nested structs and subgraphs."""

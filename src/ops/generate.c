@@ -60,13 +60,23 @@ const fv_op_def fv_op_zero_like = {
     .reference = zero_like_reference,
 };
 
+/* The ends of a range of int64 may be too large for doubles to tell apart. */
+static double distance(const fv_value *from, const fv_value *to)
+{
+    if (from->dtype != FV_I64)
+        return fv_get(to, 0) - fv_get(from, 0);
+    const int64_t a = fv_get_int(from, 0), b = fv_get_int(to, 0);
+    return a <= b ? (double)((uint64_t)b - (uint64_t)a) : -(double)((uint64_t)a - (uint64_t)b);
+}
+
 static fv_status range_shape(const fv_node *node, fv_error *err)
 {
     FV_TRY(fv_check_same_type(node, 0, 3, err));
     for (int i = 0; i < 3; i++)
         FV_TRY(fv_check_single(node->inputs[i], "each input", err));
     const double start = fv_get(node->inputs[0], 0), limit = fv_get(node->inputs[1], 0);
-    const double step = fv_get(node->inputs[2], 0), count = ceil((limit - start) / step);
+    const double step = fv_get(node->inputs[2], 0);
+    const double count = ceil(distance(node->inputs[0], node->inputs[1]) / step);
     if (step == 0 || !(count <= INT32_MAX))
         return fv_misfit(err, "cannot count from %g to %g in steps of %g", start, limit, step);
     return fv_yield(node, node->inputs[0]->dtype, FV_SHAPE((int64_t)fmax(count, 0)));
@@ -75,9 +85,15 @@ static fv_status range_shape(const fv_node *node, fv_error *err)
 static fv_status range_reference(const fv_node *node, fv_error *err)
 {
     (void)err;
-    const double start = fv_get(node->inputs[0], 0), step = fv_get(node->inputs[2], 0);
-    for (int64_t i = 0; i < node->outputs[0]->shape.dims[0]; i++)
-        fv_set(node->outputs[0], i, start + (double)i * step);
+    const fv_value *start = node->inputs[0], *step = node->inputs[2], *out = node->outputs[0];
+    for (int64_t i = 0; i < out->shape.dims[0]; i++) {
+        if (out->dtype == FV_I64)
+            fv_set_int(out, i,
+                       (int64_t)((uint64_t)fv_get_int(start, 0) +
+                                 (uint64_t)i * (uint64_t)fv_get_int(step, 0)));
+        else
+            fv_set(out, i, fv_get(start, 0) + (double)i * fv_get(step, 0));
+    }
     return FV_OK;
 }
 

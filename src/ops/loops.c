@@ -56,6 +56,61 @@ fv_status fv_rows_read(const fv_value *value, uint32_t axes, fv_rows *rows, fv_e
     return FV_OK;
 }
 
+static uint64_t order_key(const fv_value *value, int64_t index)
+{
+    return (uint64_t)fv_get_int(value, index) ^ (uint64_t)(value->dtype == FV_I64) << 63;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    const uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+static bool fits_doubles(const fv_value *value)
+{
+    if (value->dtype != FV_I64 && value->dtype != FV_U64)
+        return true;
+    for (int64_t i = 0, count = fv_count(value); i < count; i++)
+        if (fabs(fv_get(value, i)) >= 0x1p53)
+            return false;
+    return true;
+}
+
+/* Gives each element its place among the distinct ones. `keys` has room for all. */
+static void find_ranks(const fv_value *value, uint64_t *keys, double *ranks)
+{
+    const int64_t count = fv_count(value);
+    for (int64_t i = 0; i < count; i++)
+        keys[i] = order_key(value, i);
+    qsort(keys, (size_t)count, sizeof *keys, compare_keys);
+    size_t distinct = 1;
+    for (int64_t i = 1; i < count; i++)
+        if (keys[i] != keys[distinct - 1])
+            keys[distinct++] = keys[i];
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t key = order_key(value, i);
+        const uint64_t *found = bsearch(&key, keys, distinct, sizeof *keys, compare_keys);
+        ranks[i] = (double)(found - keys);
+    }
+}
+
+fv_status fv_rows_read_order(const fv_value *value, uint32_t axes, fv_rows *rows, fv_error *err)
+{
+    if (fits_doubles(value))
+        return fv_rows_read(value, axes, rows, err);
+    uint64_t *keys = calloc((size_t)fv_count(value), sizeof *keys);
+    double *ranks = fv_new_reals(fv_count(value));
+    if (keys && ranks)
+        find_ranks(value, keys, ranks);
+    const fv_value ranked = {.dtype = FV_F64, .shape = value->shape, .data = ranks};
+    const fv_status status =
+        keys && ranks ? fv_rows_read(&ranked, axes, rows, err) : fv_out_of_memory(err);
+    free(ranks);
+    free(keys);
+    return status;
+}
+
 void fv_rows_write(const fv_rows *rows, uint32_t axes, const fv_value *value)
 {
     const fv_view dense = fv_dense_view(value), in_rows = rows_view(&value->shape, axes);

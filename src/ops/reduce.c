@@ -1,5 +1,6 @@
 #include "ops/reduce.h"
 
+#include "ops/elementwise.h"
 #include "ops/loops.h"
 
 /* `shape` with the axes of `mask` gone, or of size 1. */
@@ -74,13 +75,14 @@ static double accumulate(fv_reduce_kind kind, double so_far, double x)
     }
 }
 
+static const double starts[FV_REDUCE_LOG_SUM_EXP] = {
+    [FV_REDUCE_MAX] = -INFINITY, [FV_REDUCE_MIN] = INFINITY, [FV_REDUCE_PROD] = 1};
+
 static double reduce_row(fv_reduce_kind kind, const double *row, int64_t length)
 {
     if (kind == FV_REDUCE_LOG_SUM_EXP)
         return fv_log_sum_exp(row, length);
 
-    static const double starts[FV_REDUCE_LOG_SUM_EXP] = {
-        [FV_REDUCE_MAX] = -INFINITY, [FV_REDUCE_MIN] = INFINITY, [FV_REDUCE_PROD] = 1};
     double result = starts[kind];
     for (int64_t i = 0; i < length; i++)
         result = accumulate(kind, result, row[i]);
@@ -89,9 +91,35 @@ static double reduce_row(fv_reduce_kind kind, const double *row, int64_t length)
     return kind == FV_REDUCE_L2 ? sqrt(result) : kind == FV_REDUCE_LOG_SUM ? log(result) : result;
 }
 
+/* Sums, products and extremes of the integers that doubles cannot hold. False for anything else. */
+static bool reduce_exactly(const fv_node *node, fv_reduce_kind kind)
+{
+    static const fv_binary_kind folds[] = {[FV_REDUCE_SUM] = FV_ADD,
+                                           [FV_REDUCE_MAX] = FV_MAX,
+                                           [FV_REDUCE_MIN] = FV_MIN,
+                                           [FV_REDUCE_PROD] = FV_MUL};
+    const fv_value *x = node->inputs[0];
+    if ((x->dtype != FV_I64 && x->dtype != FV_U64) || kind == FV_REDUCE_MEAN ||
+        kind > FV_REDUCE_PROD)
+        return false;
+
+    fv_value out = *node->outputs[0];
+    out.shape = reduced_shape(&x->shape, fv_reduce_axes(node), true);
+    for (int64_t i = 0, count = fv_count(&out); i < count; i++)
+        fv_set_nearest(&out, i, starts[kind]);
+    fv_value *const operands[] = {&out};
+    FV_EACH_ELEMENT(walk, &x->shape, operands, 1) {
+        const fv_element so_far = {&out, walk.at[0]};
+        fv_binary_store(folds[kind], so_far, so_far, (fv_element){x, walk.element});
+    }
+    return true;
+}
+
 static fv_status reduce_reference(const fv_node *node, fv_error *err)
 {
     const fv_reduce_attrs *attrs = node->attrs;
+    if (reduce_exactly(node, attrs->kind))
+        return FV_OK;
     fv_rows rows;
     FV_TRY(fv_rows_read(node->inputs[0], fv_reduce_axes(node), &rows, err));
     for (int64_t i = 0; i < rows.count; i++) {
@@ -150,7 +178,7 @@ static fv_status arg_max_reference(const fv_node *node, fv_error *err)
     const fv_arg_max_attrs *attrs = node->attrs;
     const fv_value *x = node->inputs[0];
     fv_rows rows;
-    FV_TRY(fv_rows_read(x, FV_BIT(fv_axis(attrs->axis, x->shape.rank)), &rows, err));
+    FV_TRY(fv_rows_read_order(x, FV_BIT(fv_axis(attrs->axis, x->shape.rank)), &rows, err));
     for (int64_t i = 0; i < rows.count; i++)
         fv_set_int(node->outputs[0], i, find_extreme(attrs, fv_row(&rows, i), rows.length));
     free(rows.data);

@@ -75,7 +75,7 @@ static fv_status top_k_reference(const fv_node *node, fv_error *err)
     const int64_t k = node->outputs[0]->shape.dims[axis];
     const fv_axis_split split = fv_split_at(&x->shape, axis, axis + 1);
     fv_rows rows;
-    FV_TRY(fv_rows_read(x, FV_BIT(axis), &rows, err));
+    FV_TRY(fv_rows_read_order(x, FV_BIT(axis), &rows, err));
     entry *order = calloc((size_t)split.size + 1, sizeof *order);
 
     for (int64_t row = 0; order && k > 0 && row < rows.count; row++) {
@@ -203,7 +203,7 @@ static fv_status unique_reference(const fv_node *node, fv_error *err)
     FV_TRY(fv_check_axis(attrs->axis, x->shape.rank, err));
     const int axis = fv_axis(attrs->axis, x->shape.rank);
     fv_rows rows;
-    FV_TRY(fv_rows_read(x, ~FV_BIT(axis), &rows, err));
+    FV_TRY(fv_rows_read_order(x, ~FV_BIT(axis), &rows, err));
     entry *order = calloc((size_t)rows.count + 1, sizeof *order);
     group *groups = calloc((size_t)rows.count + 1, sizeof *groups);
 

@@ -67,6 +67,9 @@ static bool read_bound(const fv_value *value, float *bound)
         return true;
     if (!is_number(value, &number) || (float)number != number)
         return false;
+    /* From here on, `number` may itself be an integer rounded. */
+    if (!fv_dtype_is_float(value->dtype) && fabs(number) >= 0x1p53)
+        return false;
     *bound = (float)number;
     return true;
 }
