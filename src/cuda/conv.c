@@ -209,7 +209,8 @@ double fv_conv_cost(const fv_step *step)
 static bool goes_backward(const fv_node *conv)
 {
     bool backward = true;
-    for (const fv_node *node = conv; node && node->input_count; node = node->inputs[0]->producer)
+    for (const fv_node *node = conv; node && fv_node_input(node, 0);
+         node = node->inputs[0]->producer)
         backward ^= node->op == &fv_op_conv || node->op == &fv_op_integer_conv;
     return backward;
 }
