@@ -2,31 +2,10 @@
 
 #include "ops/loops.h"
 
-/*
- * Where a last window hangs over the padding, Caffe and PyTorch leave the overhang out of its
- * mean. They have no dilation, and ONNX's test of that counts the overhang as padding.
- */
-static bool counts_overhang(const fv_node *node, fv_window *window)
-{
-    const fv_pool_attrs *attrs = node->attrs;
-    bool is_dilated = false;
-    for (int i = 0; i < FV_MAX_SPATIAL; i++) {
-        const fv_window_axis *axis = fv_window_axis_at(window, FV_MAX_SPATIAL, i);
-        is_dilated |= axis->dilation > 1 && axis->stride > 1;
-    }
-    return node->op == &fv_op_pool && attrs->ceil_mode && attrs->count_include_pad && is_dilated;
-}
-
 static fv_status resolve(const fv_node *node, fv_window *window, fv_error *err)
 {
     const fv_pool_attrs *attrs = node->attrs;
-    FV_TRY(fv_window_slide(&attrs->window, &node->inputs[0]->shape, attrs->ceil_mode, window, err));
-    for (int i = 0; i < FV_MAX_SPATIAL && counts_overhang(node, window); i++) {
-        fv_window_axis *axis = fv_window_axis_at(window, FV_MAX_SPATIAL, i);
-        const int64_t end = (int64_t)(axis->out - 1) * axis->stride + fv_window_extent(axis);
-        axis->pad_end = (int)fv_max(axis->pad_end, end - axis->pad - axis->in);
-    }
-    return FV_OK;
+    return fv_window_slide(&attrs->window, &node->inputs[0]->shape, attrs->ceil_mode, window, err);
 }
 
 fv_window fv_pool_window(const fv_node *pool)

@@ -31,6 +31,18 @@ static void lower_max_pool(onnx_node *node)
         node->out[1] = FV_EMIT(node->graph, &fv_op_pool_indices, &attrs, node->in[0]);
 }
 
+static void lower_average_pool(onnx_node *node)
+{
+    fv_pool_attrs attrs = {.kind = FV_POOL_AVERAGE};
+    fv_onnx_lower_with(node, &fv_op_pool, &attrs);
+    /* Where such a window overhangs, releases of ONNX's own tests divide it differently. */
+    const fv_window_attrs *window = &attrs.window;
+    for (int i = 0; attrs.ceil_mode && attrs.count_include_pad && i < window->dilations.count; i++)
+        if (window->dilations.at[i] > 1 && window->strides.at[i] > 1)
+            fv_onnx_refuse(node,
+                           "with dilations, strides, ceil_mode and count_include_pad at once");
+}
+
 /* The p-norm, given the operator that sums. */
 static void lower_norm_by(onnx_node *node, const fv_op_def *sum, const void *attrs)
 {
@@ -138,8 +150,8 @@ const onnx_rule fv_onnx_network_rules[] = {
     {"Gemm", 3, lower_gemm},
     {"MatMul", 2, fv_onnx_lower_directly, &fv_op_matmul},
 
-    {"AveragePool", 1, fv_onnx_lower_directly, &fv_op_pool,
-     &(fv_pool_attrs){.kind = FV_POOL_AVERAGE}},
+    {"AveragePool", 1, lower_average_pool,
+     .limits = "not dilations, strides, ceil_mode and count_include_pad at once"},
     {"GlobalAveragePool", 1, fv_onnx_lower_directly, &fv_op_reduce,
      &(fv_reduce_attrs){FV_REDUCE_MEAN, true, FV_AXES_SPATIAL}},
     {"GlobalLpPool", 1, lower_global_lp_pool},
