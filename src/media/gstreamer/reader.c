@@ -109,8 +109,11 @@ static fv_status pull(video *self, GstSample **out)
     if (*out)
         return FV_OK;
     self->patience -= (double)POLL_TIME / GST_SECOND;
-    if (!is_over && is_live(self) && self->patience < 0 && !self->failure.status)
-        fv_error_set(&self->failure, FV_ERR_IO, "%s: no frames come", self->uri->name);
+    /* A file can stall too: decodebin drops an error that comes while it is adding the demuxer. */
+    const bool is_late = self->patience < 0 && (is_live(self) || !self->frames_in_pass);
+    if (!is_over && is_late && !self->failure.status)
+        fv_error_set(&self->failure, is_live(self) ? FV_ERR_IO : FV_ERR_FORMAT,
+                     "%s: no frames come", self->uri->name);
     return is_over ? FV_ERR_END : FV_ERR_TIMEOUT;
 }
 
