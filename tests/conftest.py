@@ -97,6 +97,15 @@ def cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def caplog(caplog):
+    """The library has one log, which the jetson modules of an earlier test may have taken."""
+    from fovea import _errors, _native
+
+    _native.hook(_errors._log, _errors._make_error)
+    return caplog
+
+
+@pytest.fixture
 def pixels(tmp_path, monkeypatch):
     """Runs the test in a folder of its own, with no display, and gives the pixels of its in.png."""
     from task_helpers import save_photo
