@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import IN_PROCESS, NEEDS_PRELOAD, ROOT
+from conftest import BUILD, IN_PROCESS, NEEDS_PRELOAD, ROOT
 
 FILES = [path.name for pattern in IN_PROCESS for path in sorted((ROOT / "tests").glob(pattern))]
 
@@ -17,6 +17,7 @@ def test_the_bindings_under_asan():
         "LD_PRELOAD": f"{NEEDS_PRELOAD} libstdc++.so.6",
         "ASAN_OPTIONS": "detect_leaks=0",
         "PYTHONMALLOC": "malloc",
+        "FOVEA_BUILD": str(BUILD),
     }
     command = [sys.executable, "-m", "pytest", "-q", "--capture=sys", "-m", "not slow", *FILES]
     done = subprocess.run(
