@@ -3,6 +3,7 @@ project(fovea VERSION 0.1.0 LANGUAGES C)
 
 option(FOVEA_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(FOVEA_TESTS "Build the tests" OFF)
+option(FOVEA_FUZZ "Link tests/fuzz with libFuzzer, which needs clang" OFF)
 option(FOVEA_WERROR "Treat warnings as errors" OFF)
 set(FOVEA_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
@@ -26,6 +27,9 @@ if(FOVEA_WERROR)
 endif()
 if(FOVEA_SANITIZE)
   string(APPEND CMAKE_C_FLAGS " -g1 -fsanitize=${FOVEA_SANITIZE} -fno-sanitize-recover=all")
+endif()
+if(FOVEA_FUZZ)
+  string(APPEND CMAKE_C_FLAGS " -fsanitize=fuzzer-no-link")
 endif()
 
 include(GNUInstallDirs)

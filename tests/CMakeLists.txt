@@ -16,4 +16,4 @@ foreach(source ${unit_tests})
   fovea_test(${name} ${source})
 endforeach()
 
-fovea_add_subdirectories(cases emulator engine harness random_graphs stand_ins)
+fovea_add_subdirectories(cases emulator engine faults fuzz harness random_graphs stand_ins)

@@ -318,7 +318,7 @@ def test_spellings_of_one_network(fovea, tmp_path, spelling):
         (TINY.replace("size: 3", "size: 3 num_output: 2"), "num_output is already given"),
         (TINY.replace('"ReLU"', "\u201cReLU\u201d"), "line 3: expected a value, not the byte 0xe2"),
         (TINY[:-3], "line 3: the file ends before 'layer' is closed"),
-        (TINY + "a {" * 40, "blocks nest more than 32 deep"),
+        (TINY + "a {" * 40, "nesting of blocks is past the limit of 32"),
         (layer("Data", "", "data") + TINY, "give the network's deploy.prototxt"),
         ('net: "train_val.prototxt" base_lr: 0.01', "it is a solver"),
         ("<!DOCTYPE html>", "a web page"),

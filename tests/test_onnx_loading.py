@@ -147,7 +147,7 @@ def test_broken_graphs_are_refused_with_the_cause(tmp_path):
         (graph("y = Neg(x)  y = Abs(x)"), FORMAT, '"y" is made twice'),
         (graph("y = Add(x)"), FORMAT, "lacks input 1"),
         (graph("y = Softmax<axis = 1.5>(x)"), FORMAT, "axis must be an integer"),
-        (graph("y = local.F(x)", endless), LIMIT, "nest more than"),
+        (graph("y = local.F(x)", endless), LIMIT, "FOVEA_MAX_NESTING"),
         (graph("y = Cast<to = 17>(x)"), UNSUPPORTED, "float8e4m3fn"),
         (short, FORMAT, "float32 2x3 holds 5 bytes"),
         (single("MatMul", x, x), SHAPE, "y0 (MatMul): cannot multiply 2x3 by 2x3"),

@@ -1,6 +1,9 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,24 +12,23 @@
 
 #include "base/memory.h"
 
+#define OWN_FILES "/proc/self/fd"
+
 static fv_status fail_io(const char *verb, const char *path, fv_error *err)
 {
-    return fv_fail(err, FV_ERR_IO, "cannot %s %s: %s", verb, path, strerror(errno));
+    const fv_status status = errno == ENOMEM ? FV_ERR_MEMORY : FV_ERR_IO;
+    return fv_fail(err, status, "cannot %s %s: %s", verb, path, strerror(errno));
 }
 
-static fv_status fail_too_large(const char *path, size_t limit, fv_error *err)
-{
-    return fv_fail(err, FV_ERR_LIMIT, "%s is larger than the limit of %zu bytes", path, limit);
-}
-
-static fv_status read_stream(FILE *stream, const char *path, size_t limit, fv_bytes *out,
+static fv_status read_stream(FILE *stream, const char *path, fv_limit *limit, fv_bytes *out,
                              fv_error *err)
 {
     struct stat info;
     if (fstat(fileno(stream), &info) != 0)
         return fail_io("read", path, err);
-    if ((uint64_t)info.st_size > limit)
-        return fail_too_large(path, limit, err);
+    if (S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode))
+        return fv_fail(err, FV_ERR_IO, "cannot read %s: it is a device, not a file", path);
+    FV_TRY(fv_limit_check(limit, info.st_size, err, "%s", path));
 
     /* A pipe reports no size, so the buffer may have to grow. */
     for (size_t room = (size_t)info.st_size + 4096;; room *= 2) {
@@ -38,14 +40,13 @@ static fv_status read_stream(FILE *stream, const char *path, size_t limit, fv_by
         out->data[out->size] = 0;
         if (ferror(stream))
             return fail_io("read", path, err);
-        if (out->size > limit)
-            return fail_too_large(path, limit, err);
+        FV_TRY(fv_limit_check(limit, (int64_t)out->size, err, "%s", path));
         if (out->size < room)
             return FV_OK;
     }
 }
 
-fv_status fv_file_read(const char *path, size_t limit, fv_bytes *out, fv_error *err)
+fv_status fv_file_read(const char *path, fv_limit *limit, fv_bytes *out, fv_error *err)
 {
     *out = (fv_bytes){0};
     FILE *stream = fopen(path, "rbe");
@@ -60,35 +61,75 @@ fv_status fv_file_read(const char *path, size_t limit, fv_bytes *out, fv_error *
     return status;
 }
 
-static FILE *open_temporary(fv_file_writer *writer)
+/* Calls `create` on names beside the file's own until one is free. Returns what it does. */
+static int take_temporary_name(fv_file_writer *writer, int (*create)(FILE *, const char *name))
 {
     static atomic_uint serial;
     for (;;) {
         char *name;
         if (asprintf(&name, "%s.%d-%u.tmp", writer->path, getpid(), serial++) < 0)
-            return NULL;
-        FILE *stream = fopen(name, "wbxe");
-        if (stream) {
+            return -1;
+        const int result = create(writer->stream, name);
+        if (result >= 0) {
             writer->temporary = name;
-            return stream;
+            return result;
         }
         free(name);
         if (errno != EEXIST)
-            return NULL;
+            return -1;
     }
+}
+
+static int create_empty(FILE *unused, const char *name)
+{
+    (void)unused;
+    return open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+static int give_name(FILE *stream, const char *name)
+{
+    char link[32];
+    snprintf(link, sizeof link, OWN_FILES "/%d", fileno(stream));
+    return linkat(AT_FDCWD, link, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+}
+
+static int open_aside(fv_file_writer *writer)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", writer->path);
+    const bool can_be_named = access(OWN_FILES, X_OK) == 0;
+    const int nameless =
+        can_be_named ? open(dirname(folder), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666) : -1;
+    return nameless >= 0 ? nameless : take_temporary_name(writer, create_empty);
+}
+
+static bool open_stream(fv_file_writer *writer, const struct stat *old)
+{
+    const int file =
+        writer->in_place ? open(writer->path, O_WRONLY | O_CLOEXEC) : open_aside(writer);
+    if (file < 0)
+        return false;
+    /* A private file stays private. Where permissions cannot be set, there are none to keep. */
+    if (writer->replaces)
+        fchmod(file, old->st_mode & ACCESSPERMS);
+    writer->stream = fdopen(file, "wb");
+    if (!writer->stream)
+        close(file);
+    return writer->stream != NULL;
 }
 
 fv_status fv_file_begin(const char *path, fv_file_writer *writer, fv_error *err)
 {
-    struct stat info;
-    const bool exists = stat(path, &info) == 0;
-    const bool in_place = exists && !S_ISREG(info.st_mode);
-
-    /* Resolved, so that a symbolic link is written through and not replaced. */
-    *writer = (fv_file_writer){.path = exists && !in_place ? realpath(path, NULL) : strdup(path)};
-    if (writer->path)
-        writer->stream = in_place ? fopen(path, "wbe") : open_temporary(writer);
-    if (writer->stream)
+    struct stat old;
+    const bool exists = stat(path, &old) == 0;
+    const bool replaces = exists && S_ISREG(old.st_mode);
+    *writer = (fv_file_writer){
+        /* Resolved, so that a symbolic link is written through and not replaced. */
+        .path = replaces ? realpath(path, NULL) : strdup(path),
+        .in_place = exists && !replaces,
+        .replaces = replaces,
+    };
+    if (writer->path && open_stream(writer, &old))
         return FV_OK;
 
     const fv_status status = fail_io("write", path, err);
@@ -96,15 +137,30 @@ fv_status fv_file_begin(const char *path, fv_file_writer *writer, fv_error *err)
     return status;
 }
 
+static bool finish(fv_file_writer *writer)
+{
+    FILE *stream = writer->stream;
+    if (fflush(stream) != 0 || ferror(stream))
+        return false;
+    if (writer->in_place)
+        return true;
+    /* Or a power cut could take both the old contents and the new. New files are not worth it. */
+    if (writer->replaces && fdatasync(fileno(stream)) != 0)
+        return false;
+    if (!writer->temporary) {
+        if (give_name(stream, writer->path) == 0)
+            return true;
+        if (errno != EEXIST || take_temporary_name(writer, give_name) != 0)
+            return false;
+    }
+    /* NFS reports a full disk only when the file is closed. */
+    writer->stream = NULL;
+    return fclose(stream) == 0 && rename(writer->temporary, writer->path) == 0;
+}
+
 fv_status fv_file_commit(fv_file_writer *writer, fv_error *err)
 {
-    bool written = fflush(writer->stream) == 0 && !ferror(writer->stream);
-    written &= fclose(writer->stream) == 0;
-    writer->stream = NULL;
-    if (written && writer->temporary)
-        written = rename(writer->temporary, writer->path) == 0;
-
-    const fv_status status = written ? FV_OK : fail_io("write", writer->path, err);
+    const fv_status status = finish(writer) ? FV_OK : fail_io("write", writer->path, err);
     fv_file_abandon(writer);
     return status;
 }

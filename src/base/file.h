@@ -4,21 +4,26 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
+#include "base/limits.h"
 
 typedef struct fv_bytes {
     uint8_t *data;
     size_t size;
 } fv_bytes;
 
-/* Reads at most `limit` bytes, and puts a NUL after them. The caller frees `out->data`. */
-fv_status fv_file_read(const char *path, size_t limit, fv_bytes *out, fv_error *err);
+/* Reads a file or a pipe, and puts a NUL after its bytes. The caller frees `out->data`. */
+fv_status fv_file_read(const char *path, fv_limit *limit, fv_bytes *out, fv_error *err);
 
-/* A file that appears under its name whole or not at all. */
+/*
+ * A file that appears under its name whole or not at all. It has no name until then, so a killed
+ * process leaves nothing, except on file systems without O_TMPFILE, such as NFS and FAT.
+ */
 typedef struct fv_file_writer {
     FILE *stream;
     char *path;
-    char *temporary; /* NULL when `path` is a device or a pipe, which is written in place */
+    char *temporary; /* its name meanwhile, if it has one */
+    bool in_place;   /* `path` is a device or a pipe */
+    bool replaces;
 } fv_file_writer;
 
 /* On success, end with exactly one of fv_file_commit() and fv_file_abandon(). */

@@ -26,10 +26,6 @@
 #define RECORD_FILES "tuning-????????????????.json"
 #define TEMPORARY_FILES RECORD_FILES ".*.tmp"
 
-enum {
-    BYTES_PER_RECORD = 640, /* at the very most */
-};
-
 typedef struct path {
     char text[PATH_MAX];
 } path;
@@ -66,8 +62,7 @@ static fv_status find_file(const path *folder, const char *device_name, path *ou
 static json_t *load(const path *file)
 {
     fv_bytes bytes;
-    if (fv_file_read(file->text, (size_t)FV_LIMIT_CACHE_RECORDS * BYTES_PER_RECORD, &bytes, NULL) !=
-        FV_OK)
+    if (fv_file_read(file->text, &fv_limit_text_bytes, &bytes, NULL) != FV_OK)
         return NULL;
     json_t *root = json_loadb((const char *)bytes.data, bytes.size, 0, NULL);
     free(bytes.data);

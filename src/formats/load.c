@@ -130,7 +130,7 @@ fv_status fv_model_load(const char *path, const fv_model_options *options, fv_mo
     if (!path || !out)
         return fv_fail(err, FV_ERR_ARGUMENT, "fv_model_load: path and out must not be NULL");
     fv_bytes file;
-    FV_TRY(fv_file_read(path, FV_LIMIT_MODEL_BYTES, &file, err));
+    FV_TRY(fv_file_read(path, &fv_limit_model_bytes, &file, err));
     const fv_status status = load((fv_source){file.data, file.size, path, options}, out, err);
     free(file.data);
     return status;

@@ -219,9 +219,9 @@ fv_node *fv_graph_add_node(fv_graph *graph, const fv_op_def *op, const void *att
     const char *name = graph->layer ? graph->layer : op->name;
     if (has_failed(graph) || !check_arity(graph, op, name, inputs, input_count, output_count))
         return NULL;
-    if (!graph->is_specialised && graph->node_count >= FV_LIMIT_NODES)
-        return fv_graph_fail(graph, FV_ERR_LIMIT, "the model is past the limit of %d nodes",
-                             FV_LIMIT_NODES);
+    if (!graph->is_specialised &&
+        fv_limit_check(&fv_limit_nodes, graph->node_count + 1, &graph->error, "the model") != FV_OK)
+        return NULL;
 
     const fv_node made = {
         .op = op,

@@ -82,7 +82,7 @@ static fv_status load_file(const char *path, bool keeps_alpha, fv_image **out, f
 {
     *out = NULL;
     fv_bytes file;
-    FV_TRY(fv_file_read(path, FV_LIMIT_IMAGE_BYTES, &file, err));
+    FV_TRY(fv_file_read(path, &fv_limit_image_bytes, &file, err));
     const fv_status status = load_bytes(file.data, file.size, keeps_alpha, out, err);
     free(file.data);
     if (status != FV_OK)

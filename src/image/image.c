@@ -63,9 +63,8 @@ fv_status fv_frame_describe(int width, int height, fv_pixel_format pixel_format,
         return fv_fail(err, FV_ERR_ARGUMENT, "unknown pixel format %d", (int)pixel_format);
     if (width < 1 || height < 1)
         return fv_fail(err, FV_ERR_ARGUMENT, "an image cannot be %dx%d", width, height);
-    if ((int64_t)width * height > FV_LIMIT_IMAGE_PIXELS)
-        return fv_fail(err, FV_ERR_LIMIT, "the image is %dx%d; the limit is %d million pixels",
-                       width, height, FV_LIMIT_IMAGE_PIXELS / 1000000);
+    FV_TRY(fv_limit_check(&fv_limit_image_pixels, (int64_t)width * height, err, "an image of %dx%d",
+                          width, height));
 
     *frame =
         (fv_frame){.size = sizeof *frame, .format = pixel_format, .width = width, .height = height};

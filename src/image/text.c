@@ -112,7 +112,7 @@ fv_status fv_font_render(fv_font *font, const char *text, fv_image **out, fv_err
 {
     FT_Face face = font->face;
     const float scale = (float)face->size->metrics.y_scale / (1 << 16) / 64;
-    const float width = fminf(ceilf(fv_text_width(font, text)), FV_LIMIT_IMAGE_PIXELS);
+    const float width = fminf(ceilf(fv_text_width(font, text)), (float)fv_limit_image_pixels.most);
     const int height = (int)lroundf(scale * (float)(face->ascender - face->descender));
     FV_TRY(fv_image_create((int)fmaxf(width, 1), height, FV_PIXEL_GREY, out, err));
     fv_draw_text(*out, font, (fv_point){0, scale * (float)face->ascender}, text, (fv_colour){0});

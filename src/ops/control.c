@@ -111,8 +111,7 @@ static fv_status check_loop(const fv_node *node, fv_error *err)
 
 static fv_status take_turn(loop *run, fv_error *err)
 {
-    if (run->turns == FV_LIMIT_LOOP_TURNS)
-        return fv_fail(err, FV_ERR_LIMIT, "it is past the limit of %d turns", FV_LIMIT_LOOP_TURNS);
+    FV_TRY(fv_limit_check(&fv_limit_loop_turns, run->turns + 1, err, "it"));
     if (run->turns == run->room) {
         run->room = 2 * run->room + 1;
         fv_value *grown =

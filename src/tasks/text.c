@@ -14,7 +14,7 @@
 fv_status fv_text_read(const char *path, char **out, fv_error *err)
 {
     fv_bytes file;
-    FV_TRY(fv_file_read(path, FV_LIMIT_TEXT_BYTES, &file, err));
+    FV_TRY(fv_file_read(path, &fv_limit_text_bytes, &file, err));
     char *text = (char *)file.data;
     if (strlen(text) != file.size) {
         free(text);

@@ -95,7 +95,7 @@ static fv_status import_both(const fv_source *source, fv_caffe_weights *weights,
         return fv_fail(err, FV_ERR_FORMAT,
                        "a .caffemodel holds only weights; give its deploy file with --prototxt");
     fv_bytes file;
-    FV_TRY(fv_file_read(path, FV_LIMIT_TEXT_BYTES, &file, err));
+    FV_TRY(fv_file_read(path, &fv_limit_text_bytes, &file, err));
     const fv_source text = {file.data, file.size, path, source->options};
     const char *foreign = fv_describe_foreign(&text);
     const fv_status status = foreign ? fv_fail(err, FV_ERR_FORMAT, "the file is %s", foreign)

@@ -167,9 +167,8 @@ static fv_status parse_field(parser *p, fv_field ***tail, int depth)
 
 static fv_status parse_block(parser *p, fv_field *block, int closer, int depth)
 {
-    if (depth > FV_LIMIT_PROTOTXT_DEPTH)
-        return fv_fail(p->err, FV_ERR_LIMIT, "line %d: blocks nest more than %d deep", p->line,
-                       FV_LIMIT_PROTOTXT_DEPTH);
+    FV_TRY(fv_limit_check(&fv_limit_nesting, depth, p->err, "line %d: the nesting of blocks",
+                          p->line));
     fv_field **tail = &block->first;
     while (peek(p) != closer) {
         if (peek(p) == END)

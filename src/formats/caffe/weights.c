@@ -187,7 +187,7 @@ static fv_value *fit_mean(fv_graph *graph, const Caffe__Blob *blob, const fv_sha
 fv_value *fv_caffe_read_mean(fv_graph *graph, const char *path, const fv_shape *input)
 {
     fv_bytes file;
-    if (fv_file_read(path, FV_LIMIT_IMAGE_BYTES, &file, &graph->error) != FV_OK)
+    if (fv_file_read(path, &fv_limit_image_bytes, &file, &graph->error) != FV_OK)
         return NULL;
     Caffe__Blob *blob = caffe__blob__unpack(NULL, file.size, file.data);
     free(file.data);

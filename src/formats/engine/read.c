@@ -124,9 +124,7 @@ static fv_status read_inner_graph(reader *file, size_t index, fv_graph **out, fv
     fv_graph_release(*out);
     if (!(*out = fv_graph_create()))
         return fv_out_of_memory(err);
-    if (++file->depth > FV_LIMIT_NESTING)
-        return fv_fail(err, FV_ERR_LIMIT, "graphs are nested past the limit of %d",
-                       FV_LIMIT_NESTING);
+    FV_TRY(fv_limit_check(&fv_limit_nesting, ++file->depth, err, "the nesting of graphs"));
     FV_TRY(read_graph(file, index, *out, err));
     file->depth--;
     return FV_OK;

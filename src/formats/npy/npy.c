@@ -132,7 +132,7 @@ fv_status fv_tensor_load(const char *path, fv_tensor *out, fv_error *err)
         return fv_fail(err, FV_ERR_ARGUMENT, "fv_tensor_load: path and out must not be NULL");
     *out = (fv_tensor){0};
     fv_bytes file;
-    FV_TRY(fv_file_read(path, FV_LIMIT_MODEL_BYTES, &file, err));
+    FV_TRY(fv_file_read(path, &fv_limit_model_bytes, &file, err));
     const fv_status status = decode(&file, out, err);
     free(file.data);
     if (status != FV_OK)

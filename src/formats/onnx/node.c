@@ -204,12 +204,11 @@ void fv_onnx_import_node(onnx_scope *scope, const Onnx__Node *proto)
     onnx_node node = {.proto = proto, .scope = scope, .graph = graph, .opset = scope->opset};
     graph->layer = node.name = name_of(scope, proto);
     graph->layer_type = proto->op;
-    if (++scope->importer->node_count > FV_LIMIT_NODES)
-        fv_graph_fail(graph, FV_ERR_LIMIT, "the model is past the limit of %d nodes",
-                      FV_LIMIT_NODES);
-    if (scope->depth > FV_LIMIT_NESTING)
-        fv_graph_fail(graph, FV_ERR_LIMIT, "%s: functions or subgraphs nest more than %d deep",
-                      node.name, FV_LIMIT_NESTING);
+    if (graph->error.status == FV_OK)
+        fv_limit_check(&fv_limit_nodes, ++scope->importer->node_count, &graph->error, "the model");
+    if (graph->error.status == FV_OK)
+        fv_limit_check(&fv_limit_nesting, scope->depth, &graph->error,
+                       "%s: the nesting of functions or subgraphs", node.name);
     if (!gather_operands(&node))
         return;
 

@@ -66,7 +66,7 @@ static fv_status read_config(fv_model *model, json_t **out, fv_error *err)
         return fv_out_of_memory(err);
 
     fv_bytes text;
-    const fv_status status = fv_file_read(path, FV_LIMIT_TEXT_BYTES, &text, err);
+    const fv_status status = fv_file_read(path, &fv_limit_text_bytes, &text, err);
     if (status != FV_OK) {
         fv_error_prefix(err, "a safetensors file holds only weights, and needs its config");
         return status;

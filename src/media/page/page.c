@@ -88,8 +88,8 @@ static fv_status read_credentials(page *self, const fv_uri *uri, const fv_stream
         return FV_OK;
     if (!has_key || !has_certificate)
         return fv_fail(err, FV_ERR_ARGUMENT, "HTTPS needs both --ssl-key and --ssl-cert");
-    FV_TRY(fv_file_read(options->ssl_key, FV_LIMIT_TEXT_BYTES, &self->key, err));
-    return fv_file_read(options->ssl_cert, FV_LIMIT_TEXT_BYTES, &self->certificate, err);
+    FV_TRY(fv_file_read(options->ssl_key, &fv_limit_text_bytes, &self->key, err));
+    return fv_file_read(options->ssl_cert, &fv_limit_text_bytes, &self->certificate, err);
 }
 
 static fv_status adopt_token(page *self, const char *token, fv_error *err)

@@ -1,0 +1,6 @@
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  fovea_test(${name} ${source} injector.c)
+  target_link_libraries(${name} PRIVATE engine_fixtures)
+endforeach()
