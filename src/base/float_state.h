@@ -20,4 +20,8 @@ static inline void fv_float_leave(const fenv_t *callers)
     fesetenv(callers);
 }
 
+/* Does both, for the rest of the block. Threads that start meanwhile inherit the default state. */
+#define FV_DEFAULT_FLOAT_STATE \
+    __attribute__((cleanup(fv_float_leave), unused)) const fenv_t callers_floats_ = fv_float_enter()
+
 #endif
