@@ -145,7 +145,7 @@ def test_broken_graphs_are_refused_with_the_cause(tmp_path):
         (graph("y = Add(x, a)  a = Neg(y)"), FORMAT, "read before it can be made"),
         (graph("y = Add(x, ghost)"), FORMAT, 'nothing makes the tensor "ghost"'),
         (graph("y = Neg(x)  y = Abs(x)"), FORMAT, '"y" is made twice'),
-        (graph("y = Add(x)"), FORMAT, "lacks input 1"),
+        (graph("y = Add(x)"), FORMAT, "y (Add): it lacks input 1"),
         (graph("y = Softmax<axis = 1.5>(x)"), FORMAT, "axis must be an integer"),
         (graph("y = local.F(x)", endless), LIMIT, "FOVEA_MAX_NESTING"),
         (graph("y = Cast<to = 17>(x)"), UNSUPPORTED, "float8e4m3fn"),

@@ -53,7 +53,8 @@ fv_status fv_shape_check(const fv_shape *shape, fv_error *err)
         /* Zeros count as one, so that partial products are safe too. */
         if (!fv_checked_mul(count, fv_max(shape->dims[axis], 1), &count) ||
             count > FV_LIMIT_TENSOR_ELEMENTS)
-            return fv_fail(err, FV_ERR_LIMIT, "shape %s is past the limit of %d elements",
+            return fv_fail(err, FV_ERR_LIMIT,
+                           "shape %s is past the limit of %d elements, which cannot be raised",
                            fv_shape_text(shape), FV_LIMIT_TENSOR_ELEMENTS);
     }
     return FV_OK;

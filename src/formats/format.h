@@ -2,8 +2,6 @@
 #ifndef FV_FORMATS_FORMAT_H
 #define FV_FORMATS_FORMAT_H
 
-#include <protobuf-c/protobuf-c.h>
-
 #include "graph/model.h"
 
 /* Borrowed for the import only. */
@@ -47,12 +45,10 @@ fv_status fv_check_declared_shapes(const fv_graph *graph, fv_error *err);
 /* What a file that is no model of ours is, and what to do about it. NULL if we cannot tell. */
 const char *fv_describe_foreign(const fv_source *source);
 
-/*
- * Decodes a message, or says whether it is cut or corrupt. Its arrays are aligned and come from
- * malloc(), so a blob may adopt one whose pointer is then set to NULL. Free the message with
- * protobuf_c_message_free_unpacked() and no allocator.
- */
-fv_status fv_protobuf_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
-                             size_t size, ProtobufCMessage **out, fv_error *err);
+/* For tdestroy(), on a tree whose entries lie in an arena. */
+static inline void fv_leave_to_arena(void *entry)
+{
+    (void)entry;
+}
 
 #endif

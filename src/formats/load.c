@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/options.h"
 #include "formats/format.h"
+#include "graph/size.h"
 
 enum {
     SUGGESTED_NAMES = 20
@@ -88,7 +89,11 @@ static fv_status fill_model(const fv_source *source, fv_model *model, fv_error *
     fv_graph *graph = model->graph;
     if (source->path && !(model->path = fv_arena_strdup(&graph->arena, source->path)))
         return fv_out_of_memory(err);
-    FV_TRY(import(source, model, err));
+    fv_tally tally = {0};
+    graph->tally = &tally;
+    const fv_status status = import(source, model, err);
+    graph->tally = NULL;
+    FV_TRY(status);
     FV_TRY(fv_graph_status(graph, err));
     graph->layer = graph->layer_type = NULL;
     if (source->options->output_count)
@@ -144,5 +149,6 @@ fv_status fv_model_load_memory(const void *bytes, size_t size, const fv_model_op
     if ((!bytes && size) || !out)
         return fv_fail(err, FV_ERR_ARGUMENT,
                        "fv_model_load_memory: bytes and out must not be NULL");
+    FV_TRY(fv_limit_check(&fv_limit_model_bytes, (int64_t)size, err, "the model"));
     return load((fv_source){bytes, size, NULL, options}, out, err);
 }

@@ -1,4 +1,5 @@
 #include "graph/evaluate.h"
+#include "base/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,12 +53,18 @@ fv_status fv_node_evaluate(const fv_node *node, fv_value **inputs, fv_value *out
 typedef struct evaluation {
     fv_value *slots;
     const fv_observer *observer;
+    int64_t held_bytes;
     fv_arena arena;
 } evaluation;
 
 static fv_value *stand_in(const evaluation *run, fv_value *value)
 {
     return !value || fv_value_is_constant(value) ? value : &run->slots[value->id];
+}
+
+static int64_t bytes_of(const fv_value *value)
+{
+    return (int64_t)fv_shape_bytes(&value->shape, value->dtype);
 }
 
 static fv_status run_node(evaluation *run, const fv_node *node, fv_error *err)
@@ -74,13 +81,18 @@ static fv_status run_node(evaluation *run, const fv_node *node, fv_error *err)
         const fv_value *output = node->outputs[i];
         results[i].use_count = output->use_count + output->is_graph_output;
         run->slots[output->id] = results[i];
+        run->held_bytes += bytes_of(&results[i]);
         if (run->observer)
             run->observer->see(run->observer->user, output, &results[i]);
     }
-    for (int i = 0; i < node->input_count; i++)
-        if (inputs[i] && node->inputs[i]->producer && --inputs[i]->use_count == 0)
+    for (int i = 0; i < node->input_count; i++) {
+        if (inputs[i] && node->inputs[i]->producer && --inputs[i]->use_count == 0) {
+            run->held_bytes -= bytes_of(inputs[i]);
             release_all(inputs[i], 1);
-    return FV_OK;
+        }
+    }
+    return fv_limit_check(&fv_limit_arena_bytes, run->held_bytes, err,
+                          "the memory of the tensors at %s", node->name);
 }
 
 static fv_status hand_over(const fv_value *value, fv_value *out, fv_error *err)

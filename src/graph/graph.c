@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/limits.h"
+#include "graph/size.h"
 
 fv_graph *fv_graph_create(void)
 {
@@ -61,7 +61,9 @@ static bool has_failed(const fv_graph *graph)
 
 static void *allocate(fv_graph *graph, size_t count, size_t size)
 {
-    void *memory = has_failed(graph) ? NULL : fv_arena_alloc(&graph->arena, count, size);
+    if (!fv_graph_tally(graph, 0, (int64_t)(count * size)))
+        return NULL;
+    void *memory = fv_arena_alloc(&graph->arena, count, size);
     return memory ? memory : fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
 }
 
@@ -110,10 +112,14 @@ fv_value *fv_graph_add_input(fv_graph *graph, const fv_port *port)
     fv_value *value = new_value(graph);
     if (!value)
         return NULL;
+    if (graph->is_specialised) {
+        value->shape = port->shape;
+        if (fv_value_has_shape(value) &&
+            fv_tensor_size_check(&port->shape, port->dtype, &graph->error) != FV_OK)
+            fv_error_prefix(&graph->error, "the input %s", port->name);
+    }
     fv_graph_name_value(graph, value, port->name);
     value->dtype = port->dtype;
-    if (graph->is_specialised)
-        value->shape = port->shape;
     bind(graph, &graph->inputs, &graph->input_count, port, value);
     return has_failed(graph) ? NULL : value;
 }
@@ -128,7 +134,7 @@ void fv_graph_add_output(fv_graph *graph, const fv_port *port, fv_value *value)
 
 fv_status fv_value_allocate(fv_value *value, fv_error *err)
 {
-    FV_TRY(fv_shape_check(&value->shape, err));
+    FV_TRY(fv_tensor_size_check(&value->shape, value->dtype, err));
     const size_t size = fv_shape_bytes(&value->shape, value->dtype);
     fv_blob *blob = fv_blob_create(size);
     if (!blob)
@@ -142,8 +148,13 @@ fv_status fv_value_allocate(fv_value *value, fv_error *err)
 static fv_value *new_constant(fv_graph *graph, fv_dtype dtype, const fv_shape *shape)
 {
     fv_value *value = new_value(graph);
-    if (!value || fv_shape_check(shape, &graph->error) != FV_OK)
+    if (!value)
         return NULL;
+    if (fv_tensor_size_check(shape, dtype, &graph->error) != FV_OK) {
+        if (graph->layer)
+            fv_error_prefix(&graph->error, "%s", graph->layer);
+        return NULL;
+    }
     value->dtype = dtype;
     value->shape = *shape;
     value->view = fv_view_dense(shape, dtype);
@@ -154,7 +165,8 @@ fv_value *fv_graph_constant(fv_graph *graph, fv_dtype dtype, const fv_shape *sha
                             const void *data)
 {
     fv_value *value = new_constant(graph, dtype, shape);
-    if (!value || fv_value_allocate(value, &graph->error) != FV_OK)
+    if (!value || !fv_graph_tally(graph, 0, (int64_t)fv_shape_bytes(shape, dtype)) ||
+        fv_value_allocate(value, &graph->error) != FV_OK)
         return NULL;
     if (data)
         memcpy(value->data, data, fv_shape_bytes(shape, dtype));
@@ -201,14 +213,15 @@ static void copy_attrs(fv_graph *graph, fv_node *node, const void *attrs)
 static bool check_arity(fv_graph *graph, const fv_op_def *op, const char *name,
                         fv_value *const *inputs, int input_count, int output_count)
 {
+    const char *type = graph->layer_type ? graph->layer_type : op->name;
     for (int i = 0; i < op->min_inputs; i++)
         if (i >= input_count || !inputs[i])
-            return fv_graph_fail(graph, FV_ERR_FORMAT, "%s: %s lacks input %d", name, op->name, i);
+            return fv_graph_fail(graph, FV_ERR_FORMAT, "%s (%s): it lacks input %d", name, type, i);
     if (input_count > op->max_inputs)
-        return fv_graph_fail(graph, FV_ERR_FORMAT, "%s: %s takes at most %d inputs, got %d", name,
-                             op->name, op->max_inputs, input_count);
+        return fv_graph_fail(graph, FV_ERR_FORMAT, "%s (%s): it takes at most %d inputs, not %d",
+                             name, type, op->max_inputs, input_count);
     if (output_count < 1 || output_count > fv_max(op->max_outputs, 1))
-        return fv_graph_fail(graph, FV_ERR_FORMAT, "%s: %s cannot have %d outputs", name, op->name,
+        return fv_graph_fail(graph, FV_ERR_FORMAT, "%s (%s): it cannot have %d outputs", name, type,
                              output_count);
     return true;
 }
@@ -217,10 +230,8 @@ fv_node *fv_graph_add_node(fv_graph *graph, const fv_op_def *op, const void *att
                            fv_value *const *inputs, int input_count, int output_count)
 {
     const char *name = graph->layer ? graph->layer : op->name;
-    if (has_failed(graph) || !check_arity(graph, op, name, inputs, input_count, output_count))
-        return NULL;
-    if (!graph->is_specialised &&
-        fv_limit_check(&fv_limit_nodes, graph->node_count + 1, &graph->error, "the model") != FV_OK)
+    if (!fv_graph_tally(graph, 1, 0) ||
+        !check_arity(graph, op, name, inputs, input_count, output_count))
         return NULL;
 
     const fv_node made = {

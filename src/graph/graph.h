@@ -56,6 +56,8 @@ struct fv_node {
     fv_node *previous, *next;
 };
 
+typedef struct fv_tally fv_tally;
+
 /* An input or output: what the model declares, and the value behind it. */
 typedef struct fv_binding {
     fv_port port;
@@ -74,6 +76,8 @@ struct fv_graph {
     const char *layer;      /* new nodes are named after this; borrowed */
     const char *layer_type; /* likewise, for their `type`; may be NULL */
 
+    fv_tally *tally;      /* while a file is imported; borrowed */
+    int64_t folded_bytes; /* of the constants that nodes have been replaced by */
     fv_error error;
     fv_arena arena;
     fv_value *newest_value;

@@ -1,5 +1,6 @@
 /* What makes a graph valid. */
 #include "graph/graph.h"
+#include "graph/size.h"
 
 bool fv_node_is_static(const fv_node *node)
 {
@@ -16,7 +17,7 @@ fv_status fv_node_infer(const fv_node *node, fv_error *err)
 {
     fv_status status = node->op->shape(node, err);
     for (int i = 0; status == FV_OK && i < node->output_count; i++)
-        status = fv_shape_check(&node->outputs[i]->shape, err);
+        status = fv_tensor_size_check(&node->outputs[i]->shape, node->outputs[i]->dtype, err);
     if (status != FV_OK)
         fv_error_prefix(err, "%s (%s)", node->name, node->type);
     return status;

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "graph/evaluate.h"
+#include "graph/size.h"
 #include "ops/support.h"
 
 static void release_values(fv_value *values, int64_t count)
@@ -87,14 +88,28 @@ enum {
     CARRIED
 };
 
+/* One output's slices so far, end to end. */
+typedef struct pile {
+    fv_dtype dtype;
+    fv_shape shape; /* of one slice */
+    char *bytes;
+    size_t room;
+} pile;
+
 typedef struct loop {
     const fv_graph *body;
     int carried, stacked;
     fv_value *inputs, *results; /* the body's */
-    fv_value *slices;           /* `stacked` for each turn so far */
-    int64_t turns, room;
+    pile *piles;
+    int64_t turns;
     bool goes_on;
 } loop;
+
+/* Loops inside a loop share its limit, or it would bound nothing. */
+static _Thread_local struct {
+    int depth;
+    int64_t turns;
+} nest;
 
 static fv_status check_loop(const fv_node *node, fv_error *err)
 {
@@ -109,37 +124,71 @@ static fv_status check_loop(const fv_node *node, fv_error *err)
     return check_present(node, CARRIED, err);
 }
 
-static fv_status take_turn(loop *run, fv_error *err)
+static fv_status check_turns(int64_t turns, fv_error *err)
 {
-    FV_TRY(fv_limit_check(&fv_limit_loop_turns, run->turns + 1, err, "it"));
-    if (run->turns == run->room) {
-        run->room = 2 * run->room + 1;
-        fv_value *grown =
-            realloc(run->slices, (size_t)(run->room * run->stacked + 1) * sizeof *grown);
+    return fv_limit_check(&fv_limit_loop_turns, turns, err, "%s",
+                          nest.depth > 1 ? "with the loops around it, it" : "it");
+}
+
+/* The shape of `count` slices, stacked on a new `axis`. */
+static fv_status stacked_shape(const pile *slices, int64_t count, int64_t axis, fv_shape *out,
+                               fv_error *err)
+{
+    *out = (fv_shape){.rank = slices->shape.rank + 1};
+    FV_TRY(fv_rank_check(out->rank, "a stacked output", err));
+    FV_TRY(fv_check_axis(axis, out->rank, err));
+    for (int i = 0, source = 0; i < out->rank; i++)
+        out->dims[i] = i == fv_axis(axis, out->rank) ? count : slices->shape.dims[source++];
+    return fv_tensor_size_check(out, slices->dtype, err);
+}
+
+static fv_status add_slice(pile *slices, int64_t turn, const fv_value *slice, fv_error *err)
+{
+    if (turn == 0)
+        *slices = (pile){slice->dtype, slice->shape};
+    FV_TRY(fv_check_shape(slice, slices->shape, "each turn's output", err));
+    if (slice->dtype != slices->dtype)
+        return fv_misfit(err, "an output's type changes from turn to turn");
+    fv_shape whole;
+    FV_TRY(stacked_shape(slices, turn + 1, 0, &whole, err));
+
+    const size_t size = fv_shape_bytes(&slice->shape, slice->dtype), used = (size_t)turn * size;
+    if (!slices->bytes || used + size > slices->room) {
+        slices->room = 2 * used + size + 1;
+        char *grown = realloc(slices->bytes, slices->room);
         if (!grown)
             return fv_out_of_memory(err);
-        run->slices = grown;
+        slices->bytes = grown;
     }
+    memcpy(slices->bytes + used, slice->data, size);
+    return FV_OK;
+}
+
+static fv_status take_turn(loop *run, fv_error *err)
+{
+    FV_TRY(check_turns(++nest.turns, err));
     FV_TRY(fv_graph_evaluate(run->body, run->inputs, run->results, NULL, err));
 
-    const fv_value *condition = &run->results[0], *carried = condition + 1;
-    const fv_status status = fv_check_single(condition, "the body's condition", err);
+    fv_value *condition = &run->results[0], *carried = condition + 1;
+    fv_status status = fv_check_single(condition, "the body's condition", err);
     run->goes_on = status == FV_OK && fv_get(condition, 0) != 0;
     fv_blob_release(condition->blob);
     release_values(run->inputs + CARRIED, run->carried);
     memcpy(run->inputs + CARRIED, carried, (size_t)run->carried * sizeof *carried);
-    memcpy(run->slices + run->turns++ * run->stacked, carried + run->carried,
-           (size_t)run->stacked * sizeof *carried);
+    for (int i = 0; status == FV_OK && i < run->stacked; i++)
+        status = add_slice(&run->piles[i], run->turns, &carried[run->carried + i], err);
+    release_values(carried + run->carried, run->stacked);
+    run->turns++;
     return status;
 }
 
 /* After no turns, only the body's declaration tells what a slice would have been. */
-static fv_value declared_slice(const fv_port *port)
+static pile declared_slices(const fv_port *port)
 {
-    fv_value slice = {.dtype = port->dtype && port->dtype != FV_F16 ? port->dtype : FV_F32};
-    for (; slice.shape.rank < port->shape.rank; slice.shape.rank++)
-        slice.shape.dims[slice.shape.rank] = fv_max(port->shape.dims[slice.shape.rank], 0);
-    return slice;
+    pile slices = {.dtype = port->dtype && port->dtype != FV_F16 ? port->dtype : FV_F32};
+    for (; slices.shape.rank < port->shape.rank; slices.shape.rank++)
+        slices.shape.dims[slices.shape.rank] = fv_max(port->shape.dims[slices.shape.rank], 0);
+    return slices;
 }
 
 static fv_status stack(const fv_node *node, const loop *run, int which, fv_error *err)
@@ -147,28 +196,22 @@ static fv_status stack(const fv_node *node, const loop *run, int which, fv_error
     const fv_loop_attrs *attrs = node->attrs;
     const int64_t stated_axis = which < attrs->stack_axes.count ? attrs->stack_axes.at[which] : 0;
     const bool reversed = which < attrs->stack_reversed.count && attrs->stack_reversed.at[which];
-    const fv_value first = run->turns
-                               ? run->slices[which]
-                               : declared_slice(&run->body->outputs[1 + run->carried + which].port);
-    FV_TRY(fv_check_rank(&first, 0, FV_MAX_RANK - 1, "a stacked output", err));
-    fv_shape shape = {.rank = first.shape.rank + 1};
-    FV_TRY(fv_check_axis(stated_axis, shape.rank, err));
-    const int axis = fv_axis(stated_axis, shape.rank);
-    for (int i = 0; i < shape.rank; i++)
-        shape.dims[i] = i == axis ? run->turns : first.shape.dims[i - (i > axis)];
-
+    const pile slices = run->turns
+                            ? run->piles[which]
+                            : declared_slices(&run->body->outputs[1 + run->carried + which].port);
+    fv_shape shape;
+    FV_TRY(stacked_shape(&slices, run->turns, stated_axis, &shape, err));
     fv_value *y = node->outputs[run->carried + which];
-    FV_TRY(fv_make_result(y, first.dtype, shape, err));
+    FV_TRY(fv_make_result(y, slices.dtype, shape, err));
+
+    const int axis = fv_axis(stated_axis, shape.rank);
     const fv_axis_split split = fv_split_at(&shape, axis, axis + 1);
+    const fv_value all = {.data = slices.bytes};
     for (int64_t turn = 0; turn < run->turns; turn++) {
-        const fv_value *slice = &run->slices[turn * run->stacked + which];
-        FV_TRY(fv_check_shape(slice, first.shape, "each turn's output", err));
-        if (slice->dtype != first.dtype)
-            return fv_misfit(err, "an output's type changes from turn to turn");
         const int64_t place = reversed ? run->turns - 1 - turn : turn;
         for (int64_t outer = 0; outer < split.outer; outer++)
-            fv_move(y, (outer * split.size + place) * split.inner, slice, outer * split.inner,
-                    split.inner);
+            fv_move(y, (outer * split.size + place) * split.inner, &all,
+                    (turn * split.outer + outer) * split.inner, split.inner);
     }
     return FV_OK;
 }
@@ -184,6 +227,8 @@ static fv_status run_loop(const fv_node *node, loop *run, fv_error *err)
         run->inputs[i] = lend(node->inputs[i]);
 
     /* A loop without a condition pays no heed to the body's. */
+    if (!condition)
+        FV_TRY(check_turns((int64_t)fmax(fmin(most, 0x1p62), 0), err));
     run->goes_on = fv_get_or(condition, 0, 1) != 0;
     while ((double)run->turns < most && (run->goes_on || !condition))
         FV_TRY(take_turn(run, err));
@@ -205,15 +250,21 @@ static fv_status loop_reference(const fv_node *node, fv_error *err)
     loop run = {attrs->body, (int)attrs->carried, node->output_count - (int)attrs->carried};
     fv_value *values =
         calloc((size_t)node->input_count + 1 + (size_t)node->output_count, sizeof *values);
-    if (!values)
+    if (!values || !(run.piles = calloc((size_t)run.stacked + 1, sizeof *run.piles))) {
+        free(values);
         return fv_out_of_memory(err);
+    }
     run.inputs = values;
     run.results = values + node->input_count;
 
+    if (nest.depth++ == 0)
+        nest.turns = 0;
     const fv_status status = run_loop(node, &run, err);
+    nest.depth--;
     release_values(run.inputs + CARRIED, run.carried);
-    release_values(run.slices, run.turns * run.stacked);
-    free(run.slices);
+    for (int i = 0; i < run.stacked; i++)
+        free(run.piles[i].bytes);
+    free(run.piles);
     free(values);
     return status;
 }

@@ -93,7 +93,15 @@ static fv_status resolve_transposed(const fv_node *node, fv_window *window, fv_e
                            own->output_padding.count ? own->output_padding.at[i] : 0,
                            own->output_shape.count ? own->output_shape.at[skipped + i] : -1,
                            attrs.auto_pad, err));
-    return set_channels(node, own->group, window, err);
+    FV_TRY(set_channels(node, own->group, window, err));
+
+    fv_shape covered = fv_window_output(window, x->rank);
+    for (int i = 0; i < spatial; i++) {
+        const fv_window_axis *axis = fv_window_axis_at(window, spatial, i);
+        covered.dims[2 + i] = fv_max(covered.dims[2 + i] + axis->pad + fv_max(axis->pad_end, 0),
+                                     fv_window_extent(axis));
+    }
+    return fv_window_bound(window, covered, err);
 }
 
 fv_window fv_conv_transpose_window(const fv_node *node)

@@ -1,5 +1,6 @@
 #include "ops/einsum.h"
 
+#include "base/limits.h"
 #include "ops/support.h"
 
 static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -102,11 +103,22 @@ fv_einsum_labels fv_einsum_labels_of(const fv_node *einsum)
     return labels;
 }
 
+/* The work grows as a power of the count of inputs, and not with their sizes. */
+static fv_status check_terms(const fv_node *node, const fv_einsum_labels *labels, fv_error *err)
+{
+    double bytes = (double)fv_dtype_size(node->inputs[0]->dtype);
+    for (int label = 0; node->input_count > 2 && label < FV_EINSUM_LABELS; label++)
+        bytes = fmin(bytes * (double)labels->sizes[label], 0x1p62);
+    return fv_limit_check(&fv_limit_tensor_bytes, (int64_t)bytes, err,
+                          "the product of its inputs, before it is summed,");
+}
+
 static fv_status einsum_shape(const fv_node *node, fv_error *err)
 {
     fv_einsum_labels labels;
     FV_TRY(resolve(node, &labels, err));
     FV_TRY(fv_check_same_type(node, 0, node->input_count, err));
+    FV_TRY(check_terms(node, &labels, err));
     fv_shape out = {.rank = labels.output.count};
     for (int axis = 0; axis < out.rank; axis++)
         out.dims[axis] = labels.sizes[labels.output.at[axis]];

@@ -1,5 +1,6 @@
 #include "ops/gather.h"
 
+#include "graph/size.h"
 #include "ops/elementwise.h"
 #include "ops/loops.h"
 
@@ -23,7 +24,7 @@ static fv_status read_index(const fv_node *node, int64_t at, int64_t size, int64
 static fv_status append_axes(fv_shape *shape, const fv_shape *from, int first, int end,
                              fv_error *err)
 {
-    FV_TRY(fv_check_range(shape->rank + end - first, 0, FV_MAX_RANK, "the result's rank", err));
+    FV_TRY(fv_rank_check(shape->rank + end - first, "the result", err));
     for (int axis = first; axis < end; axis++)
         shape->dims[shape->rank++] = from->dims[axis];
     return FV_OK;

@@ -1,5 +1,6 @@
 #include "ops/generate.h"
 
+#include "graph/size.h"
 #include "ops/loops.h"
 
 static int64_t clamp_axis(int64_t axis, int rank)
@@ -139,7 +140,7 @@ static fv_status one_hot_shape(const fv_node *node, fv_error *err)
 {
     const fv_axis_attrs *attrs = node->attrs;
     const fv_shape *in = &node->inputs[0]->shape;
-    FV_TRY(fv_check_rank(node->inputs[0], 0, FV_MAX_RANK - 1, "the indices", err));
+    FV_TRY(fv_rank_check(in->rank + 1, "the result", err));
     FV_TRY(fv_check_single(node->inputs[1], "the depth", err));
     FV_TRY(fv_check_shape(node->inputs[2], FV_SHAPE(2), "the pair of values", err));
     fv_shape out = {.rank = in->rank + 1};

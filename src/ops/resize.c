@@ -57,7 +57,8 @@ static void count_taps(fv_resize_axis *axis)
 {
     const fv_resize_mode mode = axis->attrs->mode;
     const double radius = (mode == FV_RESIZE_CUBIC ? 2 : 1) * filter_stretch(axis);
-    axis->is_identity = axis->scale == 1 && axis->roi_start == 0 && axis->roi_end == 1;
+    axis->is_identity =
+        axis->in == axis->out && axis->scale == 1 && axis->roi_start == 0 && axis->roi_end == 1;
     axis->taps = axis->is_identity || mode == FV_RESIZE_NEAREST
                      ? 1
                      : 2 * (int)fmin(ceil(radius), INT32_MAX / 4.0);
@@ -230,9 +231,11 @@ static fv_status resize_reference(const fv_node *node, fv_error *err)
     fv_rows all;
     FV_TRY(fv_rows_read(node->inputs[FV_RESIZE_INPUT], 0, &all, err));
     double *data = all.data;
-    for (int i = shape.rank - 1; i >= 0; i--) {
+    /* Axes that shrink go first, so that no stage is larger than both the input and the output. */
+    for (int step = 2 * shape.rank - 1; step >= 0; step--) {
+        const int i = step % shape.rank;
         const fv_resize_axis axis = fv_resize_axis_of(node, i);
-        if (axis.is_identity)
+        if (axis.is_identity || (axis.out < axis.in) != (step >= shape.rank))
             continue;
         double *resampled = resample(&axis, fv_split_at(&shape, i, i + 1), data);
         free(data);

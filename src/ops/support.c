@@ -1,4 +1,5 @@
 #include "ops/support.h"
+#include "graph/size.h"
 
 fv_status fv_check_rank(const fv_value *value, int min, int max, const char *what, fv_error *err)
 {
@@ -107,8 +108,9 @@ fv_status fv_read_ints(const fv_value *value, const char *what, fv_ints *out, fv
     FV_TRY(fv_check_integer(value, what, err));
     if (fv_count(value) > (int64_t)FV_COUNT(out->at))
         return fv_fail(err, FV_ERR_LIMIT,
-                       "%s has %" PRId64 " entries; tensors have at most %d axes", what,
-                       fv_count(value), FV_MAX_RANK);
+                       "%s has %" PRId64
+                       " entries, too many for the limit of %d axes, which cannot be raised",
+                       what, fv_count(value), FV_MAX_RANK);
     for (; out->count < fv_count(value); out->count++)
         out->at[out->count] = fv_get_int(value, out->count);
     return FV_OK;
@@ -118,9 +120,7 @@ fv_status fv_read_shape(const fv_value *value, const char *what, fv_shape *out, 
 {
     fv_ints sizes;
     FV_TRY(fv_read_ints(value, what, &sizes, err));
-    if (sizes.count > FV_MAX_RANK)
-        return fv_fail(err, FV_ERR_LIMIT, "%s has %d axes, past the limit of %d", what, sizes.count,
-                       FV_MAX_RANK);
+    FV_TRY(fv_rank_check(sizes.count, what, err));
     *out = (fv_shape){.rank = sizes.count};
     memcpy(out->dims, sizes.at, sizeof out->dims);
     return FV_OK;

@@ -1,5 +1,6 @@
 #include "ops/views.h"
 
+#include "graph/size.h"
 #include "ops/support.h"
 
 /* Every operator here is defined by its view. */
@@ -126,7 +127,7 @@ static fv_status unsqueeze_shape(const fv_node *node, fv_error *err)
     FV_TRY(fv_read_ints(node->inputs[1], "the list of axes", &axes, err));
     fv_shape out = {.rank = x->shape.rank + axes.count};
     uint32_t mask;
-    FV_TRY(fv_check_range(out.rank, 0, FV_MAX_RANK, "the new rank", err));
+    FV_TRY(fv_rank_check(out.rank, "the result", err));
     FV_TRY(fv_resolve_axes(&axes, out.rank, &mask, err));
     for (int axis = 0, source = 0; axis < out.rank; axis++)
         out.dims[axis] = mask & FV_BIT(axis) ? 1 : x->shape.dims[source++];

@@ -1,6 +1,12 @@
 #include "ops/window.h"
 
+#include "graph/size.h"
 #include "ops/support.h"
+
+/* A stride or dilation up to this stays as the model states it, however small the image. */
+enum {
+    USUAL_STEP = 64
+};
 
 const char *const fv_auto_pad_names[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL};
 
@@ -55,10 +61,27 @@ static void pad_to_same(fv_window_axis *axis, fv_auto_pad auto_pad)
     axis->pad_end = total - axis->pad;
 }
 
+fv_status fv_window_bound(fv_window *window, fv_shape covered, fv_error *err)
+{
+    covered.dims[0] = 1;
+    if (fv_tensor_size_check(&covered, FV_U8, err) != FV_OK) {
+        fv_error_prefix(err, "with its padding");
+        return FV_ERR_LIMIT;
+    }
+    for (int i = 2; i < covered.rank; i++) {
+        fv_window_axis *axis = fv_window_axis_at(window, covered.rank - 2, i - 2);
+        const int64_t longest = fv_max(covered.dims[i], USUAL_STEP);
+        axis->stride = (int)fv_min(axis->stride, longest);
+        axis->dilation = (int)fv_min(axis->dilation, longest);
+    }
+    return FV_OK;
+}
+
 fv_status fv_window_slide(const fv_window_attrs *attrs, const fv_shape *in, bool ceil_mode,
                           fv_window *window, fv_error *err)
 {
     FV_TRY(fv_window_read(attrs, in, window, err));
+    fv_shape covered = *in;
     for (int i = 0; i < in->rank - 2; i++) {
         fv_window_axis *axis = fv_window_axis_at(window, in->rank - 2, i);
         if (attrs->auto_pad == FV_PAD_SAME_UPPER || attrs->auto_pad == FV_PAD_SAME_LOWER)
@@ -74,8 +97,9 @@ fv_status fv_window_slide(const fv_window_attrs *attrs, const fv_shape *in, bool
         /* Rounding up never adds a window that starts past the input. */
         if (ceil_mode && (axis->out - 1) * axis->stride >= axis->in + axis->pad)
             axis->out--;
+        covered.dims[2 + i] = fv_max(padded, fv_window_extent(axis));
     }
-    return FV_OK;
+    return fv_window_bound(window, covered, err);
 }
 
 fv_shape fv_window_output(const fv_window *window, int rank)

@@ -66,4 +66,10 @@ fv_status fv_window_slide(const fv_window_attrs *attrs, const fv_shape *in, bool
 
 fv_shape fv_window_output(const fv_window *window, int rank);
 
+/*
+ * Holds what the window covers in one image, padding included, to the limits on a tensor. A longer
+ * stride or dilation is never taken, and is cut short, so that kernels may multiply it.
+ */
+fv_status fv_window_bound(fv_window *window, fv_shape covered, fv_error *err);
+
 #endif

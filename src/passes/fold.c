@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/limits.h"
 #include "graph/evaluate.h"
 #include "passes/rule.h"
 
@@ -50,13 +51,17 @@ static void evaluate(fv_graph *graph, const fv_node *node, fv_value **constants)
     fv_value *results = calloc((size_t)node->output_count, sizeof *results);
     if (!results) {
         fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
-    } else if (fv_node_evaluate(node, node->inputs, results, &graph->error) == FV_OK) {
+    } else if (graph->error.status == FV_OK &&
+               fv_node_evaluate(node, node->inputs, results, &graph->error) == FV_OK) {
         for (int i = 0; i < node->output_count; i++) {
             const fv_value *result = &results[i];
             constants[i] = fv_graph_shared_constant(graph, result->dtype, &result->shape,
                                                     result->blob, result->data);
+            graph->folded_bytes += (int64_t)fv_shape_bytes(&result->shape, result->dtype);
             fv_blob_release(result->blob);
         }
+        fv_limit_check(&fv_limit_model_bytes, graph->folded_bytes, &graph->error,
+                       "the size of the constants that the model computes, up to %s,", node->name);
     }
     free(results);
 }

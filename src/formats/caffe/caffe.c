@@ -67,6 +67,7 @@ static fv_status import_text(const fv_source *text, fv_caffe_weights *weights, f
 {
     const char *mean_file = text->options->mean_file;
     fv_field *root = NULL;
+    FV_TRY(fv_limit_check(&fv_limit_text_bytes, (int64_t)text->size, err, "the prototxt"));
     FV_TRY(fv_prototxt_parse((const char *)text->bytes, text->size, scratch, &root, err));
     fv_caffe_import_net(model->graph, root, weights, mean_file, scratch);
     model->format = weights->file ? "Caffe" : "Caffe, with random weights";

@@ -135,7 +135,8 @@ fv_ints fv_block_ints(fv_block block, const char *key)
     FV_EACH_FIELD(field, block.field, key)
     {
         if (list.count == FV_MAX_RANK) {
-            fv_graph_fail(block.graph, FV_ERR_LIMIT, "line %d: %s has more than %d values",
+            fv_graph_fail(block.graph, FV_ERR_LIMIT,
+                          "line %d: %s is past the limit of %d values, which cannot be raised",
                           field->line, key, FV_MAX_RANK);
             break;
         }

@@ -399,11 +399,6 @@ static void forget_shapes(fv_graph *graph)
     }
 }
 
-static void leave_to_arena(void *entry)
-{
-    (void)entry;
-}
-
 void fv_caffe_import_net(fv_graph *graph, fv_field *prototxt, fv_caffe_weights *weights,
                          const char *mean_file, fv_arena *scratch)
 {
@@ -424,5 +419,5 @@ void fv_caffe_import_net(fv_graph *graph, fv_field *prototxt, fv_caffe_weights *
         finish(&n);
     forget_shapes(graph);
     graph->layer = graph->layer_type = NULL;
-    tdestroy(n.blobs_by_name, leave_to_arena);
+    tdestroy(n.blobs_by_name, fv_leave_to_arena);
 }

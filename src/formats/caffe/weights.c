@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "formats/format.h"
+#include "formats/protobuf.h"
 
 static int by_layer(const void *a, const void *b)
 {
@@ -187,10 +188,16 @@ static fv_value *fit_mean(fv_graph *graph, const Caffe__Blob *blob, const fv_sha
 fv_value *fv_caffe_read_mean(fv_graph *graph, const char *path, const fv_shape *input)
 {
     fv_bytes file;
-    if (fv_file_read(path, &fv_limit_image_bytes, &file, &graph->error) != FV_OK)
+    if (graph->error.status != FV_OK ||
+        fv_file_read(path, &fv_limit_image_bytes, &file, &graph->error) != FV_OK)
         return NULL;
-    Caffe__Blob *blob = caffe__blob__unpack(NULL, file.size, file.data);
+    ProtobufCMessage *message = NULL;
+    const fv_status status =
+        fv_protobuf_unpack(&caffe__blob__descriptor, file.data, file.size, &message, NULL);
     free(file.data);
+    if (status == FV_ERR_MEMORY)
+        return fv_graph_fail(graph, status, "out of memory");
+    Caffe__Blob *blob = (Caffe__Blob *)message;
     graph->layer = path;
     fv_value *mean = fit_mean(graph, blob, input);
     if (blob)

@@ -7,12 +7,18 @@
 #include "base/limits.h"
 #include "formats/engine/layout.h"
 #include "formats/format.h"
+#include "formats/protobuf.h"
+#include "graph/size.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
 #include "ops/table.h"
 #include "schemas/engine.pb-c.h"
 
 typedef struct reader {
     fv_arena scratch;
-    Fv__File__Manifest *manifest;
+    const Fv__File__Manifest *manifest;
+    bool *is_taken; /* for each graph, so that none can hold itself or be shared */
+    fv_tally *tally;
     fv_blob *weights;
     size_t weights_size;
     int depth;
@@ -48,8 +54,7 @@ static fv_status read_ints(const Fv__File__Ints *ints, size_t limit, int64_t *va
                            fv_error *err)
 {
     if (ints->n_values > limit)
-        return damaged(err, "a list holds %zu numbers, and the limit is %zu", ints->n_values,
-                       limit);
+        return damaged(err, "a list holds %zu numbers, where %zu fit", ints->n_values, limit);
     for (*count = 0; (size_t)*count < ints->n_values; ++*count)
         values[*count] = ints->values[*count];
     return FV_OK;
@@ -102,12 +107,14 @@ static fv_status read_constant(graph_reader *from, const Fv__File__Constant *mes
     fv_shape shape = {0};
     FV_TRY(read_dtype(message->dtype, &dtype, err));
     FV_TRY(read_ints(message->shape, FV_MAX_RANK, shape.dims, &shape.rank, err));
-    FV_TRY(fv_shape_check(&shape, err));
+    FV_TRY(fv_tensor_size_check(&shape, dtype, err));
     if (message->offset % FV_FILE_ALIGNMENT != 0 || message->offset > file->weights_size ||
         fv_shape_bytes(&shape, dtype) > file->weights_size - message->offset)
         return damaged(err, "there is no %s constant at offset %" PRIu64, fv_shape_text(&shape),
                        message->offset);
 
+    /* Constants may overlap here, but not once they are packed or saved. */
+    fv_graph_tally(from->graph, 0, (int64_t)fv_shape_bytes(&shape, dtype));
     fv_value *value =
         fv_graph_shared_constant(from->graph, dtype, &shape, file->weights,
                                  (char *)fv_blob_data(file->weights) + message->offset);
@@ -125,7 +132,9 @@ static fv_status read_inner_graph(reader *file, size_t index, fv_graph **out, fv
     if (!(*out = fv_graph_create()))
         return fv_out_of_memory(err);
     FV_TRY(fv_limit_check(&fv_limit_nesting, ++file->depth, err, "the nesting of graphs"));
+    (*out)->tally = file->tally;
     FV_TRY(read_graph(file, index, *out, err));
+    (*out)->tally = NULL;
     file->depth--;
     return FV_OK;
 }
@@ -204,11 +213,20 @@ static fv_status add_node(graph_reader *from, const Fv__File__Node *message, con
     return fv_graph_status(graph, err);
 }
 
+/* Passes and kernels trust what only passes make. */
+static bool is_made_by_passes(const fv_op_def *op, size_t input_count)
+{
+    return op == &fv_op_copy || op == &fv_op_map ||
+           (op == &fv_op_conv && input_count > FV_CONV_RESIDUAL);
+}
+
 static fv_status read_node(graph_reader *from, const Fv__File__Node *message, fv_error *err)
 {
     const fv_op_def *op = fv_op_find(message->op);
     if (!op)
         return unknown("operator", message->op, err);
+    if (is_made_by_passes(op, message->n_inputs))
+        return damaged(err, "%s is a %s that no model has", message->name, op->name);
     char *attrs = fv_arena_alloc(&from->file->scratch, 1, op->attrs_size);
     if (!attrs)
         return fv_out_of_memory(err);
@@ -224,12 +242,10 @@ static fv_status read_node(graph_reader *from, const Fv__File__Node *message, fv
 
 static fv_status read_graph(reader *file, size_t index, fv_graph *graph, fv_error *err)
 {
-    /* Each graph is taken out of the list as it is read, so none can hold itself or be shared. */
-    Fv__File__Manifest *manifest = file->manifest;
-    const Fv__File__Graph *message = index < manifest->n_graphs ? manifest->graphs[index] : NULL;
-    if (!message)
+    if (index >= file->manifest->n_graphs || file->is_taken[index])
         return damaged(err, "a graph is missing, or used twice");
-    manifest->graphs[index] = NULL;
+    const Fv__File__Graph *message = file->manifest->graphs[index];
+    file->is_taken[index] = true;
 
     size_t count = 1 + message->n_inputs + message->n_constants;
     for (size_t i = 0; i < message->n_nodes; i++)
@@ -310,8 +326,8 @@ static fv_status read_choices(const Fv__File__Manifest *manifest, fv_model *mode
 static fv_status read_manifest(reader *file, fv_model *model, fv_error *err)
 {
     const Fv__File__Manifest *manifest = file->manifest;
-    if (!manifest)
-        return damaged(err, "its manifest cannot be read");
+    if (!(file->is_taken = FV_ARENA_NEW(&file->scratch, bool, manifest->n_graphs)))
+        return fv_out_of_memory(err);
     FV_TRY(read_graph(file, manifest->n_graphs - 1, model->graph, err));
     /* Only a subgraph's inputs may take their types from what they are given. */
     for (int i = 0; i < model->graph->input_count; i++)
@@ -352,17 +368,6 @@ static fv_status read_header(const uint8_t *bytes, size_t size, fv_file_header *
     return FV_OK;
 }
 
-static void *allocate_in(void *arena, size_t size)
-{
-    return fv_arena_alloc(arena, 1, size);
-}
-
-static void leave_to_arena(void *arena, void *memory)
-{
-    (void)arena;
-    (void)memory;
-}
-
 static bool recognises(const fv_source *source)
 {
     const size_t length = strlen(FV_FILE_MAGIC);
@@ -373,18 +378,25 @@ static fv_status import(const fv_source *source, fv_model *model, fv_error *err)
 {
     fv_file_header header;
     FV_TRY(read_header(source->bytes, source->size, &header, err));
-    const size_t start = fv_file_align(sizeof header + header.manifest_size);
-    reader file = {.weights_size = source->size - sizeof(uint64_t) - start};
-    if (!(file.weights = fv_blob_create(file.weights_size)))
-        return fv_out_of_memory(err);
-    memcpy(fv_blob_data(file.weights), source->bytes + start, file.weights_size);
+    ProtobufCMessage *message;
+    fv_status status =
+        fv_protobuf_unpack(&fv__file__manifest__descriptor, source->bytes + sizeof header,
+                           header.manifest_size, &message, err);
+    if (status != FV_OK)
+        return status == FV_ERR_FORMAT ? damaged(err, "its manifest cannot be read") : status;
 
-    ProtobufCAllocator allocator = {allocate_in, leave_to_arena, &file.scratch};
-    file.manifest =
-        fv__file__manifest__unpack(&allocator, header.manifest_size, source->bytes + sizeof header);
-    const fv_status status = read_manifest(&file, model, err);
+    const size_t start = fv_file_align(sizeof header + header.manifest_size);
+    reader file = {
+        .manifest = (const Fv__File__Manifest *)message,
+        .tally = model->graph->tally,
+        .weights_size = source->size - sizeof(uint64_t) - start,
+    };
+    if ((file.weights = fv_blob_create(file.weights_size)))
+        memcpy(fv_blob_data(file.weights), source->bytes + start, file.weights_size);
+    status = file.weights ? read_manifest(&file, model, err) : fv_out_of_memory(err);
     fv_arena_free(&file.scratch);
     fv_blob_release(file.weights);
+    protobuf_c_message_free_unpacked(message, NULL);
     return status;
 }
 

@@ -264,25 +264,28 @@ static fv_status check_holds_no_code(const fv_graph *graph, fv_error *err)
     return FV_OK;
 }
 
-static bool is_current(const fv_metadata *newest, const fv_metadata *entry)
+/* Only the newest description is kept, so that building an engine from one does not pile them up.
+ */
+static bool is_current(const fv_metadata *description, const fv_metadata *entry)
 {
-    while (strcmp(newest->key, entry->key) != 0)
-        newest = newest->next;
-    return newest == entry;
+    return entry == description || strcmp(entry->key, "fovea") != 0;
 }
 
 /* Oldest first, so that reading restores the order. */
 static bool write_metadata(writer *file, const fv_metadata *newest)
 {
+    const fv_metadata *description = newest;
+    while (description && is_current(NULL, description))
+        description = description->next;
     size_t count = 0;
     for (const fv_metadata *entry = newest; entry; entry = entry->next)
-        count += is_current(newest, entry);
+        count += is_current(description, entry);
     if (!(file->manifest.metadata = new_list(file, count)))
         return false;
     file->manifest.n_metadata = count;
 
     for (const fv_metadata *entry = newest; entry; entry = entry->next) {
-        if (!is_current(newest, entry))
+        if (!is_current(description, entry))
             continue;
         Fv__File__Metadata *pair = new_message(file, &fv__file__metadata__descriptor);
         if (!pair)

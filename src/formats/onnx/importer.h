@@ -9,13 +9,20 @@
 #include "schemas/onnx.pb-c.h"
 
 typedef struct onnx_node onnx_node;
+typedef struct onnx_function onnx_function;
+
+/* How much there is to import. Calls multiply it past what an integer holds. */
+typedef struct onnx_bulk {
+    double nodes, bytes;
+} onnx_bulk;
 
 typedef struct onnx_importer {
     const fv_source *source;
     const Onnx__Model *model;
     fv_arena scratch;
-    struct onnx_sequence *sequences; /* see rules_tensor.c */
-    int node_count;                  /* with each inlined copy of a function counted */
+    onnx_function *functions; /* by name */
+    onnx_bulk bulk;
+    void *sequences; /* a tsearch() tree; see rules_tensor.c */
 } onnx_importer;
 
 /* The names of one graph, or of one call of a function. */
@@ -58,6 +65,19 @@ bool fv_onnx_is_standard(const char *domain);
 void fv_onnx_import_initializers(onnx_scope *scope, const Onnx__Graph *proto);
 /* The rank is -1, and the type none, where the file says nothing that we can hold. */
 fv_port fv_onnx_port(const Onnx__Port *proto);
+
+/* function.c */
+
+void fv_onnx_list_functions(onnx_scope *scope);
+/* NULL unless the node is a call. */
+onnx_function *fv_onnx_find_function(const onnx_importer *importer, const Onnx__Node *call);
+void fv_onnx_inline(onnx_node *node, const onnx_function *called);
+/* Inside a function, an attribute may stand for one of the caller's. NULL if that is absent. */
+const Onnx__Attribute *fv_onnx_dereference(const onnx_scope *scope, const Onnx__Attribute *stated);
+/* Holds the model to the limits before a graph is imported, by what its calls will come to. */
+void fv_onnx_weigh_graph(onnx_scope *scope, const Onnx__Graph *proto);
+/* Likewise, for a part that is about to be read once more. */
+void fv_onnx_add_bulk(onnx_scope *scope, onnx_bulk more);
 
 /* tensor.c */
 

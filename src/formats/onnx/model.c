@@ -1,9 +1,13 @@
 /* An ONNX file's outermost layer: opsets, metadata, inputs and outputs. */
 #include <inttypes.h>
+#include <search.h>
 #include <string.h>
 
+#include "base/arith.h"
 #include "base/log.h"
 #include "formats/onnx/node.h"
+#include "formats/protobuf.h"
+#include "graph/size.h"
 #include "ops/elementwise.h"
 
 bool fv_onnx_is_standard(const char *domain)
@@ -13,10 +17,12 @@ bool fv_onnx_is_standard(const char *domain)
 
 int64_t fv_onnx_opset(Onnx__Opset *const *opsets, size_t count, int64_t otherwise)
 {
+    /* Of several, the specification says that the highest counts. */
+    int64_t highest = 0;
     for (size_t i = 0; i < count; i++)
         if (fv_onnx_is_standard(opsets[i]->domain))
-            return opsets[i]->version;
-    return otherwise;
+            highest = fv_max(highest, opsets[i]->version);
+    return highest ? highest : otherwise;
 }
 
 void fv_onnx_import_initializers(onnx_scope *scope, const Onnx__Graph *proto)
@@ -73,8 +79,11 @@ static void import_input(onnx_scope *scope, const Onnx__Port *proto)
     if (fv_onnx_is_defined(scope, proto->name))
         return;
     const fv_port port = fv_onnx_port(proto);
+    const Onnx__TensorType *type = tensor_type(proto);
     if (!port.dtype)
         refuse_port(scope->graph, "input", proto);
+    else if (type->shape && scope->graph->error.status == FV_OK)
+        fv_rank_check((int64_t)type->shape->n_dims, port.name, &scope->graph->error);
     scope->graph->layer = port.name;
     fv_value *value = fv_graph_add_input(scope->graph, &port);
     if (port.dtype == FV_F16)
@@ -117,6 +126,8 @@ static fv_status import_model(onnx_importer *importer, fv_model *model, fv_error
         fv_model_set_metadata(model, proto->metadata[i]->key, proto->metadata[i]->value);
 
     onnx_scope scope = {.importer = importer, .graph = model->graph, .opset = opset};
+    fv_onnx_list_functions(&scope);
+    fv_onnx_weigh_graph(&scope, graph);
     fv_onnx_import_initializers(&scope, graph);
     for (size_t i = 0; i < graph->n_inputs; i++)
         import_input(&scope, graph->inputs[i]);
@@ -135,6 +146,7 @@ static fv_status import(const fv_source *source, fv_model *model, fv_error *err)
         fv_protobuf_unpack(&onnx__model__descriptor, source->bytes, source->size, &message, err));
     onnx_importer importer = {.source = source, .model = (const Onnx__Model *)message};
     const fv_status status = import_model(&importer, model, err);
+    tdestroy(importer.sequences, fv_leave_to_arena);
     fv_arena_free(&importer.scratch);
     protobuf_c_message_free_unpacked(message, NULL);
     return status;

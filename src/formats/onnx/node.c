@@ -8,6 +8,11 @@
 #include "base/arith.h"
 #include "base/limits.h"
 
+/* They are looked up one by one. */
+enum {
+    MOST_ATTRIBUTES = 256
+};
+
 const onnx_rule *const fv_onnx_rules[] = {
     fv_onnx_network_rules,   fv_onnx_math_rules,     fv_onnx_tensor_rules,  fv_onnx_quantised_rules,
     fv_onnx_detection_rules, fv_onnx_sequence_rules, fv_onnx_control_rules, NULL,
@@ -92,52 +97,15 @@ static void apply_rule(onnx_node *node)
             fv_onnx_refuse(node, "with the attribute %s", node->attributes[i].name);
 }
 
-static const Onnx__Function *find_function(const Onnx__Model *model, const Onnx__Node *proto)
-{
-    for (size_t i = 0; i < model->n_functions; i++) {
-        const Onnx__Function *function = model->functions[i];
-        if (strcmp(function->name, proto->op) == 0 &&
-            strcmp(function->domain, proto->domain) == 0 &&
-            strcmp(function->overload, proto->overload) == 0)
-            return function;
-    }
-    return NULL;
-}
-
-static void inline_function(onnx_node *node, const Onnx__Function *function)
-{
-    if ((size_t)node->input_count > function->n_inputs ||
-        (size_t)node->output_count > function->n_outputs) {
-        fv_onnx_reject(node, "it has more inputs or outputs than its function");
-        return;
-    }
-    onnx_scope body = {
-        .importer = node->scope->importer,
-        .graph = node->graph,
-        .opset = fv_onnx_opset(function->opsets, function->n_opsets, node->opset),
-        .depth = node->scope->depth + 1,
-        .caller = node,
-        .function = function,
-    };
-    for (size_t i = 0; i < function->n_inputs; i++)
-        fv_onnx_define(&body, function->inputs[i],
-                       i < (size_t)node->input_count ? node->in[i] : NULL);
-    fv_onnx_import_nodes(&body, function->nodes, function->n_nodes);
-    node->graph->layer = node->name;
-    for (int i = 0; i < node->output_count; i++)
-        node->out[i] = fv_onnx_find(&body, function->outputs[i]);
-    fv_onnx_close(&body);
-}
-
 static void lower(onnx_node *node)
 {
     const Onnx__Node *proto = node->proto;
-    const Onnx__Function *function = find_function(node->scope->importer->model, proto);
+    const onnx_function *function = fv_onnx_find_function(node->scope->importer, proto);
     node->rule = find_rule(proto);
     if (fv_onnx_lower_to_user(node))
         return;
-    if (function && !(node->rule && fv_onnx_is_standard(proto->domain)))
-        inline_function(node, function);
+    if (function)
+        fv_onnx_inline(node, function);
     else if (node->rule)
         apply_rule(node);
     else if (fv_onnx_is_standard(proto->domain))
@@ -150,34 +118,25 @@ static void lower(onnx_node *node)
             fv_onnx_refuse(node, "with output %d", i);
 }
 
-/* Inside a function, an attribute may stand for one of the caller's. NULL if that is absent. */
-static const Onnx__Attribute *dereference(const onnx_scope *scope, const Onnx__Attribute *stated)
-{
-    if (!*stated->reference)
-        return stated;
-    for (size_t i = 0; scope->function && i < scope->caller->attribute_count; i++)
-        if (strcmp(scope->caller->attributes[i].name, stated->reference) == 0)
-            return scope->caller->attributes[i].value;
-    for (size_t i = 0; scope->function && i < scope->function->n_defaults; i++)
-        if (strcmp(scope->function->defaults[i]->name, stated->reference) == 0)
-            return scope->function->defaults[i];
-    return NULL;
-}
-
 static const char *name_of(onnx_scope *scope, const Onnx__Node *proto)
 {
     const char *own = *proto->name ? proto->name : proto->n_outputs ? proto->outputs[0] : "";
     own = *own ? own : proto->op;
-    const char *full = scope->function ? fv_arena_printf(&scope->importer->scratch, "%.200s/%s",
-                                                         scope->caller->name, own)
-                                       : NULL;
-    return full ? full : own;
+    if (!scope->function)
+        return own;
+    const char *full =
+        fv_arena_printf(&scope->importer->scratch, "%.200s/%s", scope->caller->name, own);
+    return full ? full : fv_graph_fail(scope->graph, FV_ERR_MEMORY, "out of memory");
 }
 
 static bool gather_operands(onnx_node *node)
 {
     const Onnx__Node *proto = node->proto;
     onnx_scope *scope = node->scope;
+    if (proto->n_attributes > MOST_ATTRIBUTES)
+        return fv_graph_fail(node->graph, FV_ERR_LIMIT,
+                             "%s has %zu attributes, past the limit of %d, which cannot be raised",
+                             node->name, proto->n_attributes, MOST_ATTRIBUTES);
     node->in = fv_onnx_allocate(scope, proto->n_inputs + ONNX_SLOTS, sizeof(fv_value *));
     node->out = fv_onnx_allocate(scope, proto->n_outputs + ONNX_SLOTS, sizeof(fv_value *));
     node->attributes = fv_onnx_allocate(scope, proto->n_attributes, sizeof *node->attributes);
@@ -190,7 +149,7 @@ static bool gather_operands(onnx_node *node)
             node->input_count = i + 1;
     node->output_count = (int)proto->n_outputs;
     for (size_t i = 0; i < proto->n_attributes; i++) {
-        const Onnx__Attribute *value = dereference(scope, proto->attributes[i]);
+        const Onnx__Attribute *value = fv_onnx_dereference(scope, proto->attributes[i]);
         if (value)
             node->attributes[node->attribute_count++] =
                 (onnx_attribute){proto->attributes[i]->name, value};
@@ -205,11 +164,9 @@ void fv_onnx_import_node(onnx_scope *scope, const Onnx__Node *proto)
     graph->layer = node.name = name_of(scope, proto);
     graph->layer_type = proto->op;
     if (graph->error.status == FV_OK)
-        fv_limit_check(&fv_limit_nodes, ++scope->importer->node_count, &graph->error, "the model");
-    if (graph->error.status == FV_OK)
         fv_limit_check(&fv_limit_nesting, scope->depth, &graph->error,
                        "%s: the nesting of functions or subgraphs", node.name);
-    if (!gather_operands(&node))
+    if (graph->error.status != FV_OK || !gather_operands(&node))
         return;
 
     lower(&node);

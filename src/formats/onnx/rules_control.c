@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/onnx/emit.h"
+#include "formats/protobuf.h"
 #include "ops/control.h"
 
 /* A subgraph while it is imported. It lives in the importer's arena. */
@@ -19,10 +20,15 @@ static subgraph *begin(onnx_node *node, const char *name)
     subgraph *sub = fv_onnx_allocate(node->scope, 1, sizeof *sub);
     if (!attribute || !sub)
         return NULL;
+    /* A function may use its caller's graph any number of times. */
+    if (node->scope->function)
+        fv_onnx_add_bulk(node->scope, (onnx_bulk){.bytes = (double)attribute->graph.len});
+    if (node->graph->error.status != FV_OK)
+        return NULL;
     ProtobufCMessage *message;
     if (fv_protobuf_unpack(&onnx__graph__descriptor, attribute->graph.data, attribute->graph.len,
-                           &message, NULL) != FV_OK) {
-        fv_onnx_reject(node, "its %s is corrupt", name);
+                           &message, &node->graph->error) != FV_OK) {
+        fv_error_prefix(&node->graph->error, "%s (%s): its %s", node->name, node->proto->op, name);
         return NULL;
     }
     fv_graph *graph = fv_graph_create();
@@ -41,6 +47,8 @@ static subgraph *begin(onnx_node *node, const char *name)
                               .caller = outer->caller,
                               .function = outer->function};
     sub->inside = (onnx_node){.graph = graph};
+    graph->tally = node->graph->tally;
+    fv_onnx_weigh_graph(&sub->scope, sub->proto);
     fv_onnx_import_initializers(&sub->scope, sub->proto);
     graph->layer = node->name;
     graph->layer_type = node->proto->op;
@@ -72,10 +80,11 @@ static fv_graph *finish(onnx_node *node, subgraph *sub)
     fv_onnx_close(&sub->scope);
     protobuf_c_message_free_unpacked(&sub->proto->base, NULL);
     graph->layer = graph->layer_type = NULL;
+    graph->tally = NULL;
     if (graph->error.status == FV_OK)
         fv_graph_prune(graph);
     else
-        fv_graph_fail(node->graph, graph->error.status, "%s: %s", node->name, graph->error.message);
+        fv_graph_fail(node->graph, graph->error.status, "%s", graph->error.message);
     return graph;
 }
 

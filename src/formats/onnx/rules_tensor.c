@@ -1,5 +1,7 @@
 /* ONNX's operators that make, reshape, cut and index tensors. */
 #include "formats/onnx/emit.h"
+#include <search.h>
+#include <string.h>
 
 static void lower_constant(onnx_node *node)
 {
@@ -98,8 +100,12 @@ typedef struct onnx_sequence {
     fv_value *stand_in, *source, *sizes;
     int64_t axis;
     bool keepdims;
-    struct onnx_sequence *older;
 } onnx_sequence;
+
+static int by_stand_in(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(fv_value *));
+}
 
 static void lower_split_to_sequence(onnx_node *node)
 {
@@ -109,13 +115,10 @@ static void lower_split_to_sequence(onnx_node *node)
         node->graph, "SplitToSequence with a reader other than SequenceAt", node->in, 2, 1));
     if (!noted)
         return;
-    *noted = (onnx_sequence){node->out[0],
-                             node->in[0],
-                             node->in[1],
-                             fv_onnx_int(node, "axis", 0),
-                             fv_onnx_int(node, "keepdims", 1),
-                             importer->sequences};
-    importer->sequences = noted;
+    *noted = (onnx_sequence){node->out[0], node->in[0], node->in[1], fv_onnx_int(node, "axis", 0),
+                             fv_onnx_int(node, "keepdims", 1)};
+    if (!tsearch(noted, &importer->sequences, by_stand_in))
+        fv_graph_fail(node->graph, FV_ERR_MEMORY, "out of memory");
 }
 
 /* `sizes` is one size for all parts, or a list with one for each. */
@@ -139,13 +142,13 @@ static fv_value *slice_part(onnx_node *node, const onnx_sequence *split, fv_valu
 
 static void lower_sequence_at(onnx_node *node)
 {
-    const onnx_sequence *split = node->scope->importer->sequences;
-    while (split && split->stand_in != node->in[0])
-        split = split->older;
-    if (!split) {
+    onnx_sequence *const *found =
+        tfind(&(onnx_sequence){node->in[0]}, &node->scope->importer->sequences, by_stand_in);
+    if (!found) {
         fv_onnx_refuse(node, "with a sequence that is not from SplitToSequence");
         return;
     }
+    const onnx_sequence *split = *found;
     fv_value *position = reshape(node, node->in[1], INTS(node, 1));
     node->out[0] = split->sizes ? slice_part(node, split, position)
                                 : gather(node, split->source, split->axis,

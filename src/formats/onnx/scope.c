@@ -145,22 +145,19 @@ static void announce_outputs(onnx_scope *scope, task *producer)
 void fv_onnx_import_nodes(onnx_scope *scope, Onnx__Node *const *nodes, size_t count)
 {
     task *tasks = fv_onnx_allocate(scope, count, sizeof *tasks);
-    for (size_t i = 0; tasks && i < count; i++) {
+    if (scope->graph->error.status != FV_OK)
+        return;
+    for (size_t i = 0; i < count; i++) {
         tasks[i].proto = nodes[i];
         announce_outputs(scope, &tasks[i]);
     }
-    for (size_t i = 0; tasks && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         if (!tasks[i].is_started)
             run_task(scope, &tasks[i]);
 }
 
-static void leave_to_arena(void *entry)
-{
-    (void)entry;
-}
-
 void fv_onnx_close(onnx_scope *scope)
 {
-    tdestroy(scope->symbols, leave_to_arena);
+    tdestroy(scope->symbols, fv_leave_to_arena);
     scope->symbols = NULL;
 }

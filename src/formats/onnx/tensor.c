@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "base/half.h"
 #include "formats/onnx/importer.h"
+#include "graph/size.h"
 
 enum {
     ONNX_BFLOAT16 = 16
@@ -75,9 +76,10 @@ static fv_value *from_file(onnx_scope *scope, const Onnx__Tensor *tensor, const 
                            size_t size)
 {
     fv_blob *blob;
-    fv_error err;
-    if (fv_onnx_read_external(scope->importer->source, tensor, size, &blob, &err) != FV_OK)
-        return fv_graph_fail(scope->graph, err.status, "%s", err.message);
+    if (!fv_graph_tally(scope->graph, 0, (int64_t)size) ||
+        fv_onnx_read_external(scope->importer->source, tensor, size, &blob, &scope->graph->error) !=
+            FV_OK)
+        return NULL;
     fv_value *value = from_bytes(scope->graph, tensor, shape, blob, fv_blob_data(blob));
     fv_blob_release(blob);
     return value;
@@ -140,7 +142,8 @@ fv_value *fv_onnx_constant(onnx_scope *scope, Onnx__Tensor *tensor, bool adopt)
     for (int axis = 0; axis < fv_min(shape.rank, FV_MAX_RANK); axis++)
         shape.dims[axis] = tensor->dims[axis];
     fv_error err;
-    if (fv_shape_check(&shape, &err) != FV_OK)
+    if (fv_rank_check(shape.rank, "it", &err) != FV_OK ||
+        fv_tensor_size_check(&shape, dtype, &err) != FV_OK)
         return fv_graph_fail(graph, err.status, "%s: %s", graph->layer, err.message);
 
     const size_t size = fv_shape_bytes(&shape, is_widened(tensor) ? FV_F16 : dtype);

@@ -7,6 +7,7 @@
 
 #include "base/arith.h"
 #include "formats/format.h"
+#include "graph/size.h"
 
 fv_value *fv_uff_refuse(fv_uff_node *node, const char *what)
 {
@@ -107,8 +108,8 @@ fv_shape fv_uff_shape(fv_uff_node *node)
 {
     const fv_ints dims = fv_uff_ints(node, "shape");
     fv_shape shape = {(int)fv_min(dims.count, FV_MAX_RANK)};
-    if (dims.count > FV_MAX_RANK)
-        FV_UFF_FAIL(node, "its shape has %d axes, and the limit is %d", dims.count, FV_MAX_RANK);
+    if (node->graph->error.status == FV_OK)
+        fv_rank_check(dims.count, node->proto->id, &node->graph->error);
     memcpy(shape.dims, dims.at, sizeof shape.dims);
     return shape;
 }

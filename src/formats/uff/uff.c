@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "formats/format.h"
+#include "formats/protobuf.h"
 #include "formats/uff/input.h"
 
 typedef struct task {
@@ -203,16 +204,19 @@ static void import_task(importer *im, task *t)
     if (!t->value || is_a(t, "Input"))
         return;
     fv_graph_name_value(im->graph, t->value, t->id);
-    if (second_output(t->value))
-        fv_graph_name_value(im->graph, second_output(t->value),
-                            fv_arena_printf(&im->scratch, "%s_1", t->id));
+    if (!second_output(t->value))
+        return;
+    const char *name = fv_arena_printf(&im->scratch, "%s_1", t->id);
+    if (!name)
+        fv_graph_fail(im->graph, FV_ERR_MEMORY, "out of memory");
+    fv_graph_name_value(im->graph, second_output(t->value), name);
 }
 
 static void add_outputs(fv_graph *graph, const task *t)
 {
     fv_value *second = second_output(t->value);
     fv_graph_add_output(graph, &(fv_port){.name = t->id, .shape.rank = -1}, t->value);
-    if (second && second->name)
+    if (second)
         fv_graph_add_output(graph, &(fv_port){.name = second->name, .shape.rank = -1}, second);
 }
 
