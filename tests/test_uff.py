@@ -1,5 +1,6 @@
 """The UFF importer, against trained models' recorded results and against NumPy."""
 
+import copy
 import json
 import math
 import re
@@ -50,7 +51,7 @@ class Graph:
     """Builds a file node by node. An array among the inputs becomes a Const."""
 
     def __init__(self, shape):
-        self.nodes = []
+        self.nodes, self.inputs_of = {}, {}
         self.input = self.add("Input", shape=list(shape))
 
     def add(self, operation, *inputs, dtype="DT_FLOAT32", **fields):
@@ -58,10 +59,21 @@ class Graph:
         name = f"{operation}_{len(self.nodes)}"
         entries = [field(1, key) + field(2, data_message(value)) for key, value in fields.items()]
         entries.append(field(1, "dtype") + field(2, field(101, DTYPES[dtype])))
-        self.nodes.append(
+        self.inputs_of[name] = names
+        self.nodes[name] = (
             field(1, name) + repeated(2, names) + field(3, operation) + repeated(4, entries)
         )
         return name
+
+    def needed_for(self, output):
+        """A copy without the other nodes."""
+        wanted, kept = {output}, copy.deepcopy(self)
+        for name in reversed(self.nodes):
+            if name in wanted:
+                wanted.update(self.inputs_of[name])
+            else:
+                del kept.nodes[name]
+        return kept
 
     def constant(self, array):
         dtype = "int32" if array.dtype.kind == "i" else "float32"
@@ -73,7 +85,8 @@ class Graph:
     def save(self, folder, *outputs):
         self.add("MarkOutput", *outputs)
         path = folder / "model.uff"
-        path.write_bytes(field(1, 1) + field(2, 1) + field(4, repeated(2, reversed(self.nodes))))
+        nodes = repeated(2, reversed(self.nodes.values()))
+        path.write_bytes(field(1, 1) + field(2, 1) + field(4, nodes))
         return path
 
 
@@ -122,9 +135,8 @@ def test_ssd_topology_runs(fovea, data, device, tmp_path, name):
         np.testing.assert_allclose(boxes, np.repeat(expected, 2, axis=1), atol=1e-5)
 
 
-def test_ssd_head_matches_numpy(fovea, tmp_path):
-    x = noise(1, 15, 1, 7)
-    g = Graph(x.shape)
+def ssd_head(g):
+    """For an input of 1x15x1x7."""
     parts = [
         g.add(
             "StridedSlice", g.input, [0, 0, 0, a], [0, 0, 0, b], [1] * 4, begin_mask=7, end_mask=7
@@ -136,8 +148,13 @@ def test_ssd_head_matches_numpy(fovea, tmp_path):
     grid |= {"aspectRatios_u_flist": [1.0, 2.0, 0.5], "variance_u_flist": [0.1, 0.2, 0.3, 0.4]}
     rule = {"numClasses": 3, "topK": 15, "keepTopK": 6, "confSigmoid": 1, "inputOrder": [1, 0, 2]}
     rule |= {"confidenceThreshold": 0.5, "nmsThreshold": 0.3}
-    found = g.add("_NMS_TRT", conf, loc, g.add("_GridAnchorRect_TRT", "dummy", **grid), **rule)
-    rows, count = run(fovea, g.save(tmp_path, found), [x], *FP32)
+    return g.add("_NMS_TRT", conf, loc, g.add("_GridAnchorRect_TRT", "dummy", **grid), **rule)
+
+
+def test_ssd_head_matches_numpy(fovea, tmp_path):
+    x = noise(1, 15, 1, 7)
+    g = Graph(x.shape)
+    rows, count = run(fovea, g.save(tmp_path, ssd_head(g)), [x], *FP32)
 
     halves = np.array([[0.1, 0.1], [0.5 * 2**0.5, 0.5 / 2**0.5], [0.5 / 2**0.5, 0.5 * 2**0.5]]) / 2
     centres = np.array([[[(i + 0.5) / 5, 0.5]] for i in range(5)])
