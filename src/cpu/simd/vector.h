@@ -31,9 +31,11 @@
 #define FV_INLINE static inline __attribute__((always_inline))
 
 /* Goes before a loop with a constant count, so that the arrays it indexes become registers. */
-#if defined(__clang__)
+#ifdef FV_SANITIZED /* the checks would be unrolled too, which takes compilers minutes */
+#define FV_UNROLL
+#elif defined(__clang__)
 #define FV_UNROLL _Pragma("unroll")
-#elif __GNUC__ >= 8 && !defined(__SANITIZE_ADDRESS__) /* whose checks would be unrolled too */
+#elif __GNUC__ >= 8
 #define FV_UNROLL _Pragma("GCC unroll 32")
 #else
 #define FV_UNROLL
