@@ -180,4 +180,4 @@ def test_a_build_names_all_the_packages_that_it_lacks(tmp_path):
     )
     (advice,) = re.findall("sudo apt-get install (.*)", done.stderr)
     assert done.returncode != 0
-    assert {"libprotobuf-c-dev", "libpthreadpool-dev", "libgstreamer1.0-dev"} <= {*advice.split()}
+    assert {"libprotobuf-c-dev", "libjansson-dev", "libgstreamer1.0-dev"} <= {*advice.split()}

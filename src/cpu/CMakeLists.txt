@@ -1,13 +1,5 @@
 fovea_sources()
 
-find_library(PTHREADPOOL pthreadpool)
-if(PTHREADPOOL)
-  fovea_link(${PTHREADPOOL})
-  set_property(TARGET fovea_core APPEND PROPERTY COMPILE_DEFINITIONS FV_HAVE_PTHREADPOOL)
-else()
-  message(STATUS "pthreadpool not found: the CPU back end will use one thread")
-endif()
-
 set(flags_avx2 -mavx2 -mfma -mf16c)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
 # Plain C at AVX-512's width, so that a machine without it can test the kernels' 16-lane forms.

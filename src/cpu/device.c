@@ -89,15 +89,11 @@ static const fv_device_ops device_ops = {
 /* Threads beyond the cores could only take turns. */
 static int choose_threads(int wanted)
 {
-#ifdef FV_HAVE_PTHREADPOOL
     const int most = fv_cpu_usable_cores();
-    const char *why = "that is how many cores this process may use";
-#else
-    const int most = 1;
-    const char *why = "this build has no pthreadpool";
-#endif
     if (wanted > most)
-        fv_log(FV_LOG_INFO, "using %d of the %d threads asked for: %s", most, wanted, why);
+        fv_log(FV_LOG_INFO,
+               "using %d of the %d threads asked for: that is how many cores this process may use",
+               most, wanted);
     return wanted > 0 && wanted < most ? wanted : most;
 }
 

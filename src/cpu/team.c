@@ -1,15 +1,15 @@
 #include "cpu/team.h"
 
+#include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-
-#ifdef FV_HAVE_PTHREADPOOL
-#include <pthreadpool.h>
-#endif
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/float_state.h"
 #include "base/log.h"
@@ -19,10 +19,19 @@ enum {
     PATIENT_SPINS = 256
 };
 
-/* The tasks that one worker starts with. */
+/* The states of a team. Helpers sleep on the word that holds it. */
+enum {
+    ASLEEP,
+    IN_SESSION,
+    DISBANDED,
+};
+
+/* A worker, and the tasks that it starts with. Worker 0 is whichever thread leads. */
 typedef struct share {
     alignas(FV_ALIGNMENT) _Atomic int64_t next;
     int64_t end;
+    fv_team *team;
+    pthread_t thread;
 } share;
 
 typedef struct loop {
@@ -32,13 +41,11 @@ typedef struct loop {
 } loop;
 
 struct fv_team {
-    struct pthreadpool *pool;
-    int threads;
-    void (*lead)(void *user);
-    void *user;
+    int threads; /* that loops are shared out for */
+    int helpers; /* that the system granted; the shares of the rest are there for the taking */
     loop posted;
 
-    atomic_bool in_session;
+    atomic_int state;
     atomic_uint phase; /* counts up; odd while `posted` may be joined */
     alignas(FV_ALIGNMENT) atomic_int joined;
     share shares[];
@@ -89,7 +96,7 @@ static void take_tasks(fv_team *team, int worker)
 static void help(fv_team *team, int worker)
 {
     unsigned done = 0;
-    for (int spins = 0; team->in_session;) {
+    for (int spins = 0; team->state == IN_SESSION;) {
         const unsigned phase = team->phase;
         if (phase % 2 == 0 || phase == done) {
             wait_a_little(&spins);
@@ -105,38 +112,41 @@ static void help(fv_team *team, int worker)
     }
 }
 
-static void attend(void *context, size_t worker)
+static void *serve(void *own)
 {
-    fv_team *team = context;
-    const fenv_t callers = fv_float_enter();
+    fv_team *team = ((share *)own)->team;
+    fv_float_enter();
     treat_denormals_as_zero();
-    if (worker == 0) {
-        team->lead(team->user);
-        team->in_session = false;
-    } else {
-        help(team, (int)worker);
+    while (team->state != DISBANDED) {
+        syscall(SYS_futex, &team->state, FUTEX_WAIT_PRIVATE, ASLEEP, NULL);
+        help(team, (int)((share *)own - team->shares));
     }
-    fv_float_leave(&callers);
+    return NULL;
+}
+
+/* A condition variable would wake the helpers only to queue them for its mutex. */
+static void rouse(fv_team *team, int state)
+{
+    team->state = state;
+    if (team->helpers > 0)
+        syscall(SYS_futex, &team->state, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 void fv_team_session(fv_team *team, void (*lead)(void *user), void *user)
 {
-    team->lead = lead;
-    team->user = user;
-    team->in_session = true;
-#ifdef FV_HAVE_PTHREADPOOL
-    pthreadpool_parallelize_1d(team->pool, attend, team, (size_t)team->threads,
-                               PTHREADPOOL_FLAG_YIELD_WORKERS);
-#else
-    attend(team, 0);
-#endif
+    rouse(team, IN_SESSION);
+    const fenv_t callers = fv_float_enter();
+    treat_denormals_as_zero();
+    lead(user);
+    fv_float_leave(&callers);
+    team->state = ASLEEP;
 }
 
 static void run_posted(void *context)
 {
     fv_team *team = context;
     const loop posted = team->posted;
-    if (posted.count == 1 || team->threads == 1) {
+    if (posted.count == 1 || team->helpers == 0) {
         for (int64_t task = 0; task < posted.count; task++)
             posted.run(posted.job, task, 0);
         return;
@@ -156,33 +166,11 @@ static void run_posted(void *context)
 void fv_team_loop(fv_team *team, fv_cpu_task_fn *run, const void *job, int64_t count)
 {
     team->posted = (loop){run, job, count};
-    if (team->in_session)
+    if (team->state == IN_SESSION)
         run_posted(team);
     else
         fv_team_session(team, run_posted, team);
 }
-
-#ifdef FV_HAVE_PTHREADPOOL
-/* Counts off this thread, and starts the next while any are left. So all are alive at once. */
-static void *try_threads(void *count)
-{
-    pthread_t next;
-    if (--*(int *)count > 0 && pthread_create(&next, NULL, try_threads, count) == 0)
-        pthread_join(next, NULL);
-    return NULL;
-}
-
-/* pthreadpool would wait for ever for a thread that the system refuses. */
-static struct pthreadpool *create_pool(int threads)
-{
-    int refused = threads;
-    try_threads(&refused);
-    if (refused > 0)
-        fv_log(FV_LOG_WARNING, "the system refuses %d of %d threads, so one does all the work",
-               refused, threads);
-    return pthreadpool_create(refused > 0 ? 1 : (size_t)threads);
-}
-#endif
 
 fv_team *fv_team_create(int threads)
 {
@@ -192,20 +180,21 @@ fv_team *fv_team_create(int threads)
         return NULL;
     memset(team, 0, size);
     team->threads = threads;
-#ifdef FV_HAVE_PTHREADPOOL
-    team->pool = create_pool(threads);
-    if (!team->pool) {
-        free(team);
-        return NULL;
+    for (share *own = team->shares + 1; own < team->shares + threads; own++, team->helpers++) {
+        own->team = team;
+        if (pthread_create(&own->thread, NULL, serve, own) != 0) {
+            fv_log(FV_LOG_WARNING, "the system grants only %d of %d threads", team->helpers + 1,
+                   threads);
+            break;
+        }
     }
-#endif
     return team;
 }
 
 void fv_team_destroy(fv_team *team)
 {
-#ifdef FV_HAVE_PTHREADPOOL
-    pthreadpool_destroy(team->pool);
-#endif
+    rouse(team, DISBANDED);
+    for (int i = 1; i <= team->helpers; i++)
+        pthread_join(team->shares[i].thread, NULL);
     free(team);
 }
