@@ -45,6 +45,22 @@ static inline fv_matrix fv_line_matrix(const fv_line_job *job, const fv_line_bat
                        job->lines.strides[side]};
 }
 
+typedef void fv_line_fn(const void *job, float *to, const float *from, int64_t length);
+
+/* Calls `each` on every line of batches `first` to `end` - 1. Lines must be contiguous. */
+FV_INLINE void fv_line_job_along(const void *job, int64_t first, int64_t end, fv_line_fn *each)
+{
+    const fv_line_job *base = job;
+    for (int64_t index = first; index < end; index++) {
+        const fv_line_batch batch = fv_lines_batch(&base->lines, index);
+        const fv_matrix in = fv_line_matrix(base, &batch, FV_LINES_IN),
+                        out = fv_line_matrix(base, &batch, FV_LINES_OUT);
+        for (int64_t i = 0; i < batch.count; i++)
+            each(job, out.data + i * out.column_stride, in.data + i * in.column_stride,
+                 base->lines.length);
+    }
+}
+
 /* The floats of scratch that fv_line_panel() needs. */
 static inline int64_t fv_line_panel_size(const fv_lines *lines, int side)
 {

@@ -32,8 +32,9 @@ FV_INLINE float sum_about(const float *x, int64_t length, float centre, bool squ
     return fv_vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-static void normalise_line(const layer_norm_job *job, float *to, const float *from, int64_t length)
+static void normalise_line(const void *context, float *to, const float *from, int64_t length)
 {
+    const layer_norm_job *job = context;
     const fv_layer_norm_attrs *attrs = job->base.node->attrs;
     const float *scale = job->scale, *bias = job->bias;
     const float mean =
@@ -50,18 +51,10 @@ static void normalise_line(const layer_norm_job *job, float *to, const float *fr
     }
 }
 
-static void layer_norm_batches(const void *context, int64_t first, int64_t end, int worker)
+static void layer_norm_batches(const void *job, int64_t first, int64_t end, int worker)
 {
     (void)worker;
-    const fv_line_job *job = context;
-    for (int64_t index = first; index < end; index++) {
-        const fv_line_batch batch = fv_lines_batch(&job->lines, index);
-        const fv_matrix in = fv_line_matrix(job, &batch, FV_LINES_IN),
-                        out = fv_line_matrix(job, &batch, FV_LINES_OUT);
-        for (int64_t i = 0; i < batch.count; i++)
-            normalise_line(context, out.data + i * out.column_stride,
-                           in.data + i * in.column_stride, job->lines.length);
-    }
+    fv_line_job_along(job, first, end, normalise_line);
 }
 
 static int layer_norm_axis(const fv_node *node)

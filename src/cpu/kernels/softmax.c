@@ -31,8 +31,9 @@ FV_INLINE fv_vec add_term(exp_sum *sum, fv_vec x, bool log)
     return log ? x : e;
 }
 
-static void softmax_line(float *to, const float *from, int64_t length, bool log)
+static void softmax_line(const void *job, float *to, const float *from, int64_t length)
 {
+    const bool log = is_log(job);
     fv_vec largest = fv_vset(-INFINITY);
     for (int64_t i = 0; i < length; i += FV_LANES)
         largest = fv_vmax(largest, fv_vload_or(from + i, length - i, -INFINITY));
@@ -49,18 +50,10 @@ static void softmax_line(float *to, const float *from, int64_t length, bool log)
     fv_cpu_unary(&finish, to, to, length);
 }
 
-static void softmax_along(const void *context, int64_t first, int64_t end, int worker)
+static void softmax_along(const void *job, int64_t first, int64_t end, int worker)
 {
     (void)worker;
-    const fv_line_job *job = context;
-    for (int64_t index = first; index < end; index++) {
-        const fv_line_batch batch = fv_lines_batch(&job->lines, index);
-        const fv_matrix in = fv_line_matrix(job, &batch, FV_LINES_IN),
-                        out = fv_line_matrix(job, &batch, FV_LINES_OUT);
-        for (int64_t i = 0; i < batch.count; i++)
-            softmax_line(out.data + i * out.column_stride, in.data + i * in.column_stride,
-                         job->lines.length, is_log(job));
-    }
+    fv_line_job_along(job, first, end, softmax_line);
 }
 
 /* Of up to a vector of columns; `left` remain. `to` may be `from`. */
