@@ -130,13 +130,20 @@ static void bound_files(DIR *listing)
         unlinkat(dirfd(listing), stalest, 0);
 }
 
-/* Closing it unlocks it. On a file system without locks, the worst is a lost record. */
+/* On a file system without locks, the worst is a lost record. */
 static DIR *open_locked(const path *folder)
 {
     DIR *listing = opendir(folder->text);
     if (listing)
         flock(dirfd(listing), LOCK_EX);
     return listing;
+}
+
+/* Closing alone would leave the lock with any child that another thread has forked meanwhile. */
+static void close_locked(DIR *listing)
+{
+    flock(dirfd(listing), LOCK_UN);
+    closedir(listing);
 }
 
 static fv_status rewrite(const path *file, const char *device_name, json_t *news, fv_error *err)
@@ -176,7 +183,7 @@ static fv_status merge(const char *device_name, json_t *records, fv_error *err)
     remove_files(listing, TEMPORARY_FILES);
     const fv_status status = rewrite(&file, device_name, records, err);
     bound_files(listing);
-    closedir(listing);
+    close_locked(listing);
     return status;
 }
 
@@ -233,7 +240,7 @@ fv_status fv_cache_clear(fv_error *err)
                 : errno == ENOENT;
     const int cause = errno;
     if (listing)
-        closedir(listing);
+        close_locked(listing);
     return cleared ? FV_OK
                    : fv_fail(err, FV_ERR_IO, "cannot clear %s: %s", folder.text, strerror(cause));
 }
