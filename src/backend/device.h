@@ -22,6 +22,8 @@ struct fv_device {
     bool has_fp16;      /* tactics take float16 views */
     bool prefers_fp16;
 
+    int longest_stretch; /* of steps that may overlap one another; 0 leaves it to the planner */
+
     /* Channels-last pixels are padded to a multiple of this many bytes. Padding holds garbage. */
     int pitch_alignment;
 

@@ -2,16 +2,19 @@
 #include "backend/weights.h"
 
 #include <assert.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct fv_weights_entry {
     const void *source; /* a node, or a constant kept as it is */
+    const char *format;
     void *address;
     size_t size;
     int claim_count;
-    struct fv_weights_entry *next;
-    char format[];
+    bool is_listed; /* among the weights' `loose` ones */
+    struct fv_weights_entry *next_loose;
+    char text[];
 } entry;
 
 typedef struct fv_weights_claim {
@@ -19,14 +22,30 @@ typedef struct fv_weights_claim {
     struct fv_weights_claim *next;
 } claim;
 
-static entry *find(const fv_weights *weights, const void *source, const char *format)
+static int by_source_and_format(const void *left, const void *right)
 {
-    for (entry *known = weights->entries; known; known = known->next)
-        if (known->source == source && strcmp(known->format, format) == 0)
-            return known;
-    return NULL;
+    const entry *a = left, *b = right;
+    if (a->source != b->source)
+        return (uintptr_t)a->source < (uintptr_t)b->source ? -1 : 1;
+    return strcmp(a->format, b->format);
 }
 
+static entry *find(const fv_weights *weights, const void *source, const char *format)
+{
+    entry *const *found = tfind(&(entry){source, format}, &weights->tree, by_source_and_format);
+    return found ? *found : NULL;
+}
+
+static void list_as_loose(fv_weights *weights, entry *loose)
+{
+    if (loose->is_listed)
+        return;
+    loose->is_listed = true;
+    loose->next_loose = weights->loose;
+    weights->loose = loose;
+}
+
+/* Room that no one can find before publish(), and that the next trim frees unless it is claimed. */
 static fv_status add(fv_weights *weights, const char *format, size_t size, entry **out,
                      fv_error *err)
 {
@@ -39,13 +58,21 @@ static fv_status add(fv_weights *weights, const char *format, size_t size, entry
         free(made);
         return status;
     }
-    /* The source is set once the data is there, so that a half-made entry is never found. */
     made->size = size;
-    made->next = weights->entries;
-    memcpy(made->format, format, strlen(format) + 1);
-    weights->entries = *out = made;
+    made->format = memcpy(made->text, format, strlen(format) + 1);
+    list_as_loose(weights, made);
     weights->bytes += size;
+    *out = made;
     return FV_OK;
+}
+
+static fv_status publish(fv_weights *weights, entry *filled, const void *source, fv_error *err)
+{
+    filled->source = source;
+    if (tsearch(filled, &weights->tree, by_source_and_format))
+        return FV_OK;
+    filled->source = NULL;
+    return fv_out_of_memory(err);
 }
 
 static fv_status add_claim(fv_step *step, entry *wanted, fv_error *err)
@@ -83,7 +110,7 @@ fv_status fv_step_pack(fv_step *step, const fv_node *node, const char *format, s
     if (!packed) {
         FV_TRY(add(step->weights, format, size, &packed, err));
         FV_TRY(fill(step->device, packed, node, pack, how, err));
-        packed->source = node;
+        FV_TRY(publish(step->weights, packed, node, err));
     }
     assert(packed->size == size);
     *out = packed->address;
@@ -99,7 +126,7 @@ fv_status fv_step_upload(fv_step *step, const fv_value *constant, fv_error *err)
         const size_t size = fv_shape_bytes(&constant->shape, constant->dtype);
         FV_TRY(add(step->weights, "", size, &kept, err));
         FV_TRY(step->device->ops->upload(step->device, kept->address, constant->data, size, err));
-        kept->source = constant;
+        FV_TRY(publish(step->weights, kept, constant, err));
     }
     return add_claim(step, kept, err);
 }
@@ -128,7 +155,8 @@ fv_status fv_step_prepare(fv_step *step, fv_weights *weights, fv_error *err)
 void fv_step_release(fv_step *step)
 {
     for (const claim *held = step->claims; held; held = held->next)
-        held->entry->claim_count--;
+        if (--held->entry->claim_count == 0)
+            list_as_loose(step->weights, held->entry);
     fv_arena_free(&step->arena);
     step->claims = NULL;
     step->state = NULL;
@@ -151,13 +179,13 @@ void *fv_step_address(const fv_step *step, void *const *buffers, const fv_value 
 
 void fv_weights_trim(fv_weights *weights)
 {
-    for (entry **link = &weights->entries; *link;) {
-        entry *known = *link;
-        if (known->claim_count > 0) {
-            link = &known->next;
+    while (weights->loose) {
+        entry *known = weights->loose;
+        weights->loose = known->next_loose;
+        known->is_listed = false;
+        if (known->claim_count > 0)
             continue;
-        }
-        *link = known->next;
+        tdelete(known, &weights->tree, by_source_and_format);
         weights->bytes -= known->size;
         weights->device->ops->free(weights->device, known->address);
         free(known);

@@ -7,7 +7,8 @@
 /* Set `device` and zero the rest to start. */
 struct fv_weights {
     fv_device *device;
-    struct fv_weights_entry *entries;
+    void *tree;                     /* of entries, for tsearch() */
+    struct fv_weights_entry *loose; /* those that may have no claim on them */
     size_t bytes;
 };
 

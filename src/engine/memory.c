@@ -1,11 +1,15 @@
 /*
- * Places storages and workspaces in one arena: the largest first, each at the lowest offset where
- * it meets nothing that is in use at the same time.
+ * Places storages and workspaces in one arena: stretch by stretch and the largest first, each at
+ * the lowest offset where it meets nothing that is in use at the same time.
  */
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
 #include "engine/planner.h"
+
+/* The last use of a block that outlasts the run. */
+#define NEVER_DONE INT_MAX
 
 typedef struct access {
     int step;
@@ -14,16 +18,19 @@ typedef struct access {
 
 typedef struct block {
     size_t size, offset;
-    access *uses, *writes;
-    bool outlasts_run;
-    struct block *above; /* the placed blocks, by offset */
+    int first_use, last_use;
+    int stretch;           /* of its first use */
+    access *uses, *writes; /* within that stretch */
+    struct block *above;   /* the placed blocks, by offset */
 } block;
 
 /* Whether every use of `a` is over before anything writes to `b`. */
 static bool dies_before(const fv_planner *planner, const block *a, const block *b)
 {
-    if (a->outlasts_run)
+    if (a->last_use >= b->first_use || a->stretch != b->stretch)
         return false;
+    if (!planner->device->runs_branches)
+        return true;
     for (const access *use = a->uses; use; use = use->earlier)
         for (const access *write = b->writes; write; write = write->earlier)
             if (!fv_step_precedes(planner, use->step, write->step))
@@ -44,6 +51,27 @@ static void place(const fv_planner *planner, block **lowest, block *next)
     *lowest = next;
 }
 
+/*
+ * Keeps the list of placed blocks short. Those that are done with go, and those that live on stand
+ * in the way for the whole stretch, so neighbours that end in the same one can count as one block.
+ */
+static void enter_stretch(const fv_planner *planner, block **link, int stretch)
+{
+    for (block *below = NULL, *b; (b = *link);) {
+        const int end = fv_stretch_of(planner, b->last_use);
+        const bool joins = below && below->offset + below->size == b->offset &&
+                           fv_stretch_of(planner, below->last_use) == end;
+        if (joins)
+            below->size += b->size;
+        if (joins || end < stretch) {
+            *link = b->above;
+        } else {
+            below = b;
+            link = &b->above;
+        }
+    }
+}
+
 static bool add_access(fv_planner *planner, access **list, int step)
 {
     access *made = FV_ARENA_NEW(&planner->scratch, access, 1);
@@ -57,8 +85,14 @@ static bool add_access(fv_planner *planner, access **list, int step)
 static bool note_use(fv_planner *planner, block *b, size_t end, int step, bool writes)
 {
     b->size = (size_t)fv_max((int64_t)b->size, fv_round_up((int64_t)end, FV_BUFFER_ALIGNMENT));
-    return add_access(planner, &b->uses, step) &&
-           (!writes || add_access(planner, &b->writes, step));
+    if (!b->uses) {
+        b->first_use = step;
+        b->stretch = fv_stretch_of(planner, step);
+    }
+    b->last_use = step;
+    return fv_stretch_of(planner, step) > b->stretch ||
+           (add_access(planner, &b->uses, step) &&
+            (!writes || add_access(planner, &b->writes, step)));
 }
 
 static bool find_lifetimes(fv_planner *planner, block *storages, block *workspaces)
@@ -76,15 +110,18 @@ static bool find_lifetimes(fv_planner *planner, block *storages, block *workspac
         }
     }
     for (const fv_value *value = planner->graph->newest_value; value; value = value->older)
-        storages[value->view.buffer].outlasts_run |= fv_is_exit(value);
+        if (fv_is_exit(value))
+            storages[value->view.buffer].last_use = NEVER_DONE;
     for (int i = 0; i < plan->watched_count; i++)
-        storages[plan->watched[i]->view.buffer].outlasts_run = true;
+        storages[plan->watched[i]->view.buffer].last_use = NEVER_DONE;
     return true;
 }
 
-static int by_size(const void *left, const void *right)
+static int by_stretch_and_size(const void *left, const void *right)
 {
     const block *a = *(block *const *)left, *b = *(block *const *)right;
+    if (a->stretch != b->stretch)
+        return a->stretch - b->stretch;
     if (a->size != b->size)
         return a->size > b->size ? -1 : 1;
     return a < b ? -1 : 1;
@@ -112,11 +149,15 @@ fv_status fv_place_memory(fv_planner *planner, fv_error *err)
     if (!blocks || !queue || !find_lifetimes(planner, blocks, blocks + planner->storage_count))
         return fv_out_of_memory(err);
 
+    size_t queued = 0;
     for (size_t i = 0; i < count; i++)
-        queue[i] = &blocks[i];
-    qsort(queue, count, sizeof(block *), by_size);
+        if (blocks[i].size > 0)
+            queue[queued++] = &blocks[i];
+    qsort(queue, queued, sizeof(block *), by_stretch_and_size);
     block *lowest = NULL;
-    for (size_t i = 0; i < count && queue[i]->size > 0; i++) {
+    for (size_t i = 0; i < queued; i++) {
+        if (i > 0 && queue[i]->stretch != queue[i - 1]->stretch)
+            enter_stretch(planner, &lowest, queue[i]->stretch);
         place(planner, &lowest, queue[i]);
         if (queue[i]->offset + queue[i]->size > plan->arena_bytes)
             plan->arena_bytes = queue[i]->offset + queue[i]->size;

@@ -26,7 +26,8 @@ typedef struct fv_planner {
     fv_finalists *finalists;
     int *packed_uses; /* by value id: uses by steps that no longer need the host's copy */
 
-    /* A row of bits for each step: those that data flow puts before it. */
+    /* A row of bits for each step: the steps of its own stretch that come before it. */
+    int stretch_length;
     uint64_t *ancestors;
     size_t row_words;
 } fv_planner;
@@ -67,6 +68,12 @@ fv_view fv_channels_last(const fv_device *device, const fv_shape *shape, fv_dtyp
 
 /* A step of `node` alone, with no tactic yet. */
 fv_step fv_step_of(const fv_planner *planner, const fv_node *node);
+
+/* Every step of one stretch has ended before any of the next starts. Most plans have only one. */
+static inline int fv_stretch_of(const fv_planner *planner, int step)
+{
+    return step / planner->stretch_length;
+}
 
 /* Whether step `first` is sure to have ended when step `second` starts. */
 bool fv_step_precedes(const fv_planner *planner, int first, int second);

@@ -34,7 +34,9 @@ static fv_status bind(fv_runner *runner, const fv_buffer *inputs, fv_error *err)
     runner->programs = FV_ARENA_NEW(memory, fv_program *, (size_t)plan->step_count);
     runner->on_host = FV_ARENA_NEW(memory, fv_value, (size_t)graph->value_count);
     runner->operands = FV_ARENA_NEW(memory, fv_value *, (size_t)most_operands);
-    if (!runner->buffers || !runner->programs || !runner->on_host || !runner->operands)
+    runner->sections = FV_ARENA_NEW(memory, struct fv_section *, (size_t)graph->node_count);
+    if (!runner->buffers || !runner->programs || !runner->on_host || !runner->operands ||
+        !runner->sections)
         return fv_out_of_memory(err);
 
     FV_TRY(fv_buffer_reserve(&runner->arena, runner->stream->device, plan->arena_bytes, err));

@@ -13,10 +13,10 @@ typedef struct fv_runner {
 
     /* The rest lasts as long as the binding. */
     void **buffers;
-    fv_program **programs; /* by step: the program that starts there, if any */
-    fv_value *on_host;     /* by value id: stand-ins for references to work on */
-    fv_value **operands;   /* for the reference in hand */
-    struct fv_section *sections;
+    fv_program **programs;        /* by step: the program that starts there, if any */
+    fv_value *on_host;            /* by value id: stand-ins for references to work on */
+    fv_value **operands;          /* for the reference in hand */
+    struct fv_section **sections; /* by node id, once it has run */
     fv_arena memory;
 } fv_runner;
 

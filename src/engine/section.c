@@ -24,7 +24,6 @@ typedef struct fv_section {
     fv_dtype arithmetic;
     bool is_unfit;
     piece pieces[SIZES];
-    struct fv_section *next;
 } section;
 
 static bool has_rows(const section *self, int input)
@@ -51,20 +50,20 @@ static void forget_plans(section *self, fv_stream *stream)
 
 void fv_free_sections(fv_runner *runner)
 {
-    for (section *one = runner->sections; one; one = one->next)
-        forget_plans(one, runner->stream);
+    for (int id = 0; runner->sections && id < runner->plan->graph->node_count; id++)
+        if (runner->sections[id])
+            forget_plans(runner->sections[id], runner->stream);
 }
 
+/* NULL when out of memory. */
 static section *find_section(fv_runner *runner, const fv_node *node)
 {
-    section *found = runner->sections;
-    while (found && found->node != node)
-        found = found->next;
-    if (found || !(found = FV_ARENA_NEW(&runner->memory, section, 1)))
-        return found;
-    *found = (section){node, .arithmetic = runner->plan->arithmetic, .next = runner->sections};
-    forget_plans(found, runner->stream);
-    return runner->sections = found;
+    section **found = &runner->sections[node->id];
+    if (!*found && (*found = FV_ARENA_NEW(&runner->memory, section, 1))) {
+        **found = (section){node, .arithmetic = runner->plan->arithmetic};
+        forget_plans(*found, runner->stream);
+    }
+    return *found;
 }
 
 /* False if the inputs are not rows of the types that the body was written for. */

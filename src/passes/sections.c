@@ -119,68 +119,130 @@ static bool is_read_outside(const fv_copier *members, const fv_value *value)
     return value->is_graph_output;
 }
 
-/* All members have one output. They are left for pruning. */
-static fv_node *form_section(fv_graph *graph, fv_copier *members, fv_node *first)
-{
-    fv_graph *body = members->to;
-    const int old_count = graph->node_count;
-    fv_value **results = FV_ARENA_NEW(&members->scratch, fv_value *, (size_t)old_count), *inputs[3];
-    if (!results)
-        return fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
-    const int input_count = open_section(graph, members, first, inputs);
+/* What is reused from one section to the next, so that each costs in line with its own size. */
+typedef struct former {
+    fv_graph *graph;
+    fv_copier copier; /* into the body in hand; it holds no copies between sections */
+    fv_node **members;
+    int member_count;
+    fv_value **results;
+} former;
 
-    int member_count = 0;
-    for (fv_node *node = first; node; node = node->next) {
-        if (node != first && !joins_section(members, node))
+static int count_possible_readers(const fv_value *value)
+{
+    int count = 0;
+    FV_EACH_USE(use, value)
+        count += may_keep_rows_apart(use->node);
+    return count;
+}
+
+static int count_reads_of_members(const fv_copier *members, const fv_node *node)
+{
+    int count = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        const fv_value *input = node->inputs[i];
+        count +=
+            is_open(input) && members->copies[input->id] && members->copies[input->id]->producer;
+    }
+    return count;
+}
+
+/* All members have one output. The search ends with the last reader that might join them. */
+static void copy_members(former *f, fv_node *first)
+{
+    fv_copier *copier = &f->copier;
+    fv_graph *body = copier->to;
+    int reads_left = 0;
+    for (fv_node *node = first; node && (node == first || reads_left > 0); node = node->next) {
+        if (node != first && may_keep_rows_apart(node))
+            reads_left -= count_reads_of_members(copier, node);
+        if (node != first && !joins_section(copier, node))
             continue;
         body->layer = node->name;
         body->layer_type = node->type;
-        fv_value **operands = fv_copy_operands(members, node);
-        results[member_count++] = node->outputs[0];
-        fv_set_copy(members, node->outputs[0],
-                    operands ? fv_node_result(fv_copy_node(members, node, operands)) : NULL);
+        fv_value **operands = fv_copy_operands(copier, node);
+        f->members[f->member_count++] = node;
+        fv_set_copy(copier, node->outputs[0],
+                    operands ? fv_node_result(fv_copy_node(copier, node, operands)) : NULL);
+        reads_left += count_possible_readers(node->outputs[0]);
     }
     body->layer = body->layer_type = NULL;
+}
+
+static void forget_copies(former *f)
+{
+    for (int m = 0; m < f->member_count; m++) {
+        const fv_node *node = f->members[m];
+        f->copier.copies[node->outputs[0]->id] = NULL;
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i])
+                f->copier.copies[node->inputs[i]->id] = NULL;
+    }
+}
+
+/* NULL on failure. */
+static fv_node *form_section(former *f, fv_node *first)
+{
+    fv_graph *graph = f->graph, *body = f->copier.to;
+    fv_value *inputs[3];
+    const int input_count = open_section(graph, &f->copier, first, inputs);
+    copy_members(f, first);
 
     int output_count = 0;
-    for (int i = 0; i < member_count; i++) {
-        if (!is_read_outside(members, results[i]))
+    for (int i = 0; i < f->member_count; i++) {
+        fv_value *result = f->members[i]->outputs[0];
+        if (!is_read_outside(&f->copier, result))
             continue;
         fv_graph_add_output(body, &(fv_port){.name = "rows", .shape.rank = -1},
-                            fv_copy_of(members, results[i]));
-        results[output_count++] = results[i];
+                            fv_copy_of(&f->copier, result));
+        f->results[output_count++] = result;
     }
-    if (fv_graph_status(body, &graph->error) != FV_OK)
+    forget_copies(f);
+    if (graph->error.status != FV_OK || fv_graph_status(body, &graph->error) != FV_OK)
         return NULL;
     fv_node *section = fv_graph_add_node(graph, &fv_op_section, &(fv_section_attrs){body}, inputs,
                                          input_count, output_count);
     for (int i = 0; section && i < output_count; i++) {
-        section->outputs[i]->name = results[i]->name;
-        fv_graph_replace_uses(graph, results[i], section->outputs[i]);
+        section->outputs[i]->name = f->results[i]->name;
+        fv_graph_replace_uses(graph, f->results[i], section->outputs[i]);
     }
+    while (f->member_count > 0)
+        fv_graph_remove_node(graph, f->members[--f->member_count]);
     return section;
 }
 
-void fv_form_sections(fv_graph *graph)
+static void form_sections(former *f)
 {
-    for (fv_node *node = graph->first; node && graph->error.status == FV_OK;
-         node = node ? node->next : NULL) {
+    fv_graph *graph = f->graph;
+    for (fv_node *node = graph->first; node; node = node ? node->next : NULL) {
         if (!starts_section(node))
             continue;
         graph->cursor = node;
         graph->layer = node->name;
         graph->layer_type = node->type;
-        fv_graph *body = fv_graph_create();
-        fv_copier members = {0};
-        node = body && fv_copier_begin(&members, graph, body)
-                   ? form_section(graph, &members, node)
-                   : fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
-        fv_arena_free(&members.scratch);
-        fv_graph_release(body);
-        graph->cursor = NULL;
-        fv_graph_prune(graph);
+        f->copier.to = fv_graph_create();
+        node = f->copier.to ? form_section(f, node)
+                            : fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_release(f->copier.to);
     }
+}
+
+void fv_form_sections(fv_graph *graph)
+{
+    /* A member may leave two new values behind: an output of its Section, and a transposed map. */
+    const size_t nodes = (size_t)graph->node_count, values = (size_t)graph->value_count + 2 * nodes;
+    former f = {graph, {.from = graph}};
+    f.copier.copies = FV_ARENA_NEW(&f.copier.scratch, fv_value *, values);
+    f.members = FV_ARENA_NEW(&f.copier.scratch, fv_node *, nodes);
+    f.results = FV_ARENA_NEW(&f.copier.scratch, fv_value *, nodes);
+    if (f.copier.copies && f.members && f.results)
+        form_sections(&f);
+    else
+        fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+    fv_arena_free(&f.copier.scratch);
+    graph->cursor = NULL;
     graph->layer = graph->layer_type = NULL;
+    fv_graph_prune(graph);
 }
 
 static bool keeps_rows_apart(const fv_node *node)

@@ -160,6 +160,7 @@ TEST(plans_give_what_the_reference_gives)
         const bool is_fp16 = one_in(&rig.dice, 3);
         fv_engine_options options = is_fp16 ? UNTUNED_FP16 : UNTUNED;
         options.tuning = one_in(&rig.dice, 30) ? FV_TUNE_FAST : FV_TUNE_OFF;
+        device->longest_stretch = one_in(&rig.dice, 3) ? between(&rig.dice, 1, 6) : 0;
         start(device, options);
         for (int run = 0; run < 2; run++) {
             const double error = error_on_noise(rig.context, NULL, &rig.dice);
