@@ -13,3 +13,6 @@ set_target_properties(library_time PROPERTIES PREFIX ""
 
 add_executable(frame_kernels frame_kernels.c)
 target_link_libraries(frame_kernels PRIVATE fovea_core)
+
+add_executable(cycles cycles.c)
+target_link_libraries(cycles PRIVATE fovea_core)

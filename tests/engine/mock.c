@@ -67,13 +67,12 @@ static void transfer(const fv_step *step, void *const *buffers, const fv_value *
         fv_view_copy(&value->shape, dense, &plain, there, &view);
 }
 
-static fv_value poisoned(const fv_value *like)
+static fv_status poison(const fv_value *like, fv_value *out, fv_error *err)
 {
-    fv_value value = {.dtype = like->dtype, .shape = like->shape};
-    if (fv_value_allocate(&value, NULL) != FV_OK)
-        abort();
-    memset(value.data, 0xff, fv_shape_bytes(&value.shape, value.dtype));
-    return value;
+    *out = (fv_value){.dtype = like->dtype, .shape = like->shape};
+    FV_TRY(fv_value_allocate(out, err));
+    memset(out->data, 0xff, fv_shape_bytes(&out->shape, out->dtype));
+    return FV_OK;
 }
 
 static void scribble_on_workspace(const fv_step *step, void *const *buffers)
@@ -88,14 +87,14 @@ static fv_status run_node(const fv_step *step, int index, void *const *buffers, 
     const fv_node *node = step->nodes[index];
     assert(node->input_count <= MOST_OPERANDS && node->output_count == 1);
     fv_value values[MOST_OPERANDS] = {*result}, *inputs[MOST_OPERANDS] = {&values[0]};
-    for (int i = index > 0; i < node->input_count; i++) {
+    fv_status status = FV_OK;
+    for (int i = index > 0; i < node->input_count && status == FV_OK; i++) {
         inputs[i] = node->inputs[i] ? &values[i] : NULL;
-        if (inputs[i]) {
-            values[i] = poisoned(node->inputs[i]);
+        if (inputs[i] && (status = poison(node->inputs[i], &values[i], err)) == FV_OK)
             transfer(step, buffers, node->inputs[i], values[i].data, false);
-        }
     }
-    const fv_status status = fv_node_evaluate(node, inputs, result, err);
+    if (status == FV_OK)
+        status = fv_node_evaluate(node, inputs, result, err);
     for (int i = 0; i < node->input_count; i++)
         fv_blob_release(values[i].blob);
     return status;
@@ -109,7 +108,8 @@ fv_status mock_run(const fv_step *step, fv_stream *stream, void *const *buffers,
 
     /* Spoiling all that it may write, before it reads, shows up any overlap with the inputs. */
     const fv_value *output = fv_step_last(step)->outputs[0];
-    fv_value result = poisoned(output);
+    fv_value result;
+    FV_TRY(poison(output, &result, err));
     transfer(step, buffers, output, result.data, true);
     scribble_on_workspace(step, buffers);
     fv_blob_release(result.blob);
@@ -211,8 +211,8 @@ static fv_status wait_for(fv_stream *stream, fv_error *err)
 static fv_status flag_non_finite(fv_stream *stream, const fv_value *value, void *address, int *flag,
                                  fv_error *err)
 {
-    (void)err;
-    const fv_value dense = poisoned(value);
+    fv_value dense;
+    FV_TRY(poison(value, &dense, err));
     const fv_view plain = fv_view_dense(&value->shape, value->dtype);
     fv_view view = value->view;
     view.offset = 0;
@@ -288,7 +288,8 @@ fv_device *mock_open(const fv_tactic *const *tactics)
     static const fv_device_ops ops = {close_device, allocate, free_memory,  allocate_staging,
                                       free_staging, upload,   create_stream};
     fv_device *device = malloc(sizeof *device);
-    assert(device);
+    if (!device)
+        return NULL;
     *device = (fv_device){.ops = &ops,
                           .id = "mock",
                           .name = "Mock",

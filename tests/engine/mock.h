@@ -33,7 +33,10 @@ fv_status mock_run(const fv_step *step, fv_stream *stream, void *const *buffers,
 /* TACTICS(a, b): a list that ends with NULL. */
 #define TACTICS(...) ((const fv_tactic *const[]){__VA_ARGS__, NULL})
 
-/* A GPU's traits: branches, float16 and pixels of 16 bytes. `tactics` must outlive it. */
+/*
+ * A GPU's traits: branches, float16 and pixels of 16 bytes. `tactics` must outlive it. NULL when
+ * out of memory.
+ */
 fv_device *mock_open(const fv_tactic *const *tactics);
 
 /* Over all mock devices. */

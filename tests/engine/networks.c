@@ -1,10 +1,12 @@
 #include "engine/networks.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "cpu/cpu.h"
+#include "fovea/calibrate.h"
 #include "fovea/report.h"
 #include "graph/evaluate.h"
 
@@ -17,9 +19,13 @@ struct rig rig;
 static void keep_warning(void *user, fv_log_level level, const char *message)
 {
     (void)user;
+    if (level != FV_LOG_WARNING)
+        return;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     const size_t length = strlen(rig.warnings);
-    if (level == FV_LOG_WARNING)
-        snprintf(rig.warnings + length, sizeof rig.warnings - length, "%s\n", message);
+    snprintf(rig.warnings + length, sizeof rig.warnings - length, "%s\n", message);
+    pthread_mutex_unlock(&lock);
 }
 
 static void stop(void)
@@ -154,6 +160,18 @@ void start(fv_device *device, fv_engine_options options)
     options.size = sizeof options;
     assert_ok(fv_engine_create_on(device, rig.model, &options, &rig.engine, &err));
     assert_ok(fv_context_create(rig.engine, &rig.context, &err));
+}
+
+void calibrate_on(const fv_tensor *x)
+{
+    const fv_engine_options engine = {sizeof engine, "cpu", 1};
+    const fv_task_options options = {sizeof options, .engine = &engine};
+    const fv_calibration calibration = {sizeof calibration, .samples = x, .sample_count = 1,
+                                        .max_drift = INFINITY};
+    fv_model *calibrated;
+    assert_ok(fv_model_calibrate(rig.model, &options, &calibration, &calibrated, NULL, &err));
+    fv_model_destroy(rig.model);
+    rig.model = calibrated;
 }
 
 static double distance(const fv_tensor *ours, const fv_value *reference)

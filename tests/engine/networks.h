@@ -62,6 +62,10 @@ void start(fv_device *device, fv_engine_options options);
 #define FULL ((fv_engine_options){.tuning = FV_TUNE_FULL})
 #define UNTUNED ((fv_engine_options){.tuning = FV_TUNE_OFF})
 #define UNTUNED_FP16 ((fv_engine_options){.tuning = FV_TUNE_OFF, .precision = FV_PRECISION_FP16})
+#define UNTUNED_INT8 ((fv_engine_options){.tuning = FV_TUNE_OFF, .precision = FV_PRECISION_INT8})
+
+/* Replaces the model with one that is calibrated on `x`, with no layer kept in float. */
+void calibrate_on(const fv_tensor *x);
 
 /*
  * Runs a model of one input on `x`, and gives the largest error of any output, as a share of that

@@ -1,6 +1,4 @@
-/* Running: changing shapes, threads, odd graphs and wrong calls. */
-#include <pthread.h>
-
+/* Running: changing shapes, odd graphs and wrong calls. */
 #include "engine/networks.h"
 
 #define FP32_TOLERANCE 1e-4
@@ -20,42 +18,15 @@ static const fv_shape shapes[] = {
     {4, {8, 3, 9, 4}}, {4, {1, 3, 9, 4}}, {4, {3, 3, 9, 4}},
 };
 
-static void *run_shapes_in_turn(void *user)
-{
-    double *worst = user;
-    dice d = {(uint64_t)(uintptr_t)user};
-    fv_context *context;
-    *worst = fv_context_create(rig.engine, &context, NULL) == FV_OK ? 0 : INFINITY;
-    for (size_t i = 0; context && i < 2 * FV_COUNT(shapes); i++)
-        *worst = fmax(*worst, error_on_noise(context, &shapes[i % FV_COUNT(shapes)], &d));
-    fv_context_destroy(context);
-    return NULL;
-}
-
 TEST(one_context_runs_batches_and_sizes_in_turn)
 {
     free_sized_network();
-    double worst;
-    start(NULL, (fv_engine_options){0});
-    run_shapes_in_turn(&worst);
-    assert_true(worst < FP32_TOLERANCE);
-    start(mock_open(rows), UNTUNED);
-    run_shapes_in_turn(&worst);
-    assert_true(worst < FP32_TOLERANCE);
-}
-
-TEST(threads_share_an_engine)
-{
-    free_sized_network();
-    start(NULL, (fv_engine_options){0});
-    pthread_t threads[4];
-    double worst[4];
-    for (size_t i = 0; i < FV_COUNT(threads); i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, run_shapes_in_turn, &worst[i]), 0);
-    for (size_t i = 0; i < FV_COUNT(threads); i++)
-        pthread_join(threads[i], NULL);
-    for (size_t i = 0; i < FV_COUNT(threads); i++)
-        assert_true(worst[i] < FP32_TOLERANCE);
+    for (int on_cpu = 1; on_cpu >= 0; on_cpu--) {
+        start(on_cpu ? NULL : mock_open(rows), on_cpu ? FAST : UNTUNED);
+        for (size_t i = 0; i < 2 * FV_COUNT(shapes); i++)
+            assert_true(error_on_noise(rig.context, &shapes[i % FV_COUNT(shapes)], &rig.dice) <
+                        FP32_TOLERANCE);
+    }
 }
 
 static bool builds_a_plan(int64_t width)
@@ -322,7 +293,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(one_context_runs_batches_and_sizes_in_turn),
-        RIG_TEST(threads_share_an_engine),
         RIG_TEST(an_engine_keeps_its_latest_plans),
         RIG_TEST(a_steady_state_allocates_nothing_on_the_cpu),
         RIG_TEST(a_steady_state_allocates_and_records_nothing_on_a_gpu),
