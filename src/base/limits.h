@@ -49,6 +49,7 @@ fv_status fv_limit_check(fv_limit *limit, int64_t amount, fv_error *err, const c
 #define FV_LIMIT_BENCH_RUNS 10000000
 
 #define FV_LIMIT_JPEG_SCANS 500
+#define FV_LIMIT_PNG_SIDE 1000000 /* libpng's usual limit */
 #define FV_LIMIT_FONT_PIXELS 4096
 #define FV_LIMIT_INPUT_SIDE 16384 /* of the image that a task feeds to its network */
 #define FV_LIMIT_KEYPOINTS 1024

@@ -2,8 +2,7 @@
 #ifndef FV_IMAGE_CODEC_H
 #define FV_IMAGE_CODEC_H
 
-#include <stdio.h>
-
+#include "base/file.h"
 #include "image/image.h"
 
 typedef struct fv_decoded {
@@ -18,13 +17,14 @@ fv_status fv_png_decode(const uint8_t *bytes, size_t size, fv_decoded *out, fv_e
 fv_status fv_jpeg_encode(const fv_image *image, int quality, FILE *stream, fv_error *err);
 fv_status fv_png_encode(const fv_image *image, int quality, FILE *stream, fv_error *err);
 
+/* As fv_image_encode(). The caller frees `out->data`, which is NULL on failure. */
+fv_status fv_image_encode_with_quality(const fv_image *image, const char *type, int quality,
+                                       fv_bytes *out, fv_error *err);
+
 /* What comes before the TIFF structure in a JPEG's APP1 segment. */
 #define FV_EXIF_HEADER "Exif\0"
 
-/* The orientation in EXIF data that starts at its TIFF header, or 0. */
-int fv_exif_orientation(const uint8_t *tiff, size_t size);
-
-/* An upright copy of an RGB or RGBA image. */
-fv_status fv_image_orient(const fv_image *image, int orientation, fv_image **out, fv_error *err);
+/* Reads EXIF data that starts at its TIFF header. `*out` is 0 if that has no orientation. */
+fv_status fv_exif_orientation(const uint8_t *tiff, size_t size, int *out, fv_error *err);
 
 #endif

@@ -26,6 +26,9 @@ void fv_draw_line(fv_image *image, fv_point from, fv_point to, float width, fv_c
 /* The built-in font, with an em of `pixels`. */
 fv_status fv_font_open(int pixels, fv_font **out, fv_error *err);
 
+/* Fails if a glyph was left out for want of memory since the last call. */
+fv_status fv_font_status(fv_font *font, fv_error *err);
+
 /* `text` is valid UTF-8. */
 float fv_text_width(fv_font *font, const char *text);
 void fv_draw_text(fv_image *image, fv_font *font, fv_point baseline, const char *text,

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/buffer.h"
 #include "base/limits.h"
 #include "image/codec.h"
 
@@ -156,24 +156,33 @@ fv_status fv_image_save_with_quality(const fv_image *image, const char *path, in
     return status;
 }
 
-fv_status fv_image_encode(const fv_image *image, const char *type, void **bytes, size_t *size,
-                          fv_error *err)
+fv_status fv_image_encode_with_quality(const fv_image *image, const char *type, int quality,
+                                       fv_bytes *out, fv_error *err)
 {
-    *bytes = NULL;
+    *out = (fv_bytes){0};
     encoder *encode = find_encoder(type);
     if (!encode)
         return fv_fail(err, FV_ERR_ARGUMENT, "the type must be png or jpeg, got '%s'", type);
 
-    char *buffer = NULL;
-    FILE *stream = open_memstream(&buffer, size);
+    FILE *stream = fv_buffer_open(out);
     if (!stream)
         return fv_out_of_memory(err);
-    fv_status status = write_image(image, encode, USUAL_QUALITY, stream, err);
-    if (fclose(stream) != 0 && status == FV_OK)
+    fv_status status = write_image(image, encode, quality, stream, err);
+    if (fclose(stream) != 0)
         status = fv_out_of_memory(err);
-    if (status == FV_OK)
-        *bytes = buffer;
-    else
-        free(buffer);
+    if (status != FV_OK) {
+        free(out->data);
+        *out = (fv_bytes){0};
+    }
+    return status;
+}
+
+fv_status fv_image_encode(const fv_image *image, const char *type, void **bytes, size_t *size,
+                          fv_error *err)
+{
+    fv_bytes file;
+    const fv_status status = fv_image_encode_with_quality(image, type, USUAL_QUALITY, &file, err);
+    *bytes = file.data;
+    *size = file.size;
     return status;
 }

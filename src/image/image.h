@@ -11,6 +11,16 @@ struct fv_image {
     const fv_device *staged_for; /* if the pixels lie in a device's staging memory */
 };
 
+/* Red, green and blue, or Y, U and V: the plane of each, and its byte within a pixel there. */
+typedef struct fv_pixel_layout {
+    int plane_count;
+    int pixel_bytes[3]; /* of each plane; planes after the first are halved */
+    int plane[3], offset[3];
+} fv_pixel_layout;
+
+/* For each fv_pixel_format. */
+extern const fv_pixel_layout fv_pixel_layouts[];
+
 /*
  * Checks a size and a format, and describes such an image with no gaps and no planes yet.
  * `*bytes` is the room that fv_frame_place() then needs.
@@ -19,6 +29,9 @@ fv_status fv_frame_describe(int width, int height, fv_pixel_format format, fv_fr
                             size_t *bytes, fv_error *err);
 void fv_frame_place(fv_frame *frame, uint8_t *pixels);
 
+/* Holds a size to the limit of pixels. */
+fv_status fv_frame_check_size(int width, int height, fv_error *err);
+
 int fv_frame_plane_count(const fv_frame *frame);
 
 /* The bytes from a plane's first pixel to just past its last. */
@@ -26,6 +39,10 @@ size_t fv_frame_plane_span(const fv_frame *frame, int plane);
 
 /* Between host frames of one size and format. */
 void fv_frame_copy(const fv_frame *from, const fv_frame *to);
+
+/* fv_image_create(), which may leave the pixels uninitialised. */
+fv_status fv_image_allocate(int width, int height, fv_pixel_format format, bool is_zeroed,
+                            fv_image **out, fv_error *err);
 
 /* An image that owns a dense copy of a host frame's pixels. */
 fv_status fv_image_copy_frame(const fv_frame *frame, fv_image **out, fv_error *err);
@@ -52,5 +69,8 @@ static inline uint8_t fv_blend(int under, int colour, int alpha)
 
 /* An RGB copy of an RGBA or BGRA image, laid over white. */
 fv_status fv_image_flatten(const fv_image *image, fv_image **out, fv_error *err);
+
+/* An upright copy of an RGB or RGBA image. `orientation` is EXIF's, from 1 to 8. */
+fv_status fv_image_orient(const fv_image *image, int orientation, fv_image **out, fv_error *err);
 
 #endif

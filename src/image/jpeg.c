@@ -6,6 +6,7 @@
 
 #include <jerror.h>
 
+#include "base/arith.h"
 #include "base/limits.h"
 #include "image/codec.h"
 
@@ -13,22 +14,41 @@
 typedef struct guard {
     struct jpeg_error_mgr manager;
     jmp_buf escape;
-    char message[JMSG_LENGTH_MAX];
+    fv_error failure;
 } guard;
 
 static void escape(j_common_ptr codec)
 {
     guard *self = (guard *)codec->err;
-    self->manager.format_message(codec, self->message);
+    char cause[JMSG_LENGTH_MAX];
+    self->manager.format_message(codec, cause);
+    if (self->manager.msg_code == JERR_OUT_OF_MEMORY)
+        (void)fv_out_of_memory(&self->failure);
+    else if (self->manager.msg_code == JERR_IMAGE_TOO_BIG)
+        fv_error_set(&self->failure, FV_ERR_LIMIT,
+                     "the JPEG is past the limit of %ld pixels a side, which cannot be raised",
+                     JPEG_MAX_DIMENSION);
+    else if (codec->is_decompressor)
+        fv_error_set(&self->failure, FV_ERR_FORMAT, "the JPEG is cut or corrupt (%s)", cause);
+    else
+        fv_error_set(&self->failure, FV_ERR_IO, "cannot write the JPEG (%s)", cause);
     longjmp(self->escape, 1);
+}
+
+/* A lone Huffman scan warns if it lacks data, so there the file may end without its last marker. */
+static bool may_end_unmarked(const struct jpeg_decompress_struct *codec)
+{
+    return codec->input_scan_number == 1 && !codec->progressive_mode && !codec->arith_code &&
+           codec->comps_in_scan == codec->num_components;
 }
 
 /* libjpeg would paint what is lost grey and go on, and a network would answer for that. */
 static void escape_if_pixels_are_lost(j_common_ptr codec, int level)
 {
-    const int code = codec->err->msg_code;
-    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
-                      code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC))
+    const int code = level < 0 ? codec->err->msg_code : JMSG_NOMESSAGE;
+    if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_ARITH_BAD_CODE ||
+        code == JWRN_MUST_RESYNC ||
+        (code == JWRN_JPEG_EOF && !may_end_unmarked((j_decompress_ptr)codec)))
         escape(codec);
 }
 
@@ -37,7 +57,9 @@ static void limit_scans(j_common_ptr codec)
 {
     guard *self = (guard *)codec->err;
     if (((j_decompress_ptr)codec)->input_scan_number > FV_LIMIT_JPEG_SCANS) {
-        snprintf(self->message, sizeof self->message, "more than %d scans", FV_LIMIT_JPEG_SCANS);
+        fv_error_set(&self->failure, FV_ERR_LIMIT,
+                     "the JPEG is past the limit of %d scans, which cannot be raised",
+                     FV_LIMIT_JPEG_SCANS);
         longjmp(self->escape, 1);
     }
 }
@@ -50,16 +72,25 @@ static struct jpeg_error_mgr *arm(guard *self)
     return &self->manager;
 }
 
-static int find_orientation(const struct jpeg_decompress_struct *codec)
+/* Notes where the first EXIF data lies. jpeg_save_markers() is quadratic in the markers' count. */
+static boolean read_app1(j_decompress_ptr codec)
 {
-    const size_t header = sizeof FV_EXIF_HEADER;
-    for (jpeg_saved_marker_ptr marker = codec->marker_list; marker; marker = marker->next)
-        if (marker->data_length > header && memcmp(marker->data, FV_EXIF_HEADER, header) == 0)
-            return fv_exif_orientation(marker->data + header, marker->data_length - header);
-    return 0;
+    const size_t start = sizeof(uint16_t) + sizeof FV_EXIF_HEADER;
+    const uint8_t *segment = codec->src->next_input_byte;
+    const size_t left = codec->src->bytes_in_buffer;
+    const size_t length = left < 2 ? SIZE_MAX : (size_t)fv_max(segment[0] << 8 | segment[1], 2);
+    if (length > left)
+        ERREXIT(codec, JERR_INPUT_EOF);
+
+    fv_bytes *exif = codec->client_data;
+    if (!exif->data && length > start &&
+        memcmp(segment + sizeof(uint16_t), FV_EXIF_HEADER, sizeof FV_EXIF_HEADER) == 0)
+        *exif = (fv_bytes){(uint8_t *)segment + start, length - start};
+    codec->src->skip_input_data(codec, (long)length);
+    return TRUE;
 }
 
-/* Adobe's programs store how much ink is absent, and all others have followed them. */
+/* Adobe's programs store how much ink is absent. libjpeg leaves it to us to assume that. */
 static void cmyk_to_rgb(const uint8_t *cmyk, uint8_t *rgb, int width)
 {
     for (int x = 0; x < width; x++)
@@ -69,9 +100,12 @@ static void cmyk_to_rgb(const uint8_t *cmyk, uint8_t *rgb, int width)
 
 static fv_status read_pixels(struct jpeg_decompress_struct *codec, fv_decoded *out, fv_error *err)
 {
-    jpeg_save_markers(codec, JPEG_APP0 + 1, 0xffff);
+    fv_bytes exif = {0};
+    codec->client_data = &exif;
+    jpeg_set_marker_processor(codec, JPEG_APP0 + 1, read_app1);
     jpeg_read_header(codec, TRUE);
-    out->orientation = find_orientation(codec);
+    if (exif.data)
+        FV_TRY(fv_exif_orientation(exif.data, exif.size, &out->orientation, err));
     const int width = (int)codec->image_width, height = (int)codec->image_height;
     FV_TRY(fv_image_create(width, height, FV_PIXEL_RGB, &out->image, err));
 
@@ -94,7 +128,7 @@ static fv_status decode(struct jpeg_decompress_struct *codec, const uint8_t *byt
 {
     guard *self = (guard *)codec->err;
     if (setjmp(self->escape))
-        return fv_fail(err, FV_ERR_FORMAT, "the JPEG is cut or corrupt (%s)", self->message);
+        return fv_fail(err, self->failure.status, "%s", self->failure.message);
 
     struct jpeg_progress_mgr progress = {.progress_monitor = limit_scans};
     jpeg_create_decompress(codec);
@@ -117,7 +151,7 @@ static fv_status encode(struct jpeg_compress_struct *codec, const fv_image *imag
 {
     guard *self = (guard *)codec->err;
     if (setjmp(self->escape))
-        return fv_fail(err, FV_ERR_IO, "cannot write the JPEG (%s)", self->message);
+        return fv_fail(err, self->failure.status, "%s", self->failure.message);
 
     const bool is_grey = image->frame.format == FV_PIXEL_GREY;
     jpeg_create_compress(codec);

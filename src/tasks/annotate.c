@@ -243,6 +243,7 @@ fv_status fv_annotate(const fv_result *result, fv_image *picture, fv_error *err)
         draw_objects(&self, result);
     else
         draw_list(&self, result);
+    const fv_status status = fv_font_status(self.font, err);
     fv_font_close(self.font);
-    return FV_OK;
+    return status;
 }

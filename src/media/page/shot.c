@@ -98,26 +98,13 @@ static int make_size(fv_shot *self, int least_width)
     return size;
 }
 
-static void encode(const fv_image *picture, fv_bytes *out)
-{
-    char *bytes = NULL;
-    FILE *stream = open_memstream(&bytes, &out->size);
-    if (!stream)
-        return;
-    const fv_status status = fv_jpeg_encode(picture, QUALITY, stream, NULL);
-    if (fclose(stream) == 0 && status == FV_OK)
-        out->data = (uint8_t *)bytes;
-    else
-        free(bytes);
-}
-
 const fv_bytes *fv_shot_jpeg(fv_shot *shot, int least_width)
 {
     pthread_mutex_lock(&shot->lock);
     const int size = make_size(shot, least_width);
     fv_bytes *jpeg = &shot->jpegs[size];
     if (!jpeg->data)
-        encode(shot->pictures[size], jpeg);
+        fv_image_encode_with_quality(shot->pictures[size], "jpeg", QUALITY, jpeg, NULL);
     if (!jpeg->data)
         jpeg = NULL;
     pthread_mutex_unlock(&shot->lock);

@@ -1,7 +1,10 @@
+/* Text, by FreeType. */
 #include <ft2build.h>
 #include FT_FREETYPE_H
+#include FT_MODULE_H
 #include <stdlib.h>
 
+#include "base/float_state.h"
 #include "base/limits.h"
 #include "image/draw.h"
 
@@ -14,26 +17,67 @@ extern const FT_Byte font_start[] __attribute__((visibility("hidden")));
 extern const FT_Byte font_end[] __attribute__((visibility("hidden")));
 
 struct fv_font {
+    struct FT_MemoryRec_ memory;
+    bool ran_out; /* FreeType goes on without a module or a glyph that it has no memory for */
     FT_Library library;
     FT_Face face;
 };
 
+static void *resize(FT_Memory memory, long old_size, long size, void *block)
+{
+    (void)old_size;
+    void *resized = realloc(block, (size_t)size);
+    ((fv_font *)memory->user)->ran_out |= !resized;
+    return resized;
+}
+
+static void *allocate(FT_Memory memory, long size)
+{
+    return resize(memory, 0, size, NULL);
+}
+
+static void release(FT_Memory memory, void *block)
+{
+    (void)memory;
+    free(block);
+}
+
+fv_status fv_font_status(fv_font *font, fv_error *err)
+{
+    const bool ran_out = font->ran_out;
+    font->ran_out = false;
+    return ran_out ? fv_out_of_memory(err) : FV_OK;
+}
+
+static bool open_face(fv_font *font, const char *path, FT_Size_Request size)
+{
+    font->memory = (struct FT_MemoryRec_){font, allocate, release, resize};
+    if (FT_New_Library(&font->memory, &font->library))
+        return false;
+    FT_Add_Default_Modules(font->library);
+    const FT_Error failure =
+        path ? FT_New_Face(font->library, path, 0, &font->face)
+             : FT_New_Memory_Face(font->library, font_start, font_end - font_start, 0, &font->face);
+    return !failure && FT_IS_SCALABLE(font->face) && !FT_Request_Size(font->face, size);
+}
+
 static fv_status open_font(const char *path, FT_Size_Request_Type measure, float pixels,
                            fv_font **out, fv_error *err)
 {
+    fv_font *font = calloc(1, sizeof *font);
+    if (!font)
+        return fv_out_of_memory(err);
     FT_Size_RequestRec size = {measure, .height = lroundf(64 * pixels)};
-    fv_font *font = *out = calloc(1, sizeof *font);
-    if (font && !FT_Init_FreeType(&font->library) &&
-        !(path ? FT_New_Face(font->library, path, 0, &font->face)
-               : FT_New_Memory_Face(font->library, font_start, font_end - font_start, 0,
-                                    &font->face)) &&
-        FT_IS_SCALABLE(font->face) && !FT_Request_Size(font->face, &size))
-        return FV_OK;
-    fv_font_close(font);
-    *out = NULL;
-    if (path)
-        return fv_fail(err, FV_ERR_IO, "cannot read %s as a TrueType or OpenType font", path);
-    return fv_fail(err, FV_ERR_MEMORY, "cannot open the built-in font at %g pixels", pixels);
+    const bool is_open = open_face(font, path, &size);
+    fv_status status = fv_font_status(font, err);
+    if (status == FV_OK && !is_open)
+        status = fv_fail(err, FV_ERR_IO, "cannot read %s as a TrueType or OpenType font",
+                         path ? path : "the built-in font");
+    if (status == FV_OK)
+        *out = font;
+    else
+        fv_font_close(font);
+    return status;
 }
 
 fv_status fv_font_open(int pixels, fv_font **out, fv_error *err)
@@ -43,6 +87,7 @@ fv_status fv_font_open(int pixels, fv_font **out, fv_error *err)
 
 fv_status fv_font_load(const char *path, float height, fv_font **out, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     *out = NULL;
     if (!(height >= 2 && height <= FV_LIMIT_FONT_PIXELS))
         return fv_fail(err, FV_ERR_ARGUMENT, "a font is 2 to %d pixels high, not %g",
@@ -53,7 +98,7 @@ fv_status fv_font_load(const char *path, float height, fv_font **out, fv_error *
 void fv_font_close(fv_font *font)
 {
     if (font)
-        FT_Done_FreeType(font->library);
+        FT_Done_Library(font->library);
     free(font);
 }
 
@@ -110,11 +155,17 @@ void fv_draw_text(fv_image *image, fv_font *font, fv_point baseline, const char 
 
 fv_status fv_font_render(fv_font *font, const char *text, fv_image **out, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     FT_Face face = font->face;
     const float scale = (float)face->size->metrics.y_scale / (1 << 16) / 64;
     const float width = fminf(ceilf(fv_text_width(font, text)), (float)fv_limit_image_pixels.most);
     const int height = (int)lroundf(scale * (float)(face->ascender - face->descender));
     FV_TRY(fv_image_create((int)fmaxf(width, 1), height, FV_PIXEL_GREY, out, err));
     fv_draw_text(*out, font, (fv_point){0, scale * (float)face->ascender}, text, (fv_colour){0});
-    return FV_OK;
+    const fv_status status = fv_font_status(font, err);
+    if (status != FV_OK) {
+        fv_image_destroy(*out);
+        *out = NULL;
+    }
+    return status;
 }
