@@ -24,6 +24,7 @@ fv_limit fv_limit_image_bytes = {"FOVEA_MAX_IMAGE_BYTES", "bytes", GIB(1), GIB(1
 fv_limit fv_limit_image_pixels = {"FOVEA_MAX_IMAGE_PIXELS", "pixels", 250000000, 500000000};
 fv_limit fv_limit_text_bytes = {"FOVEA_MAX_TEXT_BYTES", "bytes", MIB(64), GIB(1)};
 fv_limit fv_limit_label_bytes = {"FOVEA_MAX_LABEL_BYTES", "bytes", 4096, MIB(1)};
+fv_limit fv_limit_classes = {"FOVEA_MAX_CLASSES", "classes", 1000000, 100000000};
 fv_limit fv_limit_page_clients = {"FOVEA_MAX_PAGE_CLIENTS", "clients", 32, 256};
 
 /* A number, with K, M or G after it for powers of 1024. 0 if `text` is anything else. */

@@ -23,6 +23,7 @@ extern fv_limit fv_limit_image_bytes;
 extern fv_limit fv_limit_image_pixels;
 extern fv_limit fv_limit_text_bytes; /* of a description, prototxt, or list of labels or colours */
 extern fv_limit fv_limit_label_bytes;
+extern fv_limit fv_limit_classes;      /* of a model, and lines of labels or colours */
 extern fv_limit fv_limit_page_clients; /* of events or MJPEG, which keep their connection */
 
 int64_t fv_limit_value(fv_limit *limit);

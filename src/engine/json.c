@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
+
 json_t *fv_json_text(const char *text)
 {
     if (!text)
@@ -52,9 +54,22 @@ void fv_json_merge(json_t **object, json_t *members)
     json_decref(members);
 }
 
+char *fv_json_dump(const json_t *root, size_t flags)
+{
+    fv_bytes text;
+    FILE *stream = fv_buffer_open(&text);
+    if (!stream)
+        return NULL;
+    const bool is_dumped = json_dumpf(root, stream, flags) == 0;
+    if (fclose(stream) == 0 && is_dumped)
+        return (char *)text.data;
+    free(text.data);
+    return NULL;
+}
+
 fv_status fv_json_finish(json_t *root, char **out, fv_error *err)
 {
-    *out = json_dumps(root, JSON_REAL_PRECISION(9));
+    *out = fv_json_dump(root, JSON_REAL_PRECISION(9));
     json_decref(root);
     return *out ? FV_OK : fv_out_of_memory(err);
 }

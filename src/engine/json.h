@@ -20,6 +20,9 @@ json_t *fv_json_shape(const fv_shape *shape);
 void fv_json_append(json_t **array, json_t *item);
 void fv_json_merge(json_t **object, json_t *members);
 
+/* json_dumps(), which when memory runs out can leave part of a key out and succeed. */
+char *fv_json_dump(const json_t *root, size_t flags);
+
 /* Takes over `root`, and gives the text for a public call. */
 fv_status fv_json_finish(json_t *root, char **out, fv_error *err);
 

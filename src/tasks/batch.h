@@ -14,6 +14,7 @@ typedef struct fv_workspace {
     fv_slab pixels, candidates, scratch, answers, painted, anchors;
     float (*host_anchors)[4];
     fv_size anchors_for; /* the input's size when they were made */
+    int anchor_count;
 } fv_workspace;
 
 struct fv_batch {

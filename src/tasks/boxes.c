@@ -37,12 +37,13 @@ int fv_grid_anchors(const fv_outputs *outputs, int stride, float (*anchors)[4])
     return count;
 }
 
-/* Anchors depend only on the input's size, so a video makes them once. */
+/* Anchors follow from the input's size, so a video makes them once. */
 static fv_status prepare_anchors(fv_batch *batch, fv_anchor_fn *fill, int rows, fv_error *err)
 {
     fv_workspace *space = batch->workspace;
     const fv_size size = {batch->outputs.width, batch->outputs.height};
-    if (space->anchors_for.width == size.width && space->anchors_for.height == size.height)
+    if (space->anchors_for.width == size.width && space->anchors_for.height == size.height &&
+        space->anchor_count == rows)
         return FV_OK;
 
     const size_t bytes = (size_t)rows * sizeof *space->host_anchors;
@@ -56,6 +57,7 @@ static fv_status prepare_anchors(fv_batch *batch, fv_anchor_fn *fill, int rows, 
     FV_TRY(fv_slab_reserve(&space->anchors, batch->stream, bytes, err));
     FV_TRY(device->ops->upload(device, space->anchors.data, space->host_anchors, bytes, err));
     space->anchors_for = size;
+    space->anchor_count = rows;
     return FV_OK;
 }
 

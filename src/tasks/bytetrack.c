@@ -84,62 +84,81 @@ static void correct(fv_track *track)
     }
 }
 
-static float expected_overlap(const fv_track *track, const fv_finding *finding)
-{
-    const fv_filter *f = track->filters;
-    const float down = f[HEIGHT].value / 2, across = down * f[ASPECT].value;
-    const float box[4] = {f[X].value - across, f[Y].value - down, f[X].value + across,
-                          f[Y].value + down};
-    return finding->class_id == track->class_id ? fv_box_iou(box, finding->box) : 0;
-}
-
 typedef struct matching {
     bool takes_confirmed, takes_lost; /* tracks */
     bool takes_strong;                /* or else weak boxes; a strong one's score weighs in */
     float least_similarity;
 } matching;
 
-/* What a pair gains over leaving both alone; 0 if they are not to be paired. */
-static float gain(const matching *pass, const fv_track *track, const fv_finding *finding,
-                  float threshold)
+typedef struct pairings {
+    fv_pairing *at;
+    size_t count, capacity;
+} pairings;
+
+static fv_status add_pairing(pairings *list, fv_pairing pairing, fv_error *err)
 {
-    if (track->entry >= 0 || (track->id != 0) != pass->takes_confirmed ||
-        (track->frames_lost && !pass->takes_lost) ||
-        (finding->score > threshold) != pass->takes_strong)
-        return 0;
-    const float weight = pass->takes_strong ? fminf(finding->score, 1) : 1;
-    return fmaxf(expected_overlap(track, finding) * weight - pass->least_similarity, 0);
+    if (list->count == list->capacity) {
+        fv_pairing *grown = reallocarray(list->at, 2 * list->count + 64, sizeof *grown);
+        if (!grown)
+            return fv_out_of_memory(err);
+        *list = (pairings){grown, list->count, 2 * list->count + 64};
+    }
+    list->at[list->count++] = pairing;
+    return FV_OK;
 }
 
-static fv_status match_pass(const matching *pass, fv_tracker *tracker, const fv_result *result,
-                            float threshold, bool *is_taken, fv_arena *arena, fv_error *err)
+/* Lists the entries that suit a track, with what each pair gains over leaving both alone. */
+static fv_status list_pairings(const matching *pass, const fv_track *track, int row,
+                               const fv_sightings *frame, pairings *list, fv_error *err)
 {
-    const size_t rows = (size_t)tracker->count, columns = result->count;
-    float *gains = FV_ARENA_NEW(arena, float, rows *columns + 1);
-    int *entry_of = FV_ARENA_NEW(arena, int, rows + 1);
-    if (!gains || !entry_of)
-        return fv_out_of_memory(err);
-    for (size_t t = 0; t < rows; t++)
-        for (size_t e = 0; e < columns; e++)
-            if (!is_taken[e])
-                gains[t * columns + e] =
-                    gain(pass, &tracker->tracks[t], &result->entries[e].finding, threshold);
-    FV_TRY(fv_assign(gains, (int)rows, (int)columns, entry_of, err));
+    if (track->entry >= 0 || (track->id != 0) != pass->takes_confirmed ||
+        (track->frames_lost && !pass->takes_lost))
+        return FV_OK;
+    const fv_filter *f = track->filters;
+    const float down = f[HEIGHT].value / 2, across = down * f[ASPECT].value;
+    const float expected[4] = {f[X].value - across, f[Y].value - down, f[X].value + across,
+                               f[Y].value + down};
 
-    for (size_t t = 0; t < rows; t++) {
-        fv_track *track = &tracker->tracks[t];
-        if (entry_of[t] < 0 || gains[t * columns + (size_t)entry_of[t]] == 0)
+    const int count = fv_box_index_search(&frame->index, expected);
+    for (int i = 0; i < count; i++) {
+        const int entry = frame->index.found[i];
+        const fv_finding *finding = &frame->result->entries[entry].finding;
+        if (frame->is_taken[entry] || finding->class_id != track->class_id ||
+            (finding->score > frame->threshold) != pass->takes_strong)
             continue;
-        fv_track_see(track, result, entry_of[t], is_taken);
-        correct(track);
-        if (!track->id)
-            track->id = ++tracker->last_id;
+        const float weight = pass->takes_strong ? fminf(finding->score, 1) : 1;
+        const float gain = fv_box_iou(expected, finding->box) * weight - pass->least_similarity;
+        if (gain > 0 && isfinite(gain))
+            FV_TRY(add_pairing(list, (fv_pairing){row, entry, gain}, err));
     }
     return FV_OK;
 }
 
-static fv_status match(fv_tracker *tracker, const fv_result *result, float threshold,
-                       bool *is_taken, fv_error *err)
+static fv_status match_pass(const matching *pass, fv_tracker *tracker, fv_sightings *frame,
+                            pairings *list, fv_error *err)
+{
+    list->count = 0;
+    for (int t = 0; t < tracker->count; t++)
+        FV_TRY(list_pairings(pass, &tracker->tracks[t], t, frame, list, err));
+    if (!list->count)
+        return FV_OK;
+    int *entry_of = FV_ARENA_NEW(&frame->arena, int, (size_t)tracker->count);
+    if (!entry_of)
+        return fv_out_of_memory(err);
+    FV_TRY(fv_assign_sparse(list->at, list->count, tracker->count, (int)frame->result->count,
+                            entry_of, err));
+
+    for (int t = 0; t < tracker->count; t++) {
+        if (entry_of[t] < 0)
+            continue;
+        fv_track_see(&tracker->tracks[t], frame, entry_of[t]);
+        correct(&tracker->tracks[t]);
+        fv_track_confirm(tracker, &tracker->tracks[t]);
+    }
+    return FV_OK;
+}
+
+static fv_status match(fv_tracker *tracker, fv_sightings *frame, fv_error *err)
 {
     static const matching passes[] = {
         {.takes_confirmed = true,
@@ -152,20 +171,20 @@ static fv_status match(fv_tracker *tracker, const fv_result *result, float thres
     for (int i = 0; i < tracker->count; i++)
         predict(&tracker->tracks[i]);
 
-    fv_arena arena = {0};
+    pairings list = {0};
     fv_status status = FV_OK;
     for (size_t i = 0; i < sizeof passes / sizeof *passes && status == FV_OK; i++)
-        status = match_pass(&passes[i], tracker, result, threshold, is_taken, &arena, err);
-    fv_arena_free(&arena);
+        status = match_pass(&passes[i], tracker, frame, &list, err);
+    free(list.at);
 
-    for (int i = 0; i < (int)result->count && status == FV_OK; i++) {
-        if (is_taken[i] || result->entries[i].finding.score <= threshold)
+    for (int i = 0; i < (int)frame->result->count && status == FV_OK; i++) {
+        if (frame->is_taken[i] || frame->result->entries[i].finding.score <= frame->threshold)
             continue;
-        fv_track *track = fv_track_start(tracker, result, i, is_taken);
+        fv_track *track = fv_track_start(tracker, frame, i);
         start_filters(track);
         /* Later ones must be seen twice; here nothing could have been. */
         if (!tracker->has_begun)
-            track->id = ++tracker->last_id;
+            fv_track_confirm(tracker, track);
     }
     return status;
 }

@@ -18,6 +18,7 @@ typedef enum fv_certainty {
 } fv_certainty;
 
 #define FV_MAX_ROLES 12
+#define FV_MASK_CLASSES 256
 
 typedef struct fv_match {
     const fv_output *roles[FV_MAX_ROLES]; /* the outputs, in the decoder's own order */

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "engine/json.h"
 #include "tasks/decoder.h"
 #include "tasks/keys.h"
+#include "tasks/labels.h"
 #include "tasks/text.h"
 
 /* In a description file, the key of an object that holds what was only guessed. */
@@ -81,8 +83,11 @@ static fv_status read_value(const fv_key *key, json_t *value, const char *folder
 {
     if (!value)
         return fv_out_of_memory(err);
+    errno = 0;
     if (!names_file(key, value))
         return fv_key_read(key, value, out, err);
+    if (fv_was_out_of_memory())
+        return fv_out_of_memory(err);
 
     const char *name = json_string_value(value);
     if (!folder)
@@ -111,6 +116,8 @@ static fv_status put(fv_description *self, json_t *layer, const char *name, json
 
     if (status == FV_OK && layer != self->earlier_guesses) {
         fv_key_store(key, standard, self);
+        if (key->offset == offsetof(fv_description, background))
+            self->background_is_file = path != NULL;
         if (key->offset == offsetof(fv_description, labels)) {
             free(self->labels_file);
             self->labels_file = path;
@@ -145,7 +152,7 @@ fv_status fv_description_adjust(fv_description *self, const char *name, const ch
         return fv_fail(err, FV_ERR_ARGUMENT, "%s is fixed when a task is created", key->name);
 
     json_t *given = json_string_nocheck(text), *value = NULL;
-    const fv_status status = fv_key_read(key, given, &value, err);
+    const fv_status status = given ? fv_key_read(key, given, &value, err) : fv_out_of_memory(err);
     if (status == FV_OK)
         fv_key_store(key, value, self);
     json_decref(given);
@@ -216,10 +223,8 @@ static fv_status put_file(fv_description *self, json_t *root, const char *folder
 fv_status fv_description_parse(fv_description *self, const char *text, const char *origin,
                                const char *folder, fv_error *err)
 {
-    json_error_t problem;
-    json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-    if (!root)
-        return fv_fail(err, FV_ERR_FORMAT, "%s:%d: %s", origin, problem.line, problem.text);
+    json_t *root = NULL;
+    FV_TRY(fv_json_parse(text, JSON_REJECT_DUPLICATES, origin, &root, err));
 
     const char *key = NULL;
     fv_status status = put_file(self, root, folder, &key, err);
@@ -236,14 +241,13 @@ fv_status fv_description_parse(fv_description *self, const char *text, const cha
 
 char *fv_description_dump(const fv_description *self)
 {
-    json_t *root = json_copy(self->stated);
-    json_t *background = json_object_get(root, "background");
-    const fv_key *key = NULL;
-    if (fv_key_find("background", &key, NULL) == FV_OK && names_file(key, background))
-        json_object_del(root, key->name);
+    json_t *root = json_object();
+    fv_json_merge(&root, json_incref(self->stated));
+    if (self->background_is_file)
+        json_object_del(root, "background");
     if (json_object_size(self->guessed))
-        json_object_set(root, GUESSES, self->guessed);
-    char *text = json_dumps(root, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(15));
+        fv_json_merge(&root, json_pack("{sO}", GUESSES, self->guessed));
+    char *text = fv_json_dump(root, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(15));
     json_decref(root);
     return text;
 }

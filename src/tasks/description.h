@@ -94,6 +94,7 @@ typedef struct fv_description {
     fv_colormap colormap;
     bool invert;
     const char *background;
+    bool background_is_file; /* or else a colour */
 
     /* These own all that the fields above point to. */
     json_t *stated, *guessed;
@@ -154,6 +155,6 @@ fv_status fv_description_gather(fv_description *self, const fv_model *model,
 
 /* Other tools' ways to describe a model. What they hold that we cannot use is left alone. */
 fv_status fv_read_ultralytics(fv_description *self, const fv_model *model, fv_error *err);
-void fv_read_hugging_face(fv_description *self, const char *folder);
+fv_status fv_read_hugging_face(fv_description *self, const char *folder, fv_error *err);
 
 #endif

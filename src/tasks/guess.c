@@ -36,7 +36,8 @@ static fv_status guess_from_metadata(fv_recipe *recipe, fv_error *err)
         const char *value = fv_model_metadata(recipe->model, name);
         fv_error cause;
         if (value && FV_GUESS(&recipe->description, &cause, {keys[i], value}) != FV_OK)
-            return fv_fail(err, FV_ERR_FORMAT, "the model's metadata %s: %s", name, cause.message);
+            return fv_fail(err, cause.status == FV_ERR_MEMORY ? FV_ERR_MEMORY : FV_ERR_FORMAT,
+                           "the model's metadata %s: %s", name, cause.message);
     }
     return FV_OK;
 }

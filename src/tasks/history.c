@@ -29,7 +29,7 @@ fv_status fv_history_smooth(fv_history *history, float *scores, int count, fv_er
     const float inertia = (float)history->recipe->description.smoothing;
     if (history->score_count == count) {
         for (int i = 0; i < count; i++)
-            scores[i] += inertia * (history->scores[i] - scores[i]);
+            scores[i] = (float)(scores[i] + inertia * ((double)history->scores[i] - scores[i]));
     } else {
         free(history->scores);
         history->score_count = 0;

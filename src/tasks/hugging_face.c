@@ -7,6 +7,7 @@
 
 #include "base/arith.h"
 #include "base/log.h"
+#include "engine/json.h"
 #include "tasks/description.h"
 #include "tasks/text.h"
 
@@ -46,7 +47,7 @@ static fv_status read_labels(fv_description *self, const json_t *by_id, fv_error
     for (size_t id = 0; id < json_object_size(by_id); id++) {
         char key[24];
         snprintf(key, sizeof key, "%zu", id);
-        json_array_append_new(labels, json_string(text_of(json_object_get(by_id, key))));
+        fv_json_append(&labels, json_string(text_of(json_object_get(by_id, key))));
     }
     return fv_description_put(self, "labels", labels, NULL, err);
 }
@@ -85,8 +86,9 @@ static fv_status read_geometry(fv_description *self, json_t *config, fv_error *e
         FV_TRY(copy_size(self, side, err));
         if (json_integer_value(side) >= stretches_from)
             return fv_description_set(self, "resize", "stretch", err);
-        FV_TRY(fv_description_put(self, "short_side",
-                                  json_real(floor(json_number_value(side) / share)), NULL, err));
+        FV_TRY(fv_description_put(
+            self, "short_side", json_real(fmin(floor(json_number_value(side) / share), INT32_MAX)),
+            NULL, err));
         return fv_description_set(self, "resize", "short-side", err);
     }
     if (json_is_true(json_object_get(config, "do_center_crop")) && crop) {
@@ -121,11 +123,10 @@ static fv_status read_config(fv_description *self, const char *path, config_read
 {
     char *text = NULL;
     FV_TRY(fv_text_read(path, &text, err));
-    json_error_t problem;
-    json_t *config = json_loads(text, 0, &problem);
+    json_t *config = NULL;
+    const fv_status parsed = fv_json_parse(text, 0, path, &config, err);
     fv_free(text);
-    if (!config)
-        return fv_fail(err, FV_ERR_FORMAT, "%s:%d: %s", path, problem.line, problem.text);
+    FV_TRY(parsed);
     const fv_status status = read(self, config, err);
     json_decref(config);
     if (status != FV_OK)
@@ -134,8 +135,8 @@ static fv_status read_config(fv_description *self, const char *path, config_read
 }
 
 /* Any program may have left a config.json here, so one that we cannot read is only a warning. */
-static void find_config(fv_description *self, const char *folder, const char *name,
-                        config_reader *read)
+static fv_status find_config(fv_description *self, const char *folder, const char *name,
+                             config_reader *read, fv_error *err)
 {
     const size_t length = strlen(folder);
     const bool in_onnx = length >= 5 && strcmp(folder + length - 5, "onnx/") == 0 &&
@@ -146,12 +147,16 @@ static void find_config(fv_description *self, const char *folder, const char *na
         snprintf(path, sizeof path, "%s../%s", folder, name);
 
     fv_error problem;
-    if (access(path, F_OK) == 0 && read_config(self, path, read, &problem) != FV_OK)
-        fv_log(FV_LOG_WARNING, "%s; the rest of that file is ignored", problem.message);
+    if (access(path, F_OK) != 0 || read_config(self, path, read, &problem) == FV_OK)
+        return FV_OK;
+    if (problem.status == FV_ERR_MEMORY)
+        return fv_out_of_memory(err);
+    fv_log(FV_LOG_WARNING, "%s; the rest of that file is ignored", problem.message);
+    return FV_OK;
 }
 
-void fv_read_hugging_face(fv_description *self, const char *folder)
+fv_status fv_read_hugging_face(fv_description *self, const char *folder, fv_error *err)
 {
-    find_config(self, folder, "config.json", read_model_config);
-    find_config(self, folder, "preprocessor_config.json", read_preprocessor);
+    FV_TRY(find_config(self, folder, "config.json", read_model_config, err));
+    return find_config(self, folder, "preprocessor_config.json", read_preprocessor, err);
 }

@@ -285,3 +285,17 @@ fv_status fv_input_place(const fv_description *description, fv_preprocess_job *j
     set_colours(description, job);
     return FV_OK;
 }
+
+fv_status fv_scale_into(const fv_image *image, fv_fit fit, fv_image *picture, fv_error *err)
+{
+    const fv_frame *frame = &picture->frame;
+    const fv_description as_is = {.resize = fit, .scale = 1, .std = {3, {1, 1, 1}}};
+    fv_preprocess_job job = {
+        .source = fv_frame_pixels(&image->frame),
+        .out = {frame->planes[0], FV_U8, 3, frame->height, frame->width, .channel_stride = 1,
+                .row_stride = (int64_t)frame->strides[0], .column_stride = 3},
+    };
+    fv_placement placement;
+    FV_TRY(fv_input_place(&as_is, &job, &placement, err));
+    return fv_frame_reference.preprocess(NULL, &job, err);
+}

@@ -52,4 +52,7 @@ typedef struct fv_placement {
 fv_status fv_input_place(const fv_description *description, fv_preprocess_job *job,
                          fv_placement *placement, fv_error *err);
 
+/* Lays `image` on `picture`, which is RGB, as it would be on an input. Both are on the host. */
+fv_status fv_scale_into(const fv_image *image, fv_fit fit, fv_image *picture, fv_error *err);
+
 #endif

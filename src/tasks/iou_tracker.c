@@ -8,36 +8,38 @@ enum {
     PATIENCE = 15,
 };
 
-static int best_entry(const fv_track *track, const fv_result *result, const bool *is_taken)
+/* Of equals, the first. */
+static int best_entry(const fv_track *track, const fv_sightings *frame)
 {
     int best = -1;
     float most = 0;
-    for (int i = 0; i < (int)result->count; i++) {
-        const fv_finding *finding = &result->entries[i].finding;
+    for (int i = fv_box_index_search(&frame->index, track->box); i-- > 0;) {
+        const int entry = frame->index.found[i];
+        const fv_finding *finding = &frame->result->entries[entry].finding;
         const float overlap = fv_box_iou(track->box, finding->box);
-        if (!is_taken[i] && finding->class_id == track->class_id && overlap > most) {
-            best = i;
+        if (!frame->is_taken[entry] && finding->class_id == track->class_id &&
+            (overlap > most || (overlap == most && entry < best))) {
+            best = entry;
             most = overlap;
         }
     }
     return most >= LEAST_OVERLAP ? best : -1;
 }
 
-static fv_status match(fv_tracker *tracker, const fv_result *result, float threshold,
-                       bool *is_taken, fv_error *err)
+static fv_status match(fv_tracker *tracker, fv_sightings *frame, fv_error *err)
 {
-    (void)threshold, (void)err;
+    (void)err;
     for (int i = 0; i < tracker->count; i++) {
         fv_track *track = &tracker->tracks[i];
-        const int entry = best_entry(track, result, is_taken);
+        const int entry = best_entry(track, frame);
         if (entry >= 0)
-            fv_track_see(track, result, entry, is_taken);
-        if (!track->id && track->sightings >= SIGHTINGS_TO_CONFIRM)
-            track->id = ++tracker->last_id;
+            fv_track_see(track, frame, entry);
+        if (track->sightings >= SIGHTINGS_TO_CONFIRM)
+            fv_track_confirm(tracker, track);
     }
-    for (int i = 0; i < (int)result->count; i++)
-        if (!is_taken[i])
-            fv_track_start(tracker, result, i, is_taken);
+    for (int i = 0; i < (int)frame->result->count; i++)
+        if (!frame->is_taken[i])
+            fv_track_start(tracker, frame, i);
     return FV_OK;
 }
 

@@ -212,8 +212,10 @@ static fv_status refuse(const fv_key *key, const json_t *value, fv_error *err)
 
 fv_status fv_key_read(const fv_key *key, json_t *value, json_t **out, fv_error *err)
 {
-    *out = read_value(key, value);
-    return *out ? FV_OK : refuse(key, value, err);
+    errno = 0;
+    if ((*out = read_value(key, value)))
+        return FV_OK;
+    return fv_was_out_of_memory() ? fv_out_of_memory(err) : refuse(key, value, err);
 }
 
 void fv_key_store(const fv_key *key, const json_t *value, fv_description *description)

@@ -20,7 +20,7 @@ static int raw_axis(const fv_placement *placement, int axis, int cells, int side
 {
     const double density = (double)cells / side;
     *out = (fv_sampling){1, (float)round(placement->shift[axis] * density)};
-    return (int)fmax(round(placement->scaled[axis] * density), 1);
+    return (int)fmin(fmax(round(placement->scaled[axis] * density), 1), INT32_MAX);
 }
 
 static void aim(const fv_batch *batch, int image, fv_resample_job *job)
@@ -67,6 +67,7 @@ static fv_status resample_image(fv_batch *batch, int image, fv_resample_job *job
 {
     fv_result *result = batch->results[image];
     aim(batch, image, job);
+    FV_TRY(fv_frame_check_size(job->width, job->height, err));
     const fv_shape shape = FV_SHAPE(job->height, job->width);
     FV_TRY(fv_batch_target(batch, &batch->workspace->answers, fv_shape_bytes(&shape, job->dtype),
                            &result->map_block, &job->out, err));
@@ -78,6 +79,11 @@ static fv_status resample_image(fv_batch *batch, int image, fv_resample_job *job
 
 fv_status fv_batch_resample(fv_batch *batch, fv_resample_job job, fv_error *err)
 {
+    const fv_output *map = batch->match.roles[0];
+    /* Class ids are made real in the graph, which needs their shape. */
+    if (map->tensor.dtype != FV_F32 && map->tensor.dtype != FV_F16)
+        return fv_fail(err, FV_ERR_UNSUPPORTED, "the map %s is %s, and only a run tells its shape",
+                       map->name, fv_dtype_name(map->tensor.dtype));
     job.nearest |= batch->description->upsample == FV_FILTER_NEAREST;
     for (int image = 0; image < batch->count; image++)
         FV_TRY(resample_image(batch, image, &job, err));

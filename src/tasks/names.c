@@ -4,9 +4,11 @@
 #include <strings.h>
 
 #include "base/arith.h"
+#include "base/limits.h"
 #include "base/log.h"
+#include "engine/json.h"
+#include "tasks/labels.h"
 #include "tasks/recipe.h"
-#include "tasks/text.h"
 
 /* COCO's 17, and the neck that models of part affinity fields add. */
 static const char *const body_parts[] = {
@@ -54,23 +56,26 @@ static fv_status fit_names(fv_description *description, const char *key, const c
     const char *file = is_labels ? description->labels_file : NULL;
     if (!lines || (!file && !json_array_size(lines)))
         return FV_OK;
-    json_t *names = fv_labels_tidy(lines, count);
-    if (!names)
-        return fv_out_of_memory(err);
+    json_t *names = NULL;
+    fv_error problem;
+    const char *origin = file ? file : "the description";
+    const bool is_tidy = fv_labels_tidy(lines, count, &names, &problem) == FV_OK;
     const int given = (int)json_array_size(names);
     json_object_del(description->guessed, key);
-    if (given == count || (count == 0 && given > 0)) {
+    if (is_tidy && (given == count || (count == 0 && given > 0))) {
         FV_TRY(fv_description_put(description, key, names, NULL, err));
         *out = json_object_get(description->stated, key);
         return FV_OK;
     }
-    json_decref(names);
 
-    fv_error problem;
-    fv_error_set(&problem, FV_ERR_SHAPE, "%s has %d %s, but the model has %d %s; %s",
-                 file ? file : "the description", given, given == 1 ? "label" : "labels", count,
-                 things, likely_cause(given, count));
-    if (!is_labels || !description->labels_were_found)
+    json_decref(names);
+    if (is_tidy)
+        fv_error_set(&problem, FV_ERR_SHAPE, "%s has %d %s, but the model has %d %s; %s", origin,
+                     given, given == 1 ? "label" : "labels", count, things,
+                     likely_cause(given, count));
+    else
+        fv_error_prefix(&problem, "%s", origin);
+    if (!is_labels || !description->labels_were_found || problem.status == FV_ERR_MEMORY)
         return fv_fail(err, problem.status, "%s", problem.message);
     fv_log(FV_LOG_WARNING, "%s. Going on without it", problem.message);
     description->labels = NULL;
@@ -96,10 +101,14 @@ static fv_status name_classes(fv_recipe *recipe, int count, fv_error *err)
 {
     fv_description *description = &recipe->description;
     const json_t *names = NULL;
+    FV_TRY(fv_limit_check(&fv_limit_classes, count, err, "a model of %d classes", count));
     if (!recipe->decoder->labels_keypoints)
         FV_TRY(fit_names(description, "labels", "classes", count, &names, err));
     recipe->class_count = count ? count : (int)json_array_size(names);
-    if (!(recipe->labels = list_names(&recipe->arena, names, recipe->class_count, "class")))
+    /* A mask's classes are counted where nothing may fail, so each of its values has a name. */
+    const int least = recipe->decoder->kind == FV_TASK_SEGMENT ? FV_MASK_CLASSES : 0;
+    recipe->label_count = (int)fv_max(recipe->class_count, least);
+    if (!(recipe->labels = list_names(&recipe->arena, names, recipe->label_count, "class")))
         return fv_out_of_memory(err);
     if (!names && count == 1 && recipe->decoder->sole_label)
         recipe->labels[0] = recipe->decoder->sole_label;
@@ -152,10 +161,9 @@ static fv_status state_usual_body(fv_recipe *recipe, fv_error *err)
     fv_description *description = &recipe->description;
     json_t *names = json_array(), *links = json_array();
     for (int i = 0; i < recipe->keypoint_count; i++)
-        json_array_append_new(names, json_string(recipe->keypoint_names[i]));
+        fv_json_append(&names, json_string(recipe->keypoint_names[i]));
     for (int i = 0; i < recipe->link_count; i++)
-        json_array_append_new(links,
-                              json_pack("[ii]", recipe->links[i][0] + 1, recipe->links[i][1] + 1));
+        fv_json_append(&links, json_pack("[ii]", recipe->links[i][0] + 1, recipe->links[i][1] + 1));
     int failed = 0;
     if (!description->keypoints && !(recipe->decoder->labels_keypoints && description->labels))
         failed |= json_object_set(description->guessed, "keypoints", names);

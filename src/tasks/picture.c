@@ -1,6 +1,7 @@
 /* Pictures of results: a map is painted first, and findings are drawn over it. */
 #include <string.h>
 
+#include "base/float_state.h"
 #include "tasks/annotate.h"
 #include "tasks/palette.h"
 
@@ -34,21 +35,6 @@ static void paint_depth(const fv_result *result, fv_image *picture)
     }
 }
 
-/* Fills `picture` with the middle of `backdrop`, scaled to cover it. */
-static fv_status cover(const fv_image *backdrop, fv_image *picture, fv_error *err)
-{
-    const fv_frame *frame = &picture->frame;
-    const fv_description as_is = {.resize = FV_FIT_SHORT_SIDE, .scale = 1, .std = {3, {1, 1, 1}}};
-    fv_preprocess_job job = {
-        .source = fv_frame_pixels(&backdrop->frame),
-        .out = {frame->planes[0], FV_U8, 3, frame->height, frame->width, .channel_stride = 1,
-                .row_stride = (int64_t)frame->strides[0], .column_stride = 3},
-    };
-    fv_placement placement;
-    FV_TRY(fv_input_place(&as_is, &job, &placement, err));
-    return fv_frame_reference.preprocess(NULL, &job, err);
-}
-
 static fv_status cut_out(const fv_result *result, const fv_image *image, fv_image **out,
                          fv_error *err)
 {
@@ -63,7 +49,7 @@ static fv_status replace_background(const fv_result *result, const fv_image *ima
                                     fv_image *picture, fv_error *err)
 {
     fv_image *front = NULL;
-    FV_TRY(cover(result->recipe->background_image, picture, err));
+    FV_TRY(fv_scale_into(result->recipe->background_image, FV_FIT_SHORT_SIDE, picture, err));
     FV_TRY(fv_image_convert(image, FV_PIXEL_RGB, &front, err));
     const uint8_t *matte = result->map.data;
     uint8_t *pixels = picture->frame.planes[0];
@@ -99,6 +85,7 @@ static fv_status paint(const fv_result *result, const fv_image *image, fv_image 
 fv_status fv_result_draw(const fv_result *result, const fv_image *image, fv_image **out,
                          fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     *out = NULL;
     FV_TRY(fv_image_require_host(image, err));
     if (image->frame.width != result->width || image->frame.height != result->height)

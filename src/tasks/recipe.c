@@ -3,14 +3,16 @@
 
 #include <stdlib.h>
 
+#include "base/float_state.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "passes/passes.h"
 #include "tasks/graph_ends.h"
 
-/* Free sides are tried at a size that strides of 64 and patches of 14 both divide. */
 enum {
-    TRIAL_SIDE = 448
+    /* Free sides are tried at a size that strides of 64 and patches of 14 both divide. */
+    TRIAL_SIDE = 448,
+    LONGEST_AXIS = 1 << 28,
 };
 
 static bool makes_map(fv_task_kind kind)
@@ -91,6 +93,10 @@ static bool survey_outputs(fv_recipe *recipe, const fv_graph *graph)
             .tensor = {.dtype = dtype, .shape = known ? value->shape : port->shape},
         };
         fv_shape *shape = &recipe->outputs.at[i].tensor.shape;
+        /* What a model only declares may be anything, and decoders do sums with it. */
+        for (int axis = 0; axis < shape->rank; axis++)
+            if (shape->dims[axis] < 0 || shape->dims[axis] > LONGEST_AXIS)
+                shape->dims[axis] = FV_FREE_DIM;
         if (shape->rank > 2 && shape->dims[0] == FV_FREE_DIM)
             shape->dims[0] = recipe->outputs.images;
         all_known &= known;
@@ -203,7 +209,8 @@ static fv_status describe(const fv_model *model, const fv_task_options *options,
         fv_log(FV_LOG_INFO, "no task stands out, so only what is stated is described");
     /* Nothing has shown that labels found beside the model are its own. */
     if (is_open && description->labels_were_found) {
-        json_object_set(description->guessed, "labels", (json_t *)description->labels);
+        if (json_object_set(description->guessed, "labels", (json_t *)description->labels))
+            return fv_out_of_memory(err);
         json_object_del(description->stated, "labels");
     }
     return options->kind
@@ -214,6 +221,7 @@ static fv_status describe(const fv_model *model, const fv_task_options *options,
 fv_status fv_model_describe(const fv_model *model, const fv_task_options *given, char **json,
                             fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     *json = NULL;
     fv_task_options options;
     FV_TRY(fv_options_read(given, &options, sizeof options, err));

@@ -20,6 +20,7 @@ typedef struct fv_recipe {
 
     int class_count; /* 0 if neither the outputs nor labels tell */
     const char **labels;
+    int label_count; /* no fewer than the classes */
     int keypoint_count;
     const char **keypoint_names;
     int link_count;

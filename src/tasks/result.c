@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-enum {
-    MASK_CLASSES = 256
-};
+#include "base/float_state.h"
 
 fv_result *fv_result_create(const fv_recipe *recipe, int width, int height)
 {
@@ -44,7 +42,7 @@ static bool reserve(fv_result *result, size_t capacity)
 fv_finding *fv_result_add(fv_result *result, int class_id, float score)
 {
     const fv_recipe *recipe = result->recipe;
-    const char *label = class_id < recipe->class_count
+    const char *label = class_id < recipe->label_count
                             ? recipe->labels[class_id]
                             : fv_arena_printf(&result->arena, "class %d", class_id);
     if (!label || (result->count == result->capacity && !reserve(result, 2 * result->count + 8)))
@@ -77,12 +75,13 @@ fv_finding *fv_result_add_pose(fv_result *result, float score, const fv_keypoint
         return NULL;
 
     float *box = finding->box;
-    box[0] = box[1] = INFINITY;
+    bool is_first = true;
     for (size_t i = 0; i < finding->keypoint_count; i++) {
         keypoints[i] = (fv_keypoint){keypoints[i].name, points[i].x, points[i].y, points[i].score};
         if (points[i].score > 0) {
-            box[0] = fminf(box[0], points[i].x);
-            box[1] = fminf(box[1], points[i].y);
+            box[0] = is_first ? points[i].x : fminf(box[0], points[i].x);
+            box[1] = is_first ? points[i].y : fminf(box[1], points[i].y);
+            is_first = false;
             box[2] = fmaxf(box[2], points[i].x);
             box[3] = fmaxf(box[3], points[i].y);
         }
@@ -121,6 +120,12 @@ static bool clip_box(const fv_result *result, float box[4])
     return box[0] < box[2] && box[1] < box[3];
 }
 
+static bool is_finite(const fv_finding *finding)
+{
+    const float *box = finding->box;
+    return isfinite((double)box[0] + box[1] + box[2] + box[3] + finding->score);
+}
+
 static void unplace_finding(const fv_placement *placement, fv_size unit, fv_finding *finding)
 {
     for (int i = 0; i < 4; i++)
@@ -141,8 +146,9 @@ void fv_result_unplace(fv_result *result, const fv_placement *placement, fv_size
     for (size_t i = 0; i < result->count; i++) {
         fv_finding *finding = &result->entries[i].finding;
         unplace_finding(placement, unit, finding);
-        if (result->recipe->description.raw || clip_box(result, finding->box) ||
-            result->recipe->decoder->kind == FV_TASK_POSE)
+        const bool is_shown = result->recipe->description.raw || clip_box(result, finding->box) ||
+                              result->recipe->decoder->kind == FV_TASK_POSE;
+        if (is_shown && is_finite(finding))
             result->entries[kept++] = result->entries[i];
     }
     result->count = kept;
@@ -150,18 +156,19 @@ void fv_result_unplace(fv_result *result, const fv_placement *placement, fv_size
 
 bool fv_result_expect_shares(fv_result *result)
 {
-    return reserve(result, MASK_CLASSES);
+    return reserve(result, FV_MASK_CLASSES);
 }
 
 static void count_shares(fv_result *result)
 {
+    FV_DEFAULT_FLOAT_STATE;
     const uint8_t *mask = result->map.data;
     const size_t pixels = (size_t)fv_shape_count(&result->map.shape);
     /* Neighbours are mostly alike, and would all wait for one counter. */
-    uint32_t counts[4][MASK_CLASSES] = {{0}};
+    uint32_t counts[4][FV_MASK_CLASSES] = {{0}};
     for (size_t i = 0; i < pixels; i++)
         counts[i % 4][mask[i]]++;
-    for (int id = 0; id < MASK_CLASSES; id++) {
+    for (int id = 0; id < FV_MASK_CLASSES; id++) {
         const uint32_t count = counts[0][id] + counts[1][id] + counts[2][id] + counts[3][id];
         if (count)
             fv_result_add(result, id, (float)((double)count / (double)pixels));

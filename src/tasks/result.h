@@ -45,7 +45,8 @@ void fv_result_rank(fv_result *result, int top);
 
 /*
  * Moves boxes and keypoints from the network's input to the image. Unless they are to stay
- * raw, boxes are clipped, and those outside it go. `unit` is as in fv_batch.
+ * raw, boxes are clipped, and those outside it go. So do findings that are not finite. `unit` is
+ * as in fv_batch.
  */
 void fv_result_unplace(fv_result *result, const fv_placement *placement, fv_size unit);
 

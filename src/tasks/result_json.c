@@ -1,4 +1,5 @@
 /* Jansson's constructors take NULL for a part that failed, so only the whole needs a check. */
+#include "base/float_state.h"
 #include "engine/json.h"
 #include "tasks/result.h"
 
@@ -17,15 +18,6 @@ static json_t *score(float value)
     return rounded(value, 1e6);
 }
 
-/* Appends `item`, or frees both and yields NULL. */
-static json_t *with_item(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
-
 static json_t *with_field(json_t *object, const char *key, json_t *value)
 {
     if (json_object_set_new(object, key, value) == 0)
@@ -40,9 +32,9 @@ static json_t *keypoints_json(const fv_finding *finding, bool as_pairs)
     for (size_t i = 0; i < finding->keypoint_count; i++) {
         const fv_keypoint *point = &finding->keypoints[i];
         json_t *x = position(point->x), *y = position(point->y);
-        list = with_item(list, as_pairs ? json_pack("[oo]", x, y)
-                                        : json_pack("{sssososo}", "name", point->name, "x", x, "y",
-                                                    y, "score", score(point->score)));
+        fv_json_append(&list, as_pairs ? json_pack("[oo]", x, y)
+                                       : json_pack("{sssososo}", "name", point->name, "x", x, "y",
+                                                   y, "score", score(point->score)));
     }
     return list;
 }
@@ -72,7 +64,7 @@ static json_t *findings_json(const fv_result *result, fv_task_kind kind)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < fv_result_count(result); i++)
-        list = with_item(list, finding_json(fv_result_finding(result, i), kind));
+        fv_json_append(&list, finding_json(fv_result_finding(result, i), kind));
     return list;
 }
 
@@ -96,12 +88,13 @@ static json_t *with_answer(json_t *object, const fv_result *result)
 fv_status fv_result_json_at(const fv_result *result, const char *source, int64_t frame,
                             const double *time, char **json, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     json_t *object = json_pack("{sosIsisi}", "source", fv_json_text(source ? source : ""), "frame",
                                (json_int_t)frame, "width", result->width, "height", result->height);
     if (time)
-        object = with_field(object, "time", json_real(round(*time * 1e6) / 1e6));
+        object = with_field(object, "time", fv_json_number(round(*time * 1e6) / 1e6));
     object = with_answer(object, result);
-    *json = object ? json_dumps(object, JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(10)) : NULL;
+    *json = fv_json_dump(object, JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(10));
     json_decref(object);
     return *json ? FV_OK : fv_out_of_memory(err);
 }

@@ -207,14 +207,13 @@ static fv_status check_arguments(const fv_task *task, const fv_image *const *ima
 fv_status fv_task_run(fv_task *task, const fv_image *const *images, fv_history *const *histories,
                       size_t count, fv_result **results, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     for (size_t i = 0; i < count; i++)
         results[i] = NULL;
     fv_status status = check_arguments(task, images, histories, count, err);
-    const fenv_t callers = fv_float_enter();
     for (size_t done = 0; done < count && status == FV_OK;)
         status = run_some(task, images + done, histories ? histories + done : NULL, count - done,
                           results + done, &done, err);
-    fv_float_leave(&callers);
 
     for (size_t i = 0; i < count && status != FV_OK; i++) {
         fv_result_destroy(results[i]);

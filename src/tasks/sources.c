@@ -38,17 +38,30 @@ static fv_status read_file(fv_description *self, const char *path, fv_arena *are
 }
 
 /* Nobody asked for this file, so one that cannot be used is no reason to stop. */
-static bool adopt_file(fv_description *self, const char *key, const char *folder, const char *name,
-                       fv_arena *arena)
+static fv_status adopt_file(fv_description *self, const char *key, const char *folder,
+                            const char *name, fv_arena *arena, fv_error *err)
 {
     const char *path = fv_arena_printf(arena, "%s%s", folder, name);
-    if (fv_description_has(self, key) || !path || !exists(path))
-        return false;
+    if (!path)
+        return fv_out_of_memory(err);
     fv_error problem;
-    if (fv_description_set(self, key, path, &problem) == FV_OK)
-        return true;
+    if (fv_description_has(self, key) || !exists(path) ||
+        fv_description_set(self, key, path, &problem) == FV_OK)
+        return FV_OK;
+    if (problem.status == FV_ERR_MEMORY)
+        return fv_out_of_memory(err);
     fv_log(FV_LOG_WARNING, "%s; going on without it", problem.message);
-    return false;
+    return FV_OK;
+}
+
+static fv_status adopt_files(fv_description *self, const char *folder, fv_arena *arena,
+                             fv_error *err)
+{
+    const bool had_labels = fv_description_has(self, "labels");
+    FV_TRY(adopt_file(self, "labels", folder, "labels.txt", arena, err));
+    FV_TRY(adopt_file(self, "labels", folder, "classes.txt", arena, err));
+    self->labels_were_found = !had_labels && fv_description_has(self, "labels");
+    return adopt_file(self, "colors", folder, "colors.txt", arena, err);
 }
 
 static fv_status gather(fv_description *self, const fv_model *model, const fv_task_options *options,
@@ -61,7 +74,7 @@ static fv_status gather(fv_description *self, const fv_model *model, const fv_ta
             return fv_out_of_memory(err);
         if (!config && exists(beside))
             config = beside;
-        fv_read_hugging_face(self, folder);
+        FV_TRY(fv_read_hugging_face(self, folder, err));
     }
 
     FV_TRY(fv_read_ultralytics(self, model, err));
@@ -73,12 +86,7 @@ static fv_status gather(fv_description *self, const fv_model *model, const fv_ta
     for (size_t i = 0; i < options->setting_count; i++)
         FV_TRY(fv_description_set(self, options->settings[i].key, options->settings[i].value, err));
 
-    if (folder) {
-        self->labels_were_found = adopt_file(self, "labels", folder, "labels.txt", arena) ||
-                                  adopt_file(self, "labels", folder, "classes.txt", arena);
-        adopt_file(self, "colors", folder, "colors.txt", arena);
-    }
-    return FV_OK;
+    return folder ? adopt_files(self, folder, arena, err) : FV_OK;
 }
 
 fv_status fv_description_gather(fv_description *self, const fv_model *model,

@@ -17,12 +17,14 @@ static fv_status open_background(fv_recipe *recipe, fv_error *err)
     const char *background = recipe->description.background;
     if (!background || recipe->decoder->kind != FV_TASK_MATTE)
         return FV_OK;
+    if (recipe->description.background_is_file)
+        return fv_image_load(background, &recipe->background_image, err);
     json_t *colour = fv_parse_colour(background);
-    const bool is_colour = fv_is_colour(colour);
-    if (is_colour)
-        recipe->background_colour = fv_colour_from_json(colour);
+    if (!colour)
+        return fv_out_of_memory(err);
+    recipe->background_colour = fv_colour_from_json(colour);
     json_decref(colour);
-    return is_colour ? FV_OK : fv_image_load(background, &recipe->background_image, err);
+    return FV_OK;
 }
 
 static fv_status open_engine(fv_recipe *recipe, const fv_engine_options *options, fv_error *err)
@@ -71,13 +73,12 @@ static fv_status create(const fv_model *model, const fv_task_options *options, f
 fv_status fv_task_create(const fv_model *model, const fv_task_options *given, fv_task **out,
                          fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     *out = NULL;
     fv_task_options options;
     FV_TRY(fv_options_read(given, &options, sizeof options, err));
     fv_recipe *recipe = NULL;
-    const fenv_t callers = fv_float_enter();
     const fv_status status = create(model, &options, &recipe, out, err);
-    fv_float_leave(&callers);
     fv_recipe_release(recipe);
     return status;
 }
@@ -116,7 +117,10 @@ const char *fv_task_label(const fv_task *task, int class_id)
 
 fv_status fv_task_set(fv_task *task, const char *key, const char *value, fv_error *err)
 {
-    if (key && value && strcasecmp(key, "ignore") == 0)
+    FV_DEFAULT_FLOAT_STATE;
+    if (!key || !value)
+        return fv_fail(err, FV_ERR_ARGUMENT, "a setting's key or value is NULL");
+    if (strcasecmp(key, "ignore") == 0)
         return fv_recipe_find_ignored(task->recipe, value, &task->description.ignored_class, err);
     return fv_description_adjust(&task->description, key, value, err);
 }

@@ -1,13 +1,27 @@
-/* Text as people type and save it: numbers, label files and colour files. */
+/* Text as people type and save it: files, JSON, numbers and colours. */
 #ifndef FV_TASKS_TEXT_H
 #define FV_TASKS_TEXT_H
 
+#include <errno.h>
 #include <jansson.h>
 
 #include "base/error.h"
 
 /* A UTF-8 file, without its byte order mark. The caller frees `*out`. */
 fv_status fv_text_read(const char *path, char **out, fv_error *err);
+
+/*
+ * Jansson, and the parsers here, give NULL alike for bad text and for want of memory. After such a
+ * NULL this tells which, if errno was cleared before.
+ */
+static inline bool fv_was_out_of_memory(void)
+{
+    return errno == ENOMEM;
+}
+
+/* json_loads(). Messages name `origin` and the line. */
+fv_status fv_json_parse(const char *text, size_t flags, const char *origin, json_t **out,
+                        fv_error *err);
 
 /*
  * An array of the numbers in `text`, whatever the locale, with any of `separators` between them.
@@ -26,16 +40,5 @@ static inline bool fv_is_colour(const json_t *value)
 {
     return fv_is_numbers(value, 3, 4, 0, 255, true);
 }
-
-/* A string for each line. Blank ones stay, for fv_labels_tidy() to judge. */
-fv_status fv_labels_read(const char *path, json_t **out, fv_error *err);
-
-/*
- * The labels that the lines of a file stand for, given the model's `class_count`, which is 0 if
- * it is unknown. NULL when out of memory.
- */
-json_t *fv_labels_tidy(const json_t *lines, int class_count);
-
-fv_status fv_colours_read(const char *path, json_t **out, fv_error *err);
 
 #endif

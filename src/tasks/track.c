@@ -17,11 +17,11 @@ float fv_box_iou(const float a[4], const float b[4])
     return shared > 0 ? shared / either : 0;
 }
 
-void fv_track_see(fv_track *track, const fv_result *result, int entry, bool *is_taken)
+void fv_track_see(fv_track *track, fv_sightings *frame, int entry)
 {
-    const fv_finding *finding = &result->entries[entry].finding;
+    const fv_finding *finding = &frame->result->entries[entry].finding;
     const float *box = finding->box;
-    is_taken[entry] = true;
+    frame->is_taken[entry] = true;
     track->entry = entry;
     track->score = finding->score;
     memcpy(track->box, box, sizeof track->box);
@@ -33,12 +33,19 @@ void fv_track_see(fv_track *track, const fv_result *result, int entry, bool *is_
     track->trail[track->trail_length++] = (fv_point){(box[0] + box[2]) / 2, (box[1] + box[3]) / 2};
 }
 
-fv_track *fv_track_start(fv_tracker *tracker, const fv_result *result, int entry, bool *is_taken)
+fv_track *fv_track_start(fv_tracker *tracker, fv_sightings *frame, int entry)
 {
     fv_track *track = &tracker->tracks[tracker->count++];
-    *track = (fv_track){.class_id = result->entries[entry].finding.class_id};
-    fv_track_see(track, result, entry, is_taken);
+    *track = (fv_track){.class_id = frame->result->entries[entry].finding.class_id};
+    fv_track_see(track, frame, entry);
     return track;
+}
+
+void fv_track_confirm(fv_tracker *tracker, fv_track *track)
+{
+    /* A crowded camera can use up every number in a few weeks. */
+    if (!track->id)
+        track->id = tracker->last_id = tracker->last_id % INT32_MAX + 1;
 }
 
 static void drop_lost_tracks(fv_tracker *tracker, const fv_tracking_method *method)
@@ -84,6 +91,17 @@ static fv_status report(const fv_tracker *tracker, bool reports_lost, fv_result 
     return FV_OK;
 }
 
+static fv_status match(fv_tracker *tracker, const fv_tracking_method *method, fv_sightings *frame,
+                       fv_error *err)
+{
+    if (!(frame->is_taken = FV_ARENA_NEW(&frame->arena, bool, frame->result->count)))
+        return fv_out_of_memory(err);
+    FV_TRY(fv_box_index_build(frame->result, &frame->arena, &frame->index, err));
+    for (int i = 0; i < tracker->count; i++)
+        tracker->tracks[i].entry = -1;
+    return method->match(tracker, frame, err);
+}
+
 fv_status fv_tracker_update(fv_tracker *tracker, const fv_description *description,
                             fv_result *result, fv_error *err)
 {
@@ -94,13 +112,11 @@ fv_status fv_tracker_update(fv_tracker *tracker, const fv_description *descripti
     if (!tracks)
         return fv_out_of_memory(err);
     tracker->tracks = tracks;
-    bool *is_taken = FV_ARENA_NEW(&result->arena, bool, result->count + 1);
-    if (!is_taken)
-        return fv_out_of_memory(err);
 
-    for (int i = 0; i < tracker->count; i++)
-        tracks[i].entry = -1;
-    FV_TRY(method->match(tracker, result, (float)description->threshold, is_taken, err));
+    fv_sightings frame = {result, (float)description->threshold};
+    const fv_status status = match(tracker, method, &frame, err);
+    fv_arena_free(&frame.arena);
+    FV_TRY(status);
     tracker->has_begun = true;
     drop_lost_tracks(tracker, method);
     return report(tracker, method->reports_lost, result, err);

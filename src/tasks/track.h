@@ -2,7 +2,7 @@
 #ifndef FV_TASKS_TRACK_H
 #define FV_TASKS_TRACK_H
 
-#include "tasks/result.h"
+#include "tasks/box_index.h"
 
 /* Between this and the threshold, a box may carry a ByteTrack track on but not start one. */
 #define FV_WEAK_SCORE 0.1f
@@ -39,13 +39,21 @@ fv_status fv_tracker_update(fv_tracker *tracker, const fv_description *descripti
                             fv_result *result, fv_error *err);
 void fv_tracker_free(fv_tracker *tracker);
 
+/* One frame's findings, while a method works on them. */
+typedef struct fv_sightings {
+    const fv_result *result;
+    float threshold;
+    fv_box_index index;
+    bool *is_taken; /* by a track, for each entry */
+    fv_arena arena;
+} fv_sightings;
+
 /*
  * A method matches tracks with entries, starts new tracks and confirms them. There is room for a
- * new track for each entry, and `is_taken` has a flag for each, all false.
+ * new track for each entry.
  */
 typedef struct fv_tracking_method {
-    fv_status (*match)(fv_tracker *tracker, const fv_result *result, float threshold,
-                       bool *is_taken, fv_error *err);
+    fv_status (*match)(fv_tracker *tracker, fv_sightings *frame, fv_error *err);
     int patience;       /* frames for which a confirmed track may be lost */
     int early_patience; /* likewise before it is confirmed */
     bool reports_lost;
@@ -55,7 +63,9 @@ extern const fv_tracking_method fv_bytetrack, fv_iou_tracker;
 
 /* For methods. */
 float fv_box_iou(const float a[4], const float b[4]);
-void fv_track_see(fv_track *track, const fv_result *result, int entry, bool *is_taken);
-fv_track *fv_track_start(fv_tracker *tracker, const fv_result *result, int entry, bool *is_taken);
+void fv_track_see(fv_track *track, fv_sightings *frame, int entry);
+fv_track *fv_track_start(fv_tracker *tracker, fv_sightings *frame, int entry);
+/* Gives the track an id, unless it has one. */
+void fv_track_confirm(fv_tracker *tracker, fv_track *track);
 
 #endif

@@ -2,32 +2,38 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/json.h"
 #include "tasks/description.h"
 #include "tasks/text.h"
 
-/* The string literal that starts at `*text`, which is moved past it. NULL if it is cut. */
-static json_t *read_string(const char **text)
+/* Takes the escapes out of the literal at `*text`, in place, and steps past it. NULL if it is cut.
+ */
+static const char *read_string(char **text)
 {
-    const char quote = **text, *at = *text + 1;
-    char *copy = malloc(strlen(at) + 1);
-    size_t length = 0;
-    for (; copy && *at && *at != quote; at++) {
-        at += at[0] == '\\' && at[1];
-        copy[length++] = *at;
+    const char quote = **text;
+    char *start = *text + 1, *from = start, *to = start;
+    for (; *from && *from != quote; from++) {
+        from += from[0] == '\\' && from[1];
+        *to++ = *from;
     }
-    json_t *string = copy && *at == quote ? json_stringn(copy, length) : NULL;
-    free(copy);
-    *text = at + (*at != 0);
-    return string;
+    if (!*from)
+        return NULL;
+    *to = 0;
+    *text = from + 1;
+    return start;
 }
 
-/* From {0: 'person', 1: "driver's seat"}. The indices count up, so only the strings matter. */
-static json_t *read_names(const char *text)
+/*
+ * From {0: 'person', 1: "driver's seat"}. The indices count up, so only the strings matter. NULL
+ * when out of memory.
+ */
+static json_t *read_names(const char *dictionary)
 {
-    json_t *names = json_array();
-    while ((text = strpbrk(text, "'\"")))
-        if (json_array_append_new(names, read_string(&text)))
-            break;
+    char *copy = strdup(dictionary), *text = copy;
+    json_t *names = copy ? json_array() : NULL;
+    for (const char *name; names && (text = strpbrk(text, "'\"")) && (name = read_string(&text));)
+        fv_json_append(&names, fv_json_text(name));
+    free(copy);
     return names;
 }
 
@@ -39,7 +45,10 @@ static bool holds(const fv_model *model, const char *key, const char *value)
 
 static fv_status read_size(fv_description *self, const char *imgsz, fv_error *err)
 {
+    errno = 0;
     json_t *sides = fv_parse_numbers(imgsz, "[](), ");
+    if (!sides && fv_was_out_of_memory())
+        return fv_out_of_memory(err);
     fv_status status = FV_OK;
     if (json_array_size(sides) == 2)
         status = fv_description_put(

@@ -1,15 +1,11 @@
 /* Segmentation: the first output is a map of scores, or of class ids. */
 #include "tasks/batch.h"
 
-enum {
-    MOST_CLASSES = 256
-};
-
 static fv_certainty match_scores(const fv_outputs *outputs, fv_match *match)
 {
     const fv_output *map = match->roles[0] = outputs->at;
     const fv_grid grid = outputs->count ? fv_output_grid(outputs, map, 0) : (fv_grid){0};
-    if (!grid.channels || grid.channels > MOST_CLASSES)
+    if (!grid.channels || grid.channels > FV_MASK_CLASSES)
         return FV_NO_FIT;
     match->classes = grid.channels > 1 ? grid.channels : 2;
     if (grid.channels == 1)

@@ -22,6 +22,7 @@ enum {
     POINTS = 17,
     LIMBS = POINTS - 1,
     REFINEMENTS = 2,
+    MOST_POSES = 1000, /* each peak is compared with all of them */
 };
 
 /* Parent and child. */
@@ -198,7 +199,7 @@ static fv_status decode(fv_batch *batch, fv_error *err)
         for (int role = HEAT; role < MAPS; role++)
             self.maps[role] = fv_output_grid(&batch->outputs, &outputs[role], image);
         const size_t count = find_roots(&self, (float)description->peak_threshold, roots);
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count && result->count < MOST_POSES; i++)
             FV_TRY(grow_pose(&self, &roots[i], (float)description->threshold, result, err));
     }
     return FV_OK;

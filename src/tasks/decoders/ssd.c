@@ -59,14 +59,18 @@ static int64_t prior_count(const fv_outputs *outputs, const json_t *levels)
     return count;
 }
 
+static int64_t ultraface_count(const fv_outputs *outputs)
+{
+    return 3 * fv_cell_count(outputs, 8) + 2 * fv_cell_count(outputs, 16) +
+           2 * fv_cell_count(outputs, 32) + 3 * fv_cell_count(outputs, 64);
+}
+
 static fv_certainty match_offsets(const fv_outputs *outputs, fv_match *match)
 {
     if (!match_ssd(outputs, match))
         return FV_NO_FIT;
     const json_t *described = outputs->description->priors;
-    json_t *usual = described ? NULL : json_loads(ULTRAFACE_PRIORS, 0, NULL);
-    const int64_t count = prior_count(outputs, described ? described : usual);
-    json_decref(usual);
+    const int64_t count = described ? prior_count(outputs, described) : ultraface_count(outputs);
     if (count != fv_dim(match->roles[FV_BOXES], 1))
         return FV_NO_FIT;
     return described || match->roles[FV_BOXES]->origin == FV_ORIGIN_LINEAR ? FV_LIKELY
