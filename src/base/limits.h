@@ -57,9 +57,7 @@ fv_status fv_limit_check(fv_limit *limit, int64_t amount, fv_error *err, const c
 #define FV_LIMIT_BATCH 256 /* a task splits longer lists of images */
 
 #define FV_LIMIT_PAGE_STREAMS 256
-#define FV_LIMIT_PAGE_CONNECTIONS 128 /* half of them from one address */
-#define FV_LIMIT_PAGE_FEEDS 32        /* clients of events or MJPEG, which keep their connection */
-#define FV_LIMIT_PAGE_EVENTS 1024     /* that a client may fall behind before it misses any */
+#define FV_LIMIT_PAGE_EVENTS 1024 /* that a client may fall behind before it misses any */
 #define FV_LIMIT_STREAMS 1024
 #define FV_LIMIT_STREAM_BUFFERS 1024
 #define FV_LIMIT_STREAM_SIDE 16384 /* that a stream's frames are scaled to */

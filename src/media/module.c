@@ -14,7 +14,7 @@
 #define CHECK_LEAKS(is_on) ((void)0)
 #endif
 
-static const fv_module_host host = {fv_log, fv_image_copy_frame, fv_frame_copy,
+static const fv_module_host host = {fv_log, fv_frame_check_size, fv_image_copy_frame, fv_frame_copy,
                                     fv_uri_hide_passwords};
 
 static const fv_module *module;

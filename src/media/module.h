@@ -8,6 +8,7 @@
 /* What the library lends the module, which is not linked with it. */
 typedef struct fv_module_host {
     void (*log)(fv_log_level level, const char *format, ...) FV_PRINTF(2, 3);
+    fv_status (*check_size)(int width, int height, fv_error *err);
     fv_status (*copy_frame)(const fv_frame *frame, fv_image **out, fv_error *err);
     void (*copy_pixels)(const fv_frame *from, const fv_frame *to);
     void (*hide_passwords)(char *text);

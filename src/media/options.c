@@ -7,8 +7,6 @@
 #include "base/arith.h"
 #include "base/limits.h"
 #include "base/options.h"
-#include "image/codec.h"
-#include "tasks/input.h"
 
 static const char *const codecs[] = {"h264",  "h265",  "vp8", "vp9", "mpeg2",
                                      "mpeg4", "mjpeg", "raw", NULL};
@@ -87,53 +85,4 @@ fv_reshape fv_reshape_of(const fv_stream_options *options)
         if (options->flip == flips[i])
             shape.orientation = i + 1;
     return shape;
-}
-
-static fv_status scale(const fv_image *image, int width, int height, fv_image **out, fv_error *err)
-{
-    FV_TRY(fv_image_create(width, height, FV_PIXEL_RGB, out, err));
-    const fv_description as_is = {.resize = FV_FIT_STRETCH, .scale = 1, .std = {3, {1, 1, 1}}};
-    fv_preprocess_job job = {
-        .source = fv_frame_pixels(&image->frame),
-        .out = {(*out)->frame.planes[0], FV_U8, 3, height, width, .channel_stride = 1,
-                .row_stride = (int64_t)(*out)->frame.strides[0], .column_stride = 3},
-    };
-    fv_placement placement;
-    FV_TRY(fv_input_place(&as_is, &job, &placement, err));
-    return fv_frame_reference.preprocess(NULL, &job, err);
-}
-
-static int follow(int given, int side, int other_side)
-{
-    return (int)fv_clamp(((int64_t)side * given + other_side / 2) / other_side, 1, INT32_MAX);
-}
-
-/* Scales before it flips, which also gives the flip the RGB that it needs. */
-fv_status fv_reshape_apply(const fv_reshape *shape, const fv_image *image, fv_image **out,
-                           fv_error *err)
-{
-    *out = NULL;
-    const fv_frame *frame = &image->frame;
-    const bool transposes = shape->orientation >= 5;
-    int width = transposes ? shape->height : shape->width;
-    int height = transposes ? shape->width : shape->height;
-    if (!width)
-        width = height ? follow(height, frame->width, frame->height) : frame->width;
-    if (!height)
-        height = follow(width, frame->height, frame->width);
-    const bool keeps_size = width == frame->width && height == frame->height;
-    if (keeps_size && !shape->orientation)
-        return FV_OK;
-
-    fv_image *scaled = NULL;
-    fv_status status = keeps_size ? fv_image_convert(image, FV_PIXEL_RGB, &scaled, err)
-                                  : scale(image, width, height, &scaled, err);
-    if (status == FV_OK && !shape->orientation) {
-        *out = scaled;
-        return FV_OK;
-    }
-    if (status == FV_OK)
-        status = fv_image_orient(scaled, shape->orientation, out, err);
-    fv_image_destroy(scaled);
-    return status;
 }

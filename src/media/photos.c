@@ -53,7 +53,8 @@ static fv_status add_folder(album *self, const char *folder, fv_error *err)
 {
     DIR *listing = opendir(folder);
     if (!listing)
-        return fv_fail(err, FV_ERR_IO, "cannot list %s: %s", folder, strerror(errno));
+        return fv_fail(err, errno == ENOMEM ? FV_ERR_MEMORY : FV_ERR_IO, "cannot list %s: %s",
+                       folder, strerror(errno));
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     fv_status status = FV_OK;
     for (const struct dirent *entry; status == FV_OK && (entry = readdir(listing));) {
@@ -68,11 +69,18 @@ static fv_status add_folder(album *self, const char *folder, fv_error *err)
     return status;
 }
 
+/* As in a shell, a folder that cannot be listed matches nothing. */
+static int pass_over(const char *folder, int cause)
+{
+    (void)folder;
+    return cause == ENOMEM;
+}
+
 static fv_status add_matches(album *self, const char *pattern, fv_error *err)
 {
     glob_t matches = {0};
-    glob(pattern, GLOB_NOSORT | GLOB_BRACE | GLOB_TILDE, NULL, &matches);
-    fv_status status = FV_OK;
+    const int outcome = glob(pattern, GLOB_NOSORT | GLOB_BRACE | GLOB_TILDE, pass_over, &matches);
+    fv_status status = outcome && outcome != GLOB_NOMATCH ? fv_out_of_memory(err) : FV_OK;
     for (size_t i = 0; i < matches.gl_pathc && status == FV_OK; i++)
         if (is_photo_name(matches.gl_pathv[i]))
             status = append(self, strdup(matches.gl_pathv[i]), err);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/float_state.h"
 #include "base/limits.h"
 #include "base/options.h"
 
@@ -46,6 +47,7 @@ static fv_status add_crews(fv_pipeline *self, fv_task *const *tasks, size_t coun
 fv_status fv_pipeline_create(fv_task *const *tasks, size_t task_count,
                              const fv_pipeline_options *given, fv_pipeline **out, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     *out = NULL;
     fv_pipeline_options options;
     FV_TRY(read_options(given, &options, err));
@@ -92,7 +94,9 @@ fv_status fv_pipeline_add(fv_pipeline *pipeline, fv_source *source, fv_sink *con
     if (pipeline->has_started)
         return fv_fail(err, FV_ERR_ARGUMENT, "%s: the pipeline has started", state.name);
     if (pipeline->lane_count == FV_LIMIT_STREAMS)
-        return fv_fail(err, FV_ERR_LIMIT, "a pipeline has at most %d streams", FV_LIMIT_STREAMS);
+        return fv_fail(err, FV_ERR_LIMIT,
+                       "the pipeline is past the limit of %d streams, which cannot be raised",
+                       FV_LIMIT_STREAMS);
     for (size_t i = 0; i < sink_count; i++)
         if (sinks[i]->is_taken && (!sinks[i]->ops->is_shared || sinks[i]->copy))
             return fv_fail(err, FV_ERR_ARGUMENT, "%s needs an output of its own", state.name);
@@ -189,6 +193,7 @@ static fv_status start_all(fv_pipeline *self, fv_error *err)
 
 fv_status fv_pipeline_start(fv_pipeline *pipeline, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     if (pipeline->has_started)
         return fv_fail(err, FV_ERR_ARGUMENT, "the pipeline has started already");
     pipeline->has_started = true;
@@ -202,6 +207,7 @@ fv_status fv_pipeline_start(fv_pipeline *pipeline, fv_error *err)
 
 fv_status fv_pipeline_wait(fv_pipeline *pipeline, double timeout, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     if (!pipeline->has_started)
         return fv_fail(err, FV_ERR_ARGUMENT, "the pipeline has not started");
     const double deadline = fv_deadline(timeout);
@@ -256,6 +262,7 @@ double fv_pipeline_threshold(fv_pipeline *pipeline)
 
 bool fv_pipeline_get_stats(fv_pipeline *pipeline, int stream, fv_stream_stats *out)
 {
+    FV_DEFAULT_FLOAT_STATE;
     if (stream < 0 || stream >= pipeline->lane_count)
         return false;
     const fv_lane *lane = pipeline->lanes[stream];

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/float_state.h"
 #include "base/options.h"
 #include "image/image.h"
 #include "media/module.h"
@@ -41,6 +42,7 @@ static fv_status open_kind(const fv_uri *uri, const fv_stream_options *options, 
 fv_status fv_sink_open(const char *text, const fv_stream_options *given, fv_sink **out,
                        fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     *out = NULL;
     fv_stream_options options;
     FV_TRY(fv_stream_options_read(given, &options, err));
@@ -87,6 +89,7 @@ static fv_status adapt(const fv_sink *sink, fv_sample *sample, fv_image *made[2]
 
 fv_status fv_sink_write(fv_sink *sink, const fv_sample *given, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     fv_sample sample;
     FV_TRY(read_sample(given, &sample, err));
     if (!fv_sink_wants_picture(sink, sample.stream))
@@ -114,6 +117,7 @@ void fv_sink_set_status(fv_sink *sink, const char *text)
 
 fv_status fv_sink_close(fv_sink *sink, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     if (!sink)
         return FV_OK;
     const fv_status copied = fv_sink_close(sink->copy, err);

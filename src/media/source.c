@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/float_state.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "image/image.h"
@@ -19,6 +20,7 @@ struct fv_source {
     fv_reader *reader; /* NULL if the caller pushes */
     fv_sink *copy;
     pthread_t thread;
+    fv_parcel *spare; /* the thread's, to say that there was no memory for another */
 
     pthread_mutex_t listener_lock; /* held during calls, so that the listener can leave safely */
     fv_listener listener;
@@ -131,6 +133,22 @@ static bool follow_reader(fv_source *self)
     return is_open;
 }
 
+/* Of a failure that stands for no frame. */
+static void report(fv_source *self, const fv_error *problem)
+{
+    fv_parcel *parcel = new_parcel(self);
+    if (!parcel) {
+        parcel = self->spare;
+        self->spare = NULL;
+    }
+    if (parcel) {
+        parcel->sample.frame = -1;
+        parcel->problem = *problem;
+    }
+    if (!parcel || !put(self, parcel))
+        fv_log(FV_LOG_WARNING, "%s", problem->message);
+}
+
 /* A recording that fails is reported like a bad frame, and the stream goes on without it. */
 static void record(fv_source *self, const fv_sample *sample)
 {
@@ -139,13 +157,8 @@ static void record(fv_source *self, const fv_sample *sample)
         return;
     const bool has_failed = fv_sink_close(self->copy, sample ? NULL : &problem) != FV_OK || sample;
     self->copy = NULL;
-    fv_parcel *parcel = has_failed ? new_parcel(self) : NULL;
-    if (parcel) {
-        parcel->sample.frame = -1;
-        parcel->problem = problem;
-        if (!put(self, parcel))
-            fv_log(FV_LOG_WARNING, "%s", problem.message);
-    }
+    if (has_failed)
+        report(self, &problem);
 }
 
 static void *read_all(void *user)
@@ -154,7 +167,9 @@ static void *read_all(void *user)
     for (bool goes_on = true; goes_on;) {
         fv_parcel *parcel = new_parcel(self);
         if (!parcel) {
-            fv_log(FV_LOG_WARNING, "%s ends early: out of memory", self->uri.name);
+            fv_error problem;
+            fv_error_set(&problem, FV_ERR_MEMORY, "%s ends early: out of memory", self->uri.name);
+            report(self, &problem);
             break;
         }
         const fv_status status =
@@ -217,6 +232,9 @@ static fv_status open_reader(fv_source *self, const char *text, const fv_stream_
     FV_TRY(parse_input(text, &self->uri, err));
     if (uri->kind == FV_URI_WINDOW || uri->kind == FV_URI_PAGE)
         return fv_fail(err, FV_ERR_ARGUMENT, "%s can be an output, but not an input", uri->name);
+    if (!(self->spare = new_parcel(self)))
+        return fv_out_of_memory(err);
+
     fv_reader_open_fn *open = uri->kind == FV_URI_PHOTOS ? fv_photos_open : fv_module_open_reader;
     FV_TRY(open(uri, options, &self->reader, err));
     /* Photos can be huge, and come without bursts. */
@@ -238,6 +256,7 @@ static fv_status keep_if_good(fv_status status, fv_source **source)
 fv_status fv_source_open(const char *uri, const fv_stream_options *given, fv_source **out,
                          fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     fv_stream_options options;
     FV_TRY(create(given, &options, out, err));
     return keep_if_good(open_reader(*out, uri, &options, err), out);
@@ -246,6 +265,7 @@ fv_status fv_source_open(const char *uri, const fv_stream_options *given, fv_sou
 fv_status fv_source_create(const char *name, bool is_live, const fv_stream_options *given,
                            fv_source **out, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     fv_stream_options options;
     FV_TRY(create(given, &options, out, err));
     (*out)->state = (fv_source_state){.rate = options.rate, .is_live = is_live};
@@ -297,6 +317,7 @@ static void hand_back(void *owner)
 fv_status fv_source_push(fv_source *source, fv_image *image, double time, fv_release_fn *release,
                          void *user, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     if (!image) {
         fv_source_end(source);
         return FV_OK;
@@ -333,6 +354,7 @@ fv_parcel *fv_source_take(fv_source *source)
 
 fv_status fv_source_capture(fv_source *source, double timeout, fv_sample *out, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     fv_sample sample;
     FV_TRY(fv_options_read(out, &sample, sizeof sample, err));
     out->image = NULL;
@@ -411,6 +433,7 @@ void fv_source_destroy(fv_source *source)
     if (source->reader)
         source->reader->close(source->reader);
     destroy_all(&source->queue);
+    free(source->spare);
     fv_uri_free(&source->uri);
     pthread_cond_destroy(&source->changed);
     pthread_mutex_destroy(&source->listener_lock);

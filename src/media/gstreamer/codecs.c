@@ -59,16 +59,27 @@ static const encoder encoders[] = {
 };
 
 /* Releases of GStreamer differ in the properties of an encoder and in their types. */
+static GParamSpec *find_property(GstElement *element, const char *name)
+{
+    return name ? g_object_class_find_property(G_OBJECT_GET_CLASS(element), name) : NULL;
+}
+
 static void set_if_there(GstElement *element, const char *property, const char *value)
 {
-    if (property && g_object_class_find_property(G_OBJECT_GET_CLASS(element), property))
+    if (find_property(element, property))
         gst_util_set_object_arg(G_OBJECT(element), property, value);
 }
 
-static void set_number(GstElement *element, const char *property, int value)
+/* To the nearest that the encoder takes. GLib would print a warning, and keep the default. */
+static void set_number(GstElement *element, const char *property, int number)
 {
-    g_autofree char *text = g_strdup_printf("%d", MAX(value, 1));
-    set_if_there(element, property, text);
+    GParamSpec *spec = find_property(element, property);
+    if (!spec)
+        return;
+    g_auto(GValue) given = G_VALUE_INIT, value = G_VALUE_INIT;
+    g_value_set_int(g_value_init(&given, G_TYPE_INT), MAX(number, 1));
+    g_param_value_convert(spec, &given, g_value_init(&value, spec->value_type), FALSE);
+    g_object_set_property(G_OBJECT(element), property, &value);
 }
 
 static const encoder *find_encoder(const fv_stream_options *options, fv_error *err)

@@ -35,13 +35,27 @@ void fv_audit_destroy(fv_audit *self)
     g_free(self);
 }
 
-static void note(fv_audit *self, const GstBuffer *buffer, bool awaits_frame)
+/* When `time` comes in the file as a whole, where an MP4's edit list may have put a track later. */
+static GstClockTime time_in_file(GstPad *track, GstClockTime time)
+{
+    g_autoptr(GstEvent) event =
+        track ? gst_pad_get_sticky_event(track, GST_EVENT_SEGMENT, 0) : NULL;
+    const GstSegment *segment = NULL;
+    if (event)
+        gst_event_parse_segment(event, &segment);
+    if (!segment || segment->format != GST_FORMAT_TIME || segment->time <= segment->start)
+        return time;
+    return time + segment->time - segment->start;
+}
+
+/* `track` is NULL for a decoded frame. */
+static void note(fv_audit *self, GstPad *track, const GstBuffer *buffer, bool awaits_frame)
 {
     const GstClockTime time = GST_BUFFER_PTS_IS_VALID(buffer) ? buffer->pts : buffer->dts;
     const GstClockTime length = GST_BUFFER_DURATION_IS_VALID(buffer) ? buffer->duration : 0;
+    const GstClockTime end = GST_CLOCK_TIME_IS_VALID(time) ? time_in_file(track, time) + length : 0;
     g_mutex_lock(&self->lock);
-    if (GST_CLOCK_TIME_IS_VALID(time))
-        self->end = MAX(self->end, time + length);
+    self->end = MAX(self->end, end);
     if (awaits_frame && GST_BUFFER_PTS_IS_VALID(buffer) && self->pending->len < MOST_PENDING)
         g_array_append_val(self->pending, time);
     g_mutex_unlock(&self->lock);
@@ -49,15 +63,13 @@ static void note(fv_audit *self, const GstBuffer *buffer, bool awaits_frame)
 
 static GstPadProbeReturn note_video(GstPad *pad, GstPadProbeInfo *info, gpointer self)
 {
-    (void)pad;
-    note(self, GST_PAD_PROBE_INFO_BUFFER(info), true);
+    note(self, pad, GST_PAD_PROBE_INFO_BUFFER(info), true);
     return GST_PAD_PROBE_OK;
 }
 
 static GstPadProbeReturn note_other(GstPad *pad, GstPadProbeInfo *info, gpointer self)
 {
-    (void)pad;
-    note(self, GST_PAD_PROBE_INFO_BUFFER(info), false);
+    note(self, pad, GST_PAD_PROBE_INFO_BUFFER(info), false);
     return GST_PAD_PROBE_OK;
 }
 
@@ -75,7 +87,7 @@ void fv_audit_watch(fv_audit *self, GstPad *track, bool is_video)
 /* A packet is lost if its time lies between two frames. Each field of a frame may have one. */
 void fv_audit_frame(fv_audit *self, const GstBuffer *frame, bool is_interlaced)
 {
-    note(self, frame, false);
+    note(self, NULL, frame, false);
     if (!GST_BUFFER_PTS_IS_VALID(frame))
         return;
     g_mutex_lock(&self->lock);

@@ -35,13 +35,35 @@ static void watch_demuxer(GstBin *decoder, GstElement *element, fv_audit *audit)
         g_signal_connect(element, "pad-added", G_CALLBACK(watch_track), audit);
 }
 
-/* Sound and subtitles are left as they are, so their codecs need not be there. */
-static gboolean is_worth_decoding(GstElement *decoder, GstPad *pad, GstCaps *caps, gpointer user)
+static void refuse(fv_decoding *self, const fv_error *reason)
 {
-    (void)decoder, (void)pad, (void)user;
+    g_mutex_lock(&self->lock);
+    self->refusal = *reason;
+    g_mutex_unlock(&self->lock);
+}
+
+/* A header of a few bytes could have a decoder ask for gigabytes. */
+static bool admits_size(fv_decoding *self, const GstCaps *caps)
+{
+    int width = 0, height = 0;
+    fv_error reason;
+    if (!is_video(type_of(caps)) ||
+        !gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &width, "height",
+                           G_TYPE_INT, &height, NULL) ||
+        fv_host->check_size(width, height, &reason) == FV_OK)
+        return true;
+    refuse(self, &reason);
+    return false;
+}
+
+/* Sound and subtitles are left as they are, so their codecs need not be there. */
+static gboolean is_worth_decoding(GstElement *decoder, GstPad *pad, GstCaps *caps,
+                                  fv_decoding *self)
+{
+    (void)decoder, (void)pad;
     const char *type = type_of(caps);
     return !g_str_has_prefix(type, "audio/") && !g_str_has_prefix(type, "text/") &&
-           !g_str_has_prefix(type, "sub");
+           !g_str_has_prefix(type, "sub") && admits_size(self, caps);
 }
 
 static int select_element(GstElement *decoder, GstPad *pad, GstCaps *caps,
@@ -60,10 +82,11 @@ static void note_missing(GstElement *decoder, GstPad *pad, GstCaps *caps, fv_dec
 {
     (void)decoder, (void)pad;
     const char *type = type_of(caps);
-    g_mutex_lock(&self->lock);
-    if (is_video(type) || strcmp(type, "application/x-rtp") == 0)
-        fv_explain_missing(caps, self->coder, &self->missing);
-    g_mutex_unlock(&self->lock);
+    if (!is_video(type) && strcmp(type, "application/x-rtp") != 0)
+        return;
+    fv_error reason;
+    fv_explain_missing(caps, self->coder, &reason);
+    refuse(self, &reason);
 }
 
 /*
@@ -124,9 +147,11 @@ static void take_track(GstElement *decoder, GstPad *pad, fv_decoding *self)
     g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
     if (!caps)
         caps = gst_pad_query_caps(pad, NULL);
+    if (strcmp(type_of(caps), "video/x-raw") != 0 || !admits_size(self, caps))
+        return;
     g_mutex_lock(&self->lock);
-    const bool is_first_video = !self->has_video && strcmp(type_of(caps), "video/x-raw") == 0;
-    self->has_video |= is_first_video;
+    const bool is_first_video = !self->has_video;
+    self->has_video = true;
     g_mutex_unlock(&self->lock);
     if (is_first_video)
         link_video(self, pad, caps);
@@ -171,11 +196,31 @@ static void add_decoder(fv_decoding *self, fv_chain *chain)
         fv_backlog_guard(&self->backlog, decoder);
     if (self->audit)
         g_signal_connect(decoder, "element-added", G_CALLBACK(watch_demuxer), self->audit);
-    g_signal_connect(decoder, "autoplug-continue", G_CALLBACK(is_worth_decoding), NULL);
+    g_signal_connect(decoder, "autoplug-continue", G_CALLBACK(is_worth_decoding), self);
     g_signal_connect(decoder, "autoplug-select", G_CALLBACK(select_element), self);
     g_signal_connect(decoder, "unknown-type", G_CALLBACK(note_missing), self);
     g_signal_connect(decoder, "pad-added", G_CALLBACK(take_track), self);
     g_signal_connect(decoder, "no-more-pads", G_CALLBACK(check_tracks), self);
+}
+
+/*
+ * decodebin starts a demuxer's thread, and until it has unlocked that element's state it discards
+ * its errors. One that came so soon, as from a cut MP4, would leave a pipeline that neither plays
+ * nor fails. So each new thread waits here; not for ever, as decodebin may give the element up.
+ */
+static GstBusSyncReply hold_new_thread(GstBus *bus, GstMessage *message, gpointer user)
+{
+    (void)bus, (void)user;
+    if (message->type != GST_MESSAGE_STREAM_STATUS)
+        return GST_BUS_PASS;
+    GstStreamStatusType type;
+    GstElement *owner = NULL;
+    gst_message_parse_stream_status(message, &type, &owner);
+    const gint64 deadline = g_get_monotonic_time() + 2 * G_TIME_SPAN_SECOND;
+    while (type == GST_STREAM_STATUS_TYPE_ENTER && gst_element_is_locked_state(owner) &&
+           g_get_monotonic_time() < deadline)
+        g_usleep(200);
+    return GST_BUS_PASS;
 }
 
 fv_status fv_decoding_build(fv_decoding *self, const fv_uri *uri, const fv_stream_options *options,
@@ -185,6 +230,8 @@ fv_status fv_decoding_build(fv_decoding *self, const fv_uri *uri, const fv_strea
                           .coder = options->coder,
                           .audit = uri->kind == FV_URI_VIDEO ? fv_audit_create() : NULL};
     g_mutex_init(&self->lock);
+    if (uri->kind == FV_URI_VIDEO)
+        gst_bus_set_sync_handler(GST_ELEMENT_BUS(self->pipeline), hold_new_thread, NULL, NULL);
     fv_chain chain = {GST_BIN(self->pipeline)};
     fv_chain_input(&chain, uri, options, attempt);
     if (uri->kind == FV_URI_NETWORK)

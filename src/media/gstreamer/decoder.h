@@ -15,7 +15,7 @@ typedef struct fv_decoding {
 
     GMutex lock; /* GStreamer's threads write what follows */
     bool has_video;
-    fv_error missing; /* why a stream could not be decoded */
+    fv_error refusal; /* why a stream is not decoded */
 } fv_decoding;
 
 /* Leaves it in the NULL state. Call fv_decoding_stop() even after a failure. */

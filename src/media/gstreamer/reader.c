@@ -38,7 +38,7 @@ static bool is_live(const video *self)
     return self->reader.state.is_live;
 }
 
-static bool is_refusal(GstMessage *message)
+static bool is_login_refused(GstMessage *message)
 {
     g_autoptr(GError) error = NULL;
     gst_message_parse_error(message, &error, NULL);
@@ -48,14 +48,14 @@ static bool is_refusal(GstMessage *message)
 static void take_error(video *self, GstMessage *message)
 {
     /* Cameras lock out those who keep trying a wrong password. */
-    self->is_hopeless = !self->frames && is_refusal(message);
+    self->is_hopeless = !self->frames && is_login_refused(message);
     fv_message_error(message, self->uri->name, &self->failure);
 
     fv_decoding *decoding = &self->decoding;
     g_mutex_lock(&decoding->lock);
-    if (decoding->missing.status && !decoding->has_video) {
-        fv_error_set(&self->failure, decoding->missing.status, "%s: %s", self->uri->name,
-                     decoding->missing.message);
+    if (decoding->refusal.status && !decoding->has_video) {
+        fv_error_set(&self->failure, decoding->refusal.status, "%s: %s", self->uri->name,
+                     decoding->refusal.message);
         self->is_hopeless = true;
     }
     g_mutex_unlock(&decoding->lock);
@@ -109,7 +109,7 @@ static fv_status pull(video *self, GstSample **out)
     if (*out)
         return FV_OK;
     self->patience -= (double)POLL_TIME / GST_SECOND;
-    /* A file can stall too: decodebin drops an error that comes while it is adding the demuxer. */
+    /* Opening a file waits for its first frame, so that must end whatever its demuxer does. */
     const bool is_late = self->patience < 0 && (is_live(self) || !self->frames_in_pass);
     if (!is_over && is_late && !self->failure.status)
         fv_error_set(&self->failure, is_live(self) ? FV_ERR_IO : FV_ERR_FORMAT,
@@ -162,9 +162,14 @@ static fv_status accept_frame(video *self, GstSample *sample, fv_sample *out, fv
     if (!follow_caps(self, sample, &info) ||
         !gst_video_frame_map(&mapped, &info, buffer, GST_MAP_READ))
         return fv_fail(err, FV_ERR_FORMAT, "%s: a frame cannot be read", self->uri->name);
-    const fv_frame frame = fv_frame_of(&mapped);
+    /* A buffer's own layout may be larger than the picture that the caps name. */
+    fv_frame frame = fv_frame_of(&mapped);
+    frame.width = info.width;
+    frame.height = info.height;
     const fv_status status = fv_host->copy_frame(&frame, &out->image, err);
     gst_video_frame_unmap(&mapped);
+    if (status != FV_OK)
+        fv_error_prefix(err, "%s", self->uri->name);
 
     if (self->attempts)
         fv_host->log(FV_LOG_INFO, "%s is back", self->uri->name);

@@ -189,7 +189,8 @@ static void publish(fv_board *board, int stream, posting *news)
 fv_status fv_board_post(fv_board *board, const fv_sample *sample, fv_error *err)
 {
     if (!is_in_range(sample->stream))
-        return fv_fail(err, FV_ERR_LIMIT, "the live page takes streams 0 to %d, got %d",
+        return fv_fail(err, FV_ERR_LIMIT,
+                       "the live page takes streams 0 to %d, which cannot be raised; got %d",
                        FV_LIMIT_PAGE_STREAMS - 1, sample->stream);
     posting news = {0};
     const fv_status status = prepare(board, sample, &news, err);
@@ -265,17 +266,18 @@ bool fv_board_take_pictures(fv_board *board, fv_viewer *viewer,
     return is_open;
 }
 
-bool fv_board_join(fv_board *board, fv_member *member)
+fv_status fv_board_join(fv_board *board, fv_member *member, fv_error *err)
 {
     pthread_mutex_lock(&board->lock);
-    const bool has_room = board->members < FV_LIMIT_PAGE_FEEDS;
-    if (has_room) {
+    const fv_status status = fv_limit_check(&fv_limit_page_clients, board->members + 1, err,
+                                            "Another client of events or MJPEG");
+    if (status == FV_OK) {
         board->members++;
         board->listeners += member->wants_events;
         member->next_event = board->event_count;
     }
     pthread_mutex_unlock(&board->lock);
-    return has_room;
+    return status;
 }
 
 void fv_board_leave(fv_board *board, const fv_member *member)
@@ -351,8 +353,8 @@ json_t *fv_board_status(fv_board *board)
     fv_pipeline *pipeline = board->pipeline;
     for (int stream = 0; stream < FV_LIMIT_PAGE_STREAMS; stream++)
         if (fv_board_has_stream(board, stream))
-            json_array_append_new(streams, pipeline ? piped_status(pipeline, stream)
-                                                    : plain_status(board, stream));
+            fv_json_append(&streams,
+                           pipeline ? piped_status(pipeline, stream) : plain_status(board, stream));
     json_t *threshold = pipeline ? json_real(fv_pipeline_threshold(pipeline)) : json_null();
     pthread_mutex_unlock(&board->pipeline_lock);
 

@@ -50,8 +50,8 @@ typedef struct fv_member {
     int64_t next_event;
 } fv_member;
 
-/* False if there are too many. Otherwise fv_board_leave() must follow. */
-bool fv_board_join(fv_board *board, fv_member *member);
+/* Fails if there are too many. Otherwise fv_board_leave() must follow. */
+fv_status fv_board_join(fv_board *board, fv_member *member, fv_error *err);
 void fv_board_leave(fv_board *board, const fv_member *member);
 
 /*

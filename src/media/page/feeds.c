@@ -117,10 +117,11 @@ static bool subscribe(const subscriber *client, bool (*next)(void *, FILE *), fv
     subscriber *self = malloc(sizeof *self);
     if (self)
         *self = *client;
-    if (!self || !fv_board_join(self->board, &self->member)) {
+    fv_error err;
+    if ((self ? fv_board_join(self->board, &self->member, &err) : fv_out_of_memory(&err)) !=
+        FV_OK) {
         free(self);
-        fv_reply_refuse(reply, FV_HTTP_UNAVAILABLE, "This page serves %d feeds at most.",
-                        FV_LIMIT_PAGE_FEEDS);
+        fv_reply_refuse(reply, FV_HTTP_UNAVAILABLE, "%s.", err.message);
         return false;
     }
     reply->feed = (fv_feed){next, unsubscribe, self};

@@ -8,11 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/limits.h"
 
 enum {
     IDLE_SECONDS = 30, /* without a byte taken or given, before a connection is cut */
-    FEED_BLOCK_BYTES = 64 << 10
+    FEED_BLOCK_BYTES = 64 << 10,
+    PASSING_CONNECTIONS = 32,
+    STACK_BYTES = 1 << 20, /* of each connection; at the usual 8 MB, all would take a gigabyte */
 };
 
 #define MHD_FUNCTIONS(X)             \
@@ -72,8 +75,8 @@ void fv_reply_refuse(fv_reply *reply, fv_http_code code, const char *format, ...
 /* The part of a body that is on its way out. */
 typedef struct outbox {
     FILE *stream;
-    char *bytes;
-    size_t size, sent;
+    fv_bytes bytes;
+    size_t sent;
     fv_feed feed;
 } outbox;
 
@@ -83,14 +86,14 @@ static void close_outbox(void *user)
     if (self->feed.finish)
         self->feed.finish(self->feed.user);
     fclose(self->stream);
-    free(self->bytes);
+    free(self->bytes.data);
     free(self);
 }
 
 static outbox *open_outbox(void)
 {
     outbox *self = calloc(1, sizeof *self);
-    if (self && (self->stream = open_memstream(&self->bytes, &self->size)))
+    if (self && (self->stream = fv_buffer_open(&self->bytes)))
         return self;
     free(self);
     return NULL;
@@ -105,18 +108,17 @@ static ssize_t read_outbox(void *user, uint64_t position, char *block, size_t ro
 {
     (void)position;
     outbox *self = user;
-    while (self->sent == self->size) {
+    while (self->sent == self->bytes.size) {
         if (!self->feed.next)
             return MHD_CONTENT_READER_END_OF_STREAM;
-        rewind(self->stream);
-        self->sent = 0;
+        self->sent = self->bytes.size = 0;
         if (!self->feed.next(self->feed.user, self->stream))
             self->feed.next = NULL;
         if (!is_whole(self))
             return MHD_CONTENT_READER_END_WITH_ERROR;
     }
-    const size_t left = self->size - self->sent, size = left < room ? left : room;
-    memcpy(block, self->bytes + self->sent, size);
+    const size_t left = self->bytes.size - self->sent, size = left < room ? left : room;
+    memcpy(block, self->bytes.data + self->sent, size);
     self->sent += size;
     return (ssize_t)size;
 }
@@ -163,7 +165,7 @@ static mhd_result answer(const fv_http *server, const fv_request *request)
     struct MHD_Response *response = NULL;
     if (is_whole(body))
         response =
-            mhd.create_response_from_callback(reply.feed.next ? MHD_SIZE_UNKNOWN : body->size,
+            mhd.create_response_from_callback(reply.feed.next ? MHD_SIZE_UNKNOWN : body->bytes.size,
                                               FEED_BLOCK_BYTES, read_outbox, body, close_outbox);
     if (!response) {
         close_outbox(body);
@@ -209,10 +211,13 @@ static struct MHD_Daemon *start_daemon(fv_http *server)
     const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
                            MHD_USE_POLL | MHD_USE_ITC | MHD_USE_ERROR_LOG |
                            (is_v6 ? MHD_USE_DUAL_STACK : 0) | (options->key ? MHD_USE_TLS : 0);
+    /* The clients that stay must leave room for others, and for their own refusal. */
+    const intptr_t from_one_address = fv_limit_value(&fv_limit_page_clients) + PASSING_CONNECTIONS;
     const struct MHD_OptionItem settings[] = {
         {MHD_OPTION_SOCK_ADDR, 0, (void *)&options->address->socket},
-        {MHD_OPTION_CONNECTION_LIMIT, FV_LIMIT_PAGE_CONNECTIONS},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, FV_LIMIT_PAGE_CONNECTIONS / 2},
+        {MHD_OPTION_CONNECTION_LIMIT, 2 * from_one_address},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, from_one_address},
+        {MHD_OPTION_THREAD_STACK_SIZE, STACK_BYTES},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS},
         {options->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)options->key},
         {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options->certificate},
