@@ -1,5 +1,9 @@
 """Small models, and `fovea run` as a function."""
 
+import contextlib
+import os
+import pty
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -20,6 +24,21 @@ def run(fovea, model, inputs, *flags):
         given = [f"--input={path}" for path in numbered(folder, "input")]
         fovea("run", model, *given, "--output-dir", folder, *flags)
         return [np.load(path) for path in numbered(folder, "output")]
+
+
+def on_a_terminal(program, *arguments):
+    """What the program shows on a terminal's stderr."""
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [program.path, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=theirs
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+            while block := terminal.read(4096):
+                shown += block
+    assert process.returncode == 0, shown
+    return shown.decode()
 
 
 def save_graph(path, nodes, inputs, outputs, weights=None, opset=13):

@@ -1,5 +1,7 @@
 """Bad input gets a message that names the cause, exit status 1, and no output."""
 
+import re
+
 import numpy as np
 import pytest
 from helpers import noise, save_classifier, save_graph
@@ -34,12 +36,15 @@ LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 
     ("contents", "cause"),
     [
         (b"", "empty"),
-        (b"\n<!DOCTYPE html>\n<html><body>Sign in</body></html>\n", "web page"),
-        (LFS_POINTER, "git lfs"),
-        (b"PK\x03\x04" + bytes(26) + b"archive/data.pkl" + bytes(64), "pytorch"),
-        (b"\x1c\x00\x00\x00TFL3" + bytes(64), "lite"),
-        (b"ptrt" + bytes(64), "tensorrt"),
-        (b"ftrt" + bytes(64), "tensorrt"),
+        (
+            b"\n<!DOCTYPE html>\n<html><body>Sign in</body></html>\n",
+            "web page.*download the raw file",
+        ),
+        (LFS_POINTER, "git lfs pull"),
+        (b"PK\x03\x04" + bytes(26) + b"archive/data.pkl" + bytes(64), "pytorch.*torch.onnx.export"),
+        (b"\x1c\x00\x00\x00TFL3" + bytes(64), "lite.*tf2onnx"),
+        (b"ptrt" + bytes(64), "tensorrt.*model that it was built from"),
+        (b"ftrt" + bytes(64), "tensorrt.*model that it was built from"),
     ],
     ids=["empty", "html", "lfs", "pytorch", "tflite", "tensorrt7", "tensorrt8"],
 )
@@ -47,7 +52,7 @@ def test_a_foreign_file_is_named(refusal, model, contents, cause):
     model.write_bytes(contents)
     message = refusal(model.name)
     assert model.name in message
-    assert cause in message.lower()
+    assert re.search(cause, message.lower())
 
 
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.95])

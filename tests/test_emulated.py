@@ -1,6 +1,8 @@
 """The GPU back end under tests/emulator. A pass here is not a pass on a GPU."""
 
 import json
+import re
+import subprocess
 
 import numpy as np
 import onnx
@@ -8,6 +10,7 @@ import pytest
 from conftest import BUILD, DATA
 from helpers import noise, run, save_classifier, save_graph
 from onnx import helper
+from task_helpers import save_photo
 
 import oracle
 import trained
@@ -129,3 +132,31 @@ def test_a_transformer_block_stays_on_the_device(fovea, tmp_path):
         run(fovea, path, [x], *FLAGS), oracle.expected_outputs(path, {"x": x})
     )
     assert error <= oracle.TOLERANCE["fp16"]
+
+
+@pytest.mark.parametrize(("command", "flags"), [("classify", []), ("segment", ["-o", "out.png"])])
+def test_each_call_of_the_driver_may_fail(fovea, tmp_path, monkeypatch, command, flags):
+    """Whichever does, the run ends with the right result or an error, and frees all it took."""
+    monkeypatch.setenv("FOVEA_EMULATOR_MULTIPROCESSORS", "2")
+    monkeypatch.chdir(tmp_path)
+    net = workloads.Net((1, 3, 8, 8))
+    scores = net.conv(net.conv(workloads.INPUT, 8, 3), 4, 1, act=None)
+    onnx.save(net.model([net.classifier(scores) if command == "classify" else scores]), "m.onnx")
+    save_photo("in.png", 12, 10)
+
+    def attempt(call):
+        monkeypatch.setenv("FOVEA_EMULATOR_FAIL_CALL", str(call))
+        arguments = [fovea.path, command, "m.onnx", "in.png", *flags, *FLAGS]
+        done = subprocess.run(arguments, capture_output=True, text=True, check=False)
+        calls, left = re.search(r"emulator: (\d+) calls, (\d+) objects", done.stderr).groups()
+        assert left == "0", done.stderr
+        return done, int(calls)
+
+    sound, calls = attempt(10**6)
+    assert sound.returncode == 0 and calls > 10
+    for call in range(1, calls + 1):
+        done, _ = attempt(call)
+        if done.returncode == 0:
+            assert done.stdout == sound.stdout
+        else:
+            assert done.returncode == 1 and "out of memory (CUDA error 2)" in done.stderr

@@ -1,10 +1,11 @@
 """The engine on real devices. tests/engine has the planner's tests, on a mock one."""
 
 import json
+import re
 
 import numpy as np
 import pytest
-from helpers import noise, run, save_classifier, save_graph
+from helpers import noise, on_a_terminal, run, save_classifier, save_graph
 from onnx.helper import make_node
 from PIL import Image
 from task_helpers import RAW_PIXELS
@@ -52,6 +53,13 @@ def test_each_row_of_a_batch_equals_its_single_run(fovea, device, tmp_path):
         np.testing.assert_allclose(
             run(fovea, model, [row[None]], *flags)[0][0], expected, atol=1e-5
         )
+
+
+def test_only_the_first_start_has_progress_to_show(fovea, device, tmp_path):
+    model = save_classifier(tmp_path / "model.onnx")
+    command = ["inspect", model, "--plan", f"--device={device}", "--tune=full"]
+    assert re.search(r"tuning layer \d+ of \d+", on_a_terminal(fovea, *command))
+    assert "tuning layer" not in on_a_terminal(fovea, *command)
 
 
 def test_a_second_start_times_nothing(fovea, device, tmp_path):

@@ -4,8 +4,6 @@ import contextlib
 import hashlib
 import http.server
 import json
-import os
-import pty
 import resource
 import ssl
 import subprocess
@@ -14,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import on_a_terminal
 from task_helpers import result, save_constant_model, save_photo
 
 
@@ -166,14 +165,7 @@ def test_an_unknown_name_fetches_nothing(fovea, zoo):
 
 
 def test_progress_shows_on_a_terminal(fovea, zoo):
-    ours, theirs = pty.openpty()
-    fovea("zoo", "pull", "pets", stderr=theirs)
-    os.close(theirs)
-    shown = b""
-    with contextlib.suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
-        while block := terminal.read(4096):
-            shown += block
-    assert b"net.onnx: 100% of 0.1 MB" in shown
+    assert "net.onnx: 100% of 0.1 MB" in on_a_terminal(fovea, "zoo", "pull", "pets")
 
 
 def test_other_bytes_are_refused(fovea, zoo, cache):

@@ -186,12 +186,21 @@ static fv_status copy_input(fv_context *context, int index, const fv_tensor *inp
                              context->inputs[index].data, input->data, size, err);
 }
 
+/* Even after a failure, the stream must be done with the caller's memory. */
+static fv_status finish(fv_context *context, fv_status so_far, fv_error *err)
+{
+    fv_stream *stream = context->runner.stream;
+    const fv_status waited = stream->ops->wait(stream, so_far == FV_OK ? err : NULL);
+    return so_far == FV_OK ? waited : so_far;
+}
+
 fv_status fv_context_load(fv_context *context, const fv_tensor *inputs, size_t count, fv_error *err)
 {
     FV_TRY(prepare_for(context, inputs, count, err));
-    for (int i = 0; i < context->input_count; i++)
-        FV_TRY(copy_input(context, i, &inputs[i], err));
-    return context->runner.stream->ops->wait(context->runner.stream, err);
+    fv_status status = FV_OK;
+    for (int i = 0; i < context->input_count && status == FV_OK; i++)
+        status = copy_input(context, i, &inputs[i], err);
+    return finish(context, status, err);
 }
 
 static bool can_read_in_place(const fv_context *context, const fv_tensor *input)
@@ -228,16 +237,13 @@ static fv_status run(fv_context *context, const fv_tensor *inputs, size_t count,
     for (int i = 0; i < context->input_count; i++)
         is_for_host |= inputs[i].memory == FV_MEMORY_HOST;
 
-    fv_stream *stream = context->runner.stream;
-    fv_status status = start_run(context, inputs, is_for_host, err);
-    /* Even after a failure, the stream must be done with the caller's memory. */
-    const fv_status waited = stream->ops->wait(stream, status == FV_OK ? err : NULL);
+    fv_status status = finish(context, start_run(context, inputs, is_for_host, err), err);
     for (int i = 0; i < context->input_count; i++)
         context->runner.buffers[FV_FIRST_INPUT_BUFFER + i] = context->inputs[i].data;
 
     bool ran_again;
     if (status == FV_OK)
-        status = waited == FV_OK ? fv_context_check(context, is_for_host, &ran_again, err) : waited;
+        status = fv_context_check(context, is_for_host, &ran_again, err);
     context->has_results = status == FV_OK;
     return status;
 }

@@ -86,6 +86,23 @@ const int most_shared = (arch >= 90 ? 227 : arch == 87 ? 163 : arch == 75 ? 64 :
     REQUIRE(context_depth > 0, INVALID_CONTEXT); \
     const std::lock_guard<std::mutex> held(lock)
 
+/* Counts the calls that need a resource, fails one of them if asked, and then reports at exit. */
+struct Ledger {
+    const int failing_call = setting("FOVEA_EMULATOR_FAIL_CALL", 0);
+    int calls = 0, objects = 0;
+
+    ~Ledger()
+    {
+        if (failing_call)
+            fprintf(stderr, "emulator: %d calls, %zu objects left\n", calls,
+                    objects + device_memory.size() + pinned_memory.size());
+    }
+} ledger;
+
+#define MAY_FAIL                               \
+    if (++ledger.calls == ledger.failing_call) \
+    return CUDA_ERROR_OUT_OF_MEMORY
+
 bool contains(const Ranges &ranges, uintptr_t start, size_t size)
 {
     auto range = ranges.upper_bound(start);
@@ -115,15 +132,13 @@ CUresult drain(CUstream stream)
     return worked ? CUDA_SUCCESS : CUDA_ERROR_LAUNCH_FAILED;
 }
 
+/* Drivers are often done with pageable memory when the call returns, but do not promise it. */
 CUresult queue_copy(CUstream stream, uintptr_t to, uintptr_t from, size_t size)
 {
+    MAY_FAIL;
     stream_of(stream).queue.push_back(
         [=] { return memcpy(reinterpret_cast<void *>(to), reinterpret_cast<void *>(from), size); });
-    /* A copy to or from pageable memory is done with it when the call returns. */
-    const auto is_pageable = [=](uintptr_t start) {
-        return !contains(device_memory, start, size) && !contains(pinned_memory, start, size);
-    };
-    return is_pageable(to) || is_pageable(from) ? drain(stream) : CUDA_SUCCESS;
+    return CUDA_SUCCESS;
 }
 
 CUresult set_cluster(Launch &launch, const CUlaunchAttributeValue &value)
@@ -212,15 +227,18 @@ template <class T, class Value> CUresult give(T *out, Value value)
     return CUDA_SUCCESS;
 }
 
-template <class T> CUresult create(T **out)
+template <class T> CUresult create(T **out, const T &value = {})
 {
     IN_CONTEXT;
-    return give(out, new T());
+    MAY_FAIL;
+    ledger.objects++;
+    return give(out, new T(value));
 }
 
 template <class T> CUresult destroy(T *object)
 {
     IN_CONTEXT;
+    ledger.objects--;
     delete object;
     return CUDA_SUCCESS;
 }
@@ -278,13 +296,12 @@ CUresult cuDeviceGetAttribute(int *out, CUdevice_attribute which, CUdevice)
 
 CUresult cuModuleLoadData(CUmodule *out, const void *image)
 {
-    IN_CONTEXT;
     if (arch < 53)
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     void *library = dlopen(module_path(image).c_str(), RTLD_NOW);
     if (!library)
         fprintf(stderr, "emulator: %s; build the target \"emulator\"\n", dlerror());
-    return library ? give(out, new CUmod_st{library, {}}) : CUDA_ERROR_INVALID_IMAGE;
+    return library ? create(out, CUmod_st{library, {}}) : CUDA_ERROR_INVALID_IMAGE;
 }
 
 CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name)
@@ -327,6 +344,7 @@ CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
 CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
 {
     IN_CONTEXT;
+    MAY_FAIL;
     REQUIRE(size > 0, INVALID_VALUE);
     if (size > memory_bytes - allocated)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -356,6 +374,7 @@ CUresult cuMemFree_v2(CUdeviceptr start)
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned)
 {
     IN_CONTEXT;
+    MAY_FAIL;
     REQUIRE(posix_memalign(out, 256, size) == 0, OUT_OF_MEMORY);
     pinned_memory[uintptr_t(memset(*out, emulator::POISON, size))] = size;
     return CUDA_SUCCESS;
@@ -422,6 +441,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **params, void **)
 {
     IN_CONTEXT;
+    MAY_FAIL;
     const auto launch = std::make_shared<Launch>();
     CUresult result = describe(*launch, function, *config, params);
     for (unsigned i = 0; i < config->numAttrs && result == CUDA_SUCCESS; i++) {
@@ -451,6 +471,7 @@ CUresult cuGraphAddKernelNode(CUgraphNode *out, CUgraph graph, const CUgraphNode
                               size_t after_count, const CUDA_KERNEL_NODE_PARAMS_v1 *kernel)
 {
     IN_CONTEXT;
+    MAY_FAIL;
     *out = graph->nodes.emplace_back(std::make_shared<CUgraphNode_st>()).get();
     (*out)->index = graph->nodes.size() - 1;
     CUresult result = describe((*out)->launch, kernel->func, *kernel, kernel->kernelParams);
@@ -479,8 +500,7 @@ CUresult cuGraphAddDependencies_v2(CUgraph, const CUgraphNode *from, const CUgra
 
 CUresult cuGraphInstantiate(CUgraphExec *out, CUgraph graph, CUgraphNode *, char *, size_t)
 {
-    IN_CONTEXT;
-    return give(out, new CUgraphExec_st{*graph});
+    return create(out, CUgraphExec_st{*graph});
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph, unsigned long long flags)
@@ -492,6 +512,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph, unsigned l
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
     IN_CONTEXT;
+    MAY_FAIL;
     stream_of(stream).queue.push_back([graph = *executable] { return run_graph(graph); });
     return CUDA_SUCCESS;
 }
