@@ -130,6 +130,8 @@ static fv_value *widen_reshape(widening *w)
 static bool broadcasts_when_stacked(const widening *w)
 {
     for (int i = 0; i < w->node->input_count; i++) {
+        if (!w->node->inputs[i])
+            continue;
         const fv_shape *row = &w->node->inputs[i]->shape;
         const bool has_axis_0 = row->rank == w->shape->rank;
         if (is_batched(w, i) ? !has_axis_0 || row->dims[0] != w->shape->dims[0]

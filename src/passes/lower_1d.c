@@ -32,7 +32,6 @@ static bool lower_pool_1d(fv_graph *graph, fv_node *pool)
     if (shape->rank != 3)
         return false;
     fv_pool_attrs attrs = *(const fv_pool_attrs *)pool->attrs;
-    attrs.ceil_mode &= attrs.window.auto_pad == FV_PAD_EXPLICIT;
     attrs.window = fv_window_to_attrs(fv_pool_window(pool), 2);
     fv_value *y = FV_MAKE(graph, &fv_op_pool, &attrs, as_row(graph, pool->inputs[0]));
     return fv_replace(graph, pool, fv_emit_reshape(graph, y, *shape));
