@@ -104,6 +104,10 @@ def sampling():
     for mode, ratio in product(("avg", "max"), (0, 2)):
         options = {"mode": mode, "sampling_ratio": ratio, "output_height": 2, "output_width": 3}
         yield single("RoiAlign", floats(2, 3, 8, 9), regions, i64(0, 1, 1), opset=16, **options)
+    regions = np.hstack([f32(0, 1, 1, 0)[:, None], [*regions, f32(20, 20, 12, 30)]])
+    for scale, bins in product((1.0, 0.5), ([2, 3], [7, 7])):
+        options = {"pooled_shape": bins, "spatial_scale": scale, "computed": 2}
+        yield single("MaxRoiPool", floats(2, 3, 8, 9), regions, **options)
     for mode in ("constant", "reflect", "edge", "wrap"):
         yield single("Pad", floats(2, 5, 6), i64(0, 2, -1, 0, 3, 2), mode=mode, opset=19)
 

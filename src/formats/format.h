@@ -39,6 +39,9 @@ fv_node *fv_refuse(fv_graph *graph, const char *what, fv_value *const *inputs, i
 /* Fails if there are such stand-ins in `graph` or its subgraphs. */
 fv_status fv_report_refusals(const fv_graph *graph, fv_error *err);
 
+/* Replaces the outputs with those that the options name. A wrong name lists some right ones. */
+fv_status fv_choose_outputs(fv_graph *graph, const fv_model_options *options, fv_error *err);
+
 /* If every input's shape is declared, checks that the shapes of the nodes add up. */
 fv_status fv_check_declared_shapes(const fv_graph *graph, fv_error *err);
 

@@ -19,7 +19,7 @@ static const fv_op_def refused = {
     .name = "Refused",
     .max_inputs = FV_ANY_COUNT,
     .max_outputs = FV_ANY_COUNT,
-    FV_ATTRS(refusal_attrs, FV_FIELD(refusal_attrs, what, STRING)),
+    FV_ATTRS(refusal_attrs, FV_FIELD(refusal_attrs, what)),
 };
 
 fv_node *fv_refuse(fv_graph *graph, const char *what, fv_value *const *inputs, int input_count,

@@ -76,8 +76,7 @@ const fv_op_def fv_op_if = {
     .min_inputs = 1,
     .max_inputs = FV_ANY_COUNT,
     .max_outputs = FV_ANY_COUNT,
-    FV_ATTRS(fv_if_attrs, FV_FIELD(fv_if_attrs, then_branch, GRAPH),
-             FV_FIELD(fv_if_attrs, else_branch, GRAPH)),
+    FV_ATTRS(fv_if_attrs, FV_FIELD(fv_if_attrs, then_branch), FV_FIELD(fv_if_attrs, else_branch)),
     .data_dependent = true,
     .reference = if_reference,
 };
@@ -273,9 +272,8 @@ const fv_op_def fv_op_loop = {
     .name = "Loop",
     .max_inputs = FV_ANY_COUNT,
     .max_outputs = FV_ANY_COUNT,
-    FV_ATTRS(fv_loop_attrs, FV_FIELD(fv_loop_attrs, body, GRAPH),
-             FV_FIELD(fv_loop_attrs, carried, INT), FV_FIELD(fv_loop_attrs, stack_axes, INTS),
-             FV_FIELD(fv_loop_attrs, stack_reversed, INTS)),
+    FV_ATTRS(fv_loop_attrs, FV_FIELD(fv_loop_attrs, body), FV_FIELD(fv_loop_attrs, carried),
+             FV_FIELD(fv_loop_attrs, stack_axes), FV_FIELD(fv_loop_attrs, stack_reversed)),
     .data_dependent = true,
     .reference = loop_reference,
 };
@@ -301,7 +299,7 @@ const fv_op_def fv_op_section = {
     .min_inputs = 1,
     .max_inputs = FV_ANY_COUNT,
     .max_outputs = FV_ANY_COUNT,
-    FV_ATTRS(fv_section_attrs, FV_FIELD(fv_section_attrs, body, GRAPH)),
+    FV_ATTRS(fv_section_attrs, FV_FIELD(fv_section_attrs, body)),
     .data_dependent = true,
     .reference = section_reference,
 };

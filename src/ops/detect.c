@@ -95,7 +95,7 @@ const fv_op_def fv_op_non_max_suppression = {
     .name = "NonMaxSuppression",
     .min_inputs = 2,
     .max_inputs = 5,
-    FV_ATTRS(fv_nms_attrs, FV_FIELD(fv_nms_attrs, center_point_box, BOOL)),
+    FV_ATTRS(fv_nms_attrs, FV_FIELD(fv_nms_attrs, center_point_box)),
     .data_dependent = true,
     .reference = non_max_suppression_reference,
 };
@@ -219,18 +219,17 @@ static fv_status batched_reference(const fv_node *node, fv_error *err)
     return detect_in_each_image(node, detect_batched, -1, err);
 }
 
-#define BATCHED(member, kind) FV_FIELD(fv_batched_nms_attrs, member, kind)
+#define BATCHED(member) FV_FIELD(fv_batched_nms_attrs, member)
 
 const fv_op_def fv_op_batched_nms = {
     .name = "BatchedNMS",
     .min_inputs = 2,
     .max_inputs = 2,
     .max_outputs = FV_DETECTIONS_OUTPUTS,
-    FV_ATTRS(fv_batched_nms_attrs, BATCHED(numClasses, INT), BATCHED(backgroundLabelId, INT),
-             BATCHED(topK, INT), BATCHED(keepTopK, INT), BATCHED(scoreThreshold, FLOAT),
-             BATCHED(iouThreshold, FLOAT), BATCHED(shareLocation, BOOL),
-             BATCHED(isNormalized, BOOL), BATCHED(caffeSemantics, BOOL), BATCHED(clipBoxes, BOOL),
-             BATCHED(column_of_counts, BOOL)),
+    FV_ATTRS(fv_batched_nms_attrs, BATCHED(numClasses), BATCHED(backgroundLabelId), BATCHED(topK),
+             BATCHED(keepTopK), BATCHED(scoreThreshold), BATCHED(iouThreshold),
+             BATCHED(shareLocation), BATCHED(isNormalized), BATCHED(caffeSemantics),
+             BATCHED(clipBoxes), BATCHED(column_of_counts)),
     .defaults = &(const fv_batched_nms_attrs){.isNormalized = true,
                                               .caffeSemantics = true,
                                               .clipBoxes = true},
@@ -312,17 +311,16 @@ static fv_status efficient_reference(const fv_node *node, fv_error *err)
     return detect_in_each_image(node, detect_efficient, 0, err);
 }
 
-#define EFFICIENT(member, kind) FV_FIELD(fv_efficient_nms_attrs, member, kind)
+#define EFFICIENT(member) FV_FIELD(fv_efficient_nms_attrs, member)
 
 const fv_op_def fv_op_efficient_nms = {
     .name = "EfficientNMS",
     .min_inputs = 2,
     .max_inputs = 3,
     .max_outputs = FV_DETECTIONS_OUTPUTS,
-    FV_ATTRS(fv_efficient_nms_attrs, EFFICIENT(max_output_boxes, INT),
-             EFFICIENT(background_class, INT), EFFICIENT(score_threshold, FLOAT),
-             EFFICIENT(iou_threshold, FLOAT), EFFICIENT(score_activation, BOOL),
-             EFFICIENT(box_coding, BOOL), EFFICIENT(class_agnostic, BOOL)),
+    FV_ATTRS(fv_efficient_nms_attrs, EFFICIENT(max_output_boxes), EFFICIENT(background_class),
+             EFFICIENT(score_threshold), EFFICIENT(iou_threshold), EFFICIENT(score_activation),
+             EFFICIENT(box_coding), EFFICIENT(class_agnostic)),
     .defaults = &(const fv_efficient_nms_attrs){100, -1, 0.5f, 0.5f},
     .shape = efficient_shape,
     .reference = efficient_reference,

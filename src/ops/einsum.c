@@ -172,7 +172,7 @@ const fv_op_def fv_op_einsum = {
     .name = "Einsum",
     .min_inputs = 1,
     .max_inputs = FV_EINSUM_MAX_INPUTS,
-    FV_ATTRS(fv_einsum_attrs, FV_FIELD(fv_einsum_attrs, equation, STRING)),
+    FV_ATTRS(fv_einsum_attrs, FV_FIELD(fv_einsum_attrs, equation)),
     .shape = einsum_shape,
     .reference = einsum_reference,
 };

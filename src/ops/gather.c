@@ -202,7 +202,7 @@ const fv_op_def fv_op_gather_nd = {
     .name = "GatherND",
     .min_inputs = 2,
     .max_inputs = 2,
-    FV_ATTRS(fv_gather_nd_attrs, FV_FIELD(fv_gather_nd_attrs, batch_dims, INT)),
+    FV_ATTRS(fv_gather_nd_attrs, FV_FIELD(fv_gather_nd_attrs, batch_dims)),
     .shape = nd_shape,
     .reference = nd_reference,
 };
@@ -213,7 +213,7 @@ const fv_op_def fv_op_scatter_elements = {
     .name = "ScatterElements",
     .min_inputs = 3,
     .max_inputs = 3,
-    FV_ATTRS(fv_scatter_attrs, FV_FIELD(fv_scatter_attrs, axis, INT),
+    FV_ATTRS(fv_scatter_attrs, FV_FIELD(fv_scatter_attrs, axis),
              FV_ENUM_FIELD(fv_scatter_attrs, reduction, reductions)),
     .shape = elements_shape,
     .reference = elements_reference,

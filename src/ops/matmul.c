@@ -226,7 +226,7 @@ const fv_op_def fv_op_attention = {
     .name = "Attention",
     .min_inputs = 3,
     .max_inputs = 4,
-    FV_ATTRS(fv_attention_attrs, FV_FIELD(fv_attention_attrs, scale, FLOAT)),
+    FV_ATTRS(fv_attention_attrs, FV_FIELD(fv_attention_attrs, scale)),
     .defaults = &(const fv_attention_attrs){.scale = 1},
     .shape = attention_shape,
     .reference = attention_reference,

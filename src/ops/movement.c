@@ -235,12 +235,12 @@ static fv_status block_reference(const fv_node *node, fv_error *err)
 
 static const char *const block_orders[] = {"DCR", "CRD", NULL};
 
-#define BLOCK_OPERATOR(op_name)                                            \
-    {                                                                      \
-        .name = (op_name), .min_inputs = 1, .max_inputs = 1,               \
-        FV_ATTRS(fv_block_attrs, FV_FIELD(fv_block_attrs, blocksize, INT), \
-                 FV_ENUM_FIELD(fv_block_attrs, mode, block_orders)),       \
-        .shape = block_shape, .reference = block_reference,                \
+#define BLOCK_OPERATOR(op_name)                                       \
+    {                                                                 \
+        .name = (op_name), .min_inputs = 1, .max_inputs = 1,          \
+        FV_ATTRS(fv_block_attrs, FV_FIELD(fv_block_attrs, blocksize), \
+                 FV_ENUM_FIELD(fv_block_attrs, mode, block_orders)),  \
+        .shape = block_shape, .reference = block_reference,           \
     }
 
 const fv_op_def fv_op_depth_to_space = BLOCK_OPERATOR("DepthToSpace");
@@ -273,7 +273,7 @@ const fv_op_def fv_op_triangle = {
     .name = "Triangle",
     .min_inputs = 1,
     .max_inputs = 2,
-    FV_ATTRS(fv_triangle_attrs, FV_FIELD(fv_triangle_attrs, upper, BOOL)),
+    FV_ATTRS(fv_triangle_attrs, FV_FIELD(fv_triangle_attrs, upper)),
     .defaults = &(const fv_triangle_attrs){.upper = true},
     .shape = triangle_shape,
     .reference = triangle_reference,
@@ -311,8 +311,8 @@ const fv_op_def fv_op_reverse_sequence = {
     .name = "ReverseSequence",
     .min_inputs = 2,
     .max_inputs = 2,
-    FV_ATTRS(fv_reverse_sequence_attrs, FV_FIELD(fv_reverse_sequence_attrs, batch_axis, INT),
-             FV_FIELD(fv_reverse_sequence_attrs, time_axis, INT)),
+    FV_ATTRS(fv_reverse_sequence_attrs, FV_FIELD(fv_reverse_sequence_attrs, batch_axis),
+             FV_FIELD(fv_reverse_sequence_attrs, time_axis)),
     .defaults = &(const fv_reverse_sequence_attrs){.batch_axis = 1},
     .shape = reverse_sequence_shape,
     .reference = reverse_sequence_reference,

@@ -101,14 +101,14 @@ static fv_status pool_reference(const fv_node *node, fv_error *err)
 
 static const char *const pool_kinds[] = {"max", "average", NULL};
 
-#define SLIDING_FIELDS FV_WINDOW_FIELDS, FV_FIELD(fv_pool_attrs, ceil_mode, BOOL)
+#define SLIDING_FIELDS FV_WINDOW_FIELDS, FV_FIELD(fv_pool_attrs, ceil_mode)
 
 const fv_op_def fv_op_pool = {
     .name = "Pool",
     .min_inputs = 1,
     .max_inputs = 1,
     FV_ATTRS(fv_pool_attrs, SLIDING_FIELDS, FV_ENUM_FIELD(fv_pool_attrs, kind, pool_kinds),
-             FV_FIELD(fv_pool_attrs, count_include_pad, BOOL)),
+             FV_FIELD(fv_pool_attrs, count_include_pad)),
     .layout = FV_LAYOUT_CHANNELS_LAST,
     .shape = pool_shape,
     .reference = pool_reference,
@@ -127,8 +127,7 @@ const fv_op_def fv_op_pool_indices = {
     .name = "PoolIndices",
     .min_inputs = 1,
     .max_inputs = 1,
-    FV_ATTRS(fv_pool_indices_attrs, SLIDING_FIELDS,
-             FV_FIELD(fv_pool_indices_attrs, storage_order, BOOL)),
+    FV_ATTRS(fv_pool_indices_attrs, SLIDING_FIELDS, FV_FIELD(fv_pool_indices_attrs, storage_order)),
     .shape = pool_shape,
     .reference = pool_reference,
 };
@@ -171,4 +170,66 @@ const fv_op_def fv_op_unpool = {
     .shape_inputs = FV_BIT(2),
     .shape = unpool_shape,
     .reference = unpool_reference,
+};
+
+enum {
+    REGION_SIZE = 5
+};
+
+static fv_status roi_pool_shape(const fv_node *node, fv_error *err)
+{
+    const fv_ints *bins = &((const fv_roi_pool_attrs *)node->attrs)->pooled_shape;
+    const fv_value *x = node->inputs[0], *regions = node->inputs[1];
+    FV_TRY(fv_check_rank(x, 4, 4, "the input", err));
+    FV_TRY(
+        fv_check_shape(regions, FV_SHAPE(regions->shape.dims[0], REGION_SIZE), "the regions", err));
+    FV_TRY(fv_check_range(bins->count, 2, 2, "the length of pooled_shape", err));
+    return fv_yield(node, x->dtype,
+                    FV_SHAPE(regions->shape.dims[0], x->shape.dims[1], bins->at[0], bins->at[1]));
+}
+
+/* `axis` is 0 for x and 1 for y. In float32, as Fast R-CNN has it, or edges would move at ties. */
+static span bin_of(const fv_node *node, int64_t region, int axis, int64_t bin)
+{
+    const float scale = ((const fv_roi_pool_attrs *)node->attrs)->spatial_scale;
+    const int64_t at = region * REGION_SIZE + 1 + axis;
+    const float first = roundf((float)fv_get(node->inputs[1], at) * scale);
+    const float last = roundf((float)fv_get(node->inputs[1], at + 2) * scale);
+    const float length = fmaxf(last - first + 1, 1) / (float)node->outputs[0]->shape.dims[3 - axis];
+    const double size = (double)node->inputs[0]->shape.dims[3 - axis];
+    return (span){
+        .first = (int64_t)fmin(fmax(first + floorf((float)bin * length), 0), size),
+        .end = (int64_t)fmin(fmax(first + ceilf((float)(bin + 1) * length), 0), size),
+    };
+}
+
+static fv_status roi_pool_reference(const fv_node *node, fv_error *err)
+{
+    const fv_value *in = node->inputs[0];
+    const int64_t *dims = in->shape.dims;
+    FV_EACH_ELEMENT(walk, &node->outputs[0]->shape, NULL, 0) {
+        const int64_t region = walk.index[0];
+        const int64_t image = fv_get_int(node->inputs[1], region * REGION_SIZE);
+        FV_TRY(fv_check_range(image, 0, dims[0] - 1, "an image", err));
+        const int64_t plane = image * dims[1] + walk.index[1];
+        const span ys = bin_of(node, region, 1, walk.index[2]);
+        const span xs = bin_of(node, region, 0, walk.index[3]);
+        double max = ys.first < ys.end && xs.first < xs.end ? -INFINITY : 0;
+        for (int64_t y = ys.first; y < ys.end; y++)
+            for (int64_t x = xs.first; x < xs.end; x++)
+                max = fmax(max, fv_get(in, (plane * dims[2] + y) * dims[3] + x));
+        fv_set(node->outputs[0], walk.element, max);
+    }
+    return FV_OK;
+}
+
+const fv_op_def fv_op_roi_pool = {
+    .name = "RoiPool",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    FV_ATTRS(fv_roi_pool_attrs, FV_FIELD(fv_roi_pool_attrs, pooled_shape),
+             FV_FIELD(fv_roi_pool_attrs, spatial_scale)),
+    .defaults = &(const fv_roi_pool_attrs){.spatial_scale = 1},
+    .shape = roi_pool_shape,
+    .reference = roi_pool_reference,
 };

@@ -39,4 +39,15 @@ extern const fv_op_def fv_op_pool_indices;
  */
 extern const fv_op_def fv_op_unpool;
 
+typedef struct fv_roi_pool_attrs {
+    fv_ints pooled_shape; /* rows and columns of bins */
+    float spatial_scale;
+} fv_roi_pool_attrs;
+
+/*
+ * The maximum in each bin of each region, or 0 in a bin outside the image. Inputs: [N, C, H, W],
+ * and regions [R, 5] as an image's number, x1, y1, x2, y2; corners are rounded, and name pixels.
+ */
+extern const fv_op_def fv_op_roi_pool;
+
 #endif

@@ -92,9 +92,9 @@ static fv_status quantise_reference(const fv_node *node, fv_error *err)
 #define QUANTISING_OPERATOR(op_name)                                                \
     {                                                                               \
         .name = (op_name), .min_inputs = 2, .max_inputs = 3,                        \
-        FV_ATTRS(fv_quantise_attrs, FV_FIELD(fv_quantise_attrs, axis, INT),         \
-                 FV_FIELD(fv_quantise_attrs, block_size, INT),                      \
-                 FV_FIELD(fv_quantise_attrs, output_dtype, INT)),                   \
+        FV_ATTRS(fv_quantise_attrs, FV_FIELD(fv_quantise_attrs, axis),              \
+                 FV_FIELD(fv_quantise_attrs, block_size),                           \
+                 FV_FIELD(fv_quantise_attrs, output_dtype)),                        \
         .defaults = &(const fv_quantise_attrs){.axis = 1}, .shape = quantise_shape, \
         .reference = quantise_reference,                                            \
     }

@@ -211,7 +211,7 @@ static double recurrent_flops(const fv_node *node)
 static const char *const cells[] = {"plain", "gru", "lstm", NULL};
 static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
 
-#define FIELD(member, kind) FV_FIELD(fv_recurrent_attrs, member, kind)
+#define FIELD(member) FV_FIELD(fv_recurrent_attrs, member)
 #define CHOICE(member, names) FV_ENUM_FIELD(fv_recurrent_attrs, member, names)
 
 const fv_op_def fv_op_recurrent = {
@@ -220,10 +220,10 @@ const fv_op_def fv_op_recurrent = {
     .max_inputs = FV_RECURRENT_INPUTS,
     .max_outputs = FV_RECURRENT_OUTPUTS,
     FV_ATTRS(fv_recurrent_attrs, CHOICE(cell, cells), CHOICE(direction, directions),
-             CHOICE(f.kind, fv_unary_names), FIELD(f.alpha, FLOAT), FIELD(f.beta, FLOAT),
-             CHOICE(g.kind, fv_unary_names), FIELD(g.alpha, FLOAT), FIELD(g.beta, FLOAT),
-             CHOICE(h.kind, fv_unary_names), FIELD(h.alpha, FLOAT), FIELD(h.beta, FLOAT),
-             FIELD(clip, FLOAT), FIELD(input_forget, BOOL), FIELD(linear_before_reset, BOOL)),
+             CHOICE(f.kind, fv_unary_names), FIELD(f.alpha), FIELD(f.beta),
+             CHOICE(g.kind, fv_unary_names), FIELD(g.alpha), FIELD(g.beta),
+             CHOICE(h.kind, fv_unary_names), FIELD(h.alpha), FIELD(h.beta), FIELD(clip),
+             FIELD(input_forget), FIELD(linear_before_reset)),
     .defaults = &(const fv_recurrent_attrs){.clip = INFINITY},
     .shape = recurrent_shape,
     .reference = recurrent_reference,

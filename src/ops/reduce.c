@@ -143,7 +143,7 @@ const fv_op_def fv_op_reduce = {
     .min_inputs = 1,
     .max_inputs = 2,
     FV_ATTRS(fv_reduce_attrs, FV_ENUM_FIELD(fv_reduce_attrs, kind, reduce_kinds),
-             FV_FIELD(fv_reduce_attrs, keepdims, BOOL),
+             FV_FIELD(fv_reduce_attrs, keepdims),
              FV_ENUM_FIELD(fv_reduce_attrs, default_axes, default_axes)),
     .defaults = &(const fv_reduce_attrs){.keepdims = true},
     .shape_inputs = FV_BIT(1),
@@ -189,10 +189,9 @@ const fv_op_def fv_op_arg_max = {
     .name = "ArgMax",
     .min_inputs = 1,
     .max_inputs = 1,
-    FV_ATTRS(fv_arg_max_attrs, FV_FIELD(fv_arg_max_attrs, axis, INT),
-             FV_FIELD(fv_arg_max_attrs, keepdims, BOOL),
-             FV_FIELD(fv_arg_max_attrs, select_last_index, BOOL),
-             FV_FIELD(fv_arg_max_attrs, smallest, BOOL)),
+    FV_ATTRS(fv_arg_max_attrs, FV_FIELD(fv_arg_max_attrs, axis),
+             FV_FIELD(fv_arg_max_attrs, keepdims), FV_FIELD(fv_arg_max_attrs, select_last_index),
+             FV_FIELD(fv_arg_max_attrs, smallest)),
     .defaults = &(const fv_arg_max_attrs){.keepdims = true},
     .layout = FV_LAYOUT_ANY,
     .shape = arg_max_shape,
@@ -232,14 +231,13 @@ static fv_status softmax_reference(const fv_node *node, fv_error *err)
     return fv_change_rows(node, fv_softmax_axes(node), softmax_row, err);
 }
 
-#define SOFTMAX_AXES \
-    FV_FIELD(fv_softmax_attrs, axis, INT), FV_FIELD(fv_softmax_attrs, flatten, BOOL)
+#define SOFTMAX_AXES FV_FIELD(fv_softmax_attrs, axis), FV_FIELD(fv_softmax_attrs, flatten)
 
 const fv_op_def fv_op_softmax = {
     .name = "Softmax",
     .min_inputs = 1,
     .max_inputs = 1,
-    FV_ATTRS(fv_softmax_attrs, SOFTMAX_AXES, FV_FIELD(fv_softmax_attrs, log, BOOL)),
+    FV_ATTRS(fv_softmax_attrs, SOFTMAX_AXES, FV_FIELD(fv_softmax_attrs, log)),
     .defaults = &(const fv_softmax_attrs){.axis = -1},
     .layout = FV_LAYOUT_ANY,
     .shape = softmax_shape,
@@ -308,9 +306,8 @@ const fv_op_def fv_op_cumulate = {
     .name = "Cumulate",
     .min_inputs = 2,
     .max_inputs = 2,
-    FV_ATTRS(fv_cumulate_attrs, FV_FIELD(fv_cumulate_attrs, product, BOOL),
-             FV_FIELD(fv_cumulate_attrs, exclusive, BOOL),
-             FV_FIELD(fv_cumulate_attrs, reverse, BOOL)),
+    FV_ATTRS(fv_cumulate_attrs, FV_FIELD(fv_cumulate_attrs, product),
+             FV_FIELD(fv_cumulate_attrs, exclusive), FV_FIELD(fv_cumulate_attrs, reverse)),
     .shape = cumulate_shape,
     .reference = cumulate_reference,
 };

@@ -99,7 +99,7 @@ const fv_op_def fv_op_grid_sample = {
     .max_inputs = 2,
     FV_ATTRS(fv_grid_sample_attrs, FV_ENUM_FIELD(fv_grid_sample_attrs, mode, fv_resize_mode_names),
              FV_ENUM_FIELD(fv_grid_sample_attrs, padding_mode, outside_names),
-             FV_FIELD(fv_grid_sample_attrs, align_corners, BOOL)),
+             FV_FIELD(fv_grid_sample_attrs, align_corners)),
     .defaults = &(const fv_grid_sample_attrs){FV_RESIZE_LINEAR},
     .layout = FV_LAYOUT_CHANNELS_LAST,
     .shape = grid_sample_shape,
@@ -144,7 +144,7 @@ const fv_op_def fv_op_affine_grid = {
     .name = "AffineGrid",
     .min_inputs = 2,
     .max_inputs = 2,
-    FV_ATTRS(fv_affine_grid_attrs, FV_FIELD(fv_affine_grid_attrs, align_corners, BOOL)),
+    FV_ATTRS(fv_affine_grid_attrs, FV_FIELD(fv_affine_grid_attrs, align_corners)),
     .shape_inputs = FV_BIT(1),
     .shape = affine_grid_shape,
     .reference = affine_grid_reference,
@@ -240,15 +240,15 @@ static fv_status roi_align_reference(const fv_node *node, fv_error *err)
     return FV_OK;
 }
 
-#define ROI_ALIGN(member, kind) FV_FIELD(fv_roi_align_attrs, member, kind)
+#define ROI_ALIGN(member) FV_FIELD(fv_roi_align_attrs, member)
 
 const fv_op_def fv_op_roi_align = {
     .name = "RoiAlign",
     .min_inputs = 3,
     .max_inputs = 3,
-    FV_ATTRS(fv_roi_align_attrs, ROI_ALIGN(output_height, INT), ROI_ALIGN(output_width, INT),
-             ROI_ALIGN(sampling_ratio, INT), ROI_ALIGN(spatial_scale, FLOAT),
-             ROI_ALIGN(take_max, BOOL), ROI_ALIGN(half_pixel, BOOL)),
+    FV_ATTRS(fv_roi_align_attrs, ROI_ALIGN(output_height), ROI_ALIGN(output_width),
+             ROI_ALIGN(sampling_ratio), ROI_ALIGN(spatial_scale), ROI_ALIGN(take_max),
+             ROI_ALIGN(half_pixel)),
     .defaults = &(const fv_roi_align_attrs){1, 1, .spatial_scale = 1},
     .layout = FV_LAYOUT_CHANNELS_LAST,
     .shape = roi_align_shape,
@@ -307,8 +307,8 @@ const fv_op_def fv_op_deform_columns = {
     .name = "DeformColumns",
     .min_inputs = 3,
     .max_inputs = 4,
-    FV_ATTRS(fv_deform_attrs, FV_WINDOW_FIELDS, FV_FIELD(fv_conv_attrs, group, INT),
-             FV_FIELD(fv_deform_attrs, offset_group, INT)),
+    FV_ATTRS(fv_deform_attrs, FV_WINDOW_FIELDS, FV_FIELD(fv_conv_attrs, group),
+             FV_FIELD(fv_deform_attrs, offset_group)),
     .layout = FV_LAYOUT_CHANNELS_LAST,
     .shape = deform_shape,
     .reference = deform_reference,

@@ -45,15 +45,14 @@ static fv_status prior_box_reference(const fv_node *node, fv_error *err)
     return FV_OK;
 }
 
-#define PRIOR_FIELD(member, kind) FV_FIELD(fv_prior_box_attrs, member, kind)
+#define PRIOR_FIELD(member) FV_FIELD(fv_prior_box_attrs, member)
 
 const fv_op_def fv_op_prior_box = {
     .name = "PriorBox",
     .min_inputs = 4,
     .max_inputs = 4,
-    FV_ATTRS(fv_prior_box_attrs, PRIOR_FIELD(image_height, INT), PRIOR_FIELD(image_width, INT),
-             PRIOR_FIELD(step_y, FLOAT), PRIOR_FIELD(step_x, FLOAT), PRIOR_FIELD(offset, FLOAT),
-             PRIOR_FIELD(clip, BOOL)),
+    FV_ATTRS(fv_prior_box_attrs, PRIOR_FIELD(image_height), PRIOR_FIELD(image_width),
+             PRIOR_FIELD(step_y), PRIOR_FIELD(step_x), PRIOR_FIELD(offset), PRIOR_FIELD(clip)),
     .reads_only_shapes = true,
     .shape = prior_box_shape,
     .reference = prior_box_reference,
@@ -263,20 +262,20 @@ static fv_status padded_reference(const fv_node *node, fv_error *err)
 
 static const char *const box_codes[] = {"CORNER", "CENTER_SIZE", "CORNER_SIZE", "TF_CENTER", NULL};
 
-#define FIELD(member, kind) FV_FIELD(fv_detection_output_attrs, member, kind)
+#define FIELD(member) FV_FIELD(fv_detection_output_attrs, member)
 
 static const fv_attr_def detection_fields[] = {
-    FIELD(num_classes, INT),
-    FIELD(background, INT),
-    FIELD(top_k, INT),
-    FIELD(keep_top_k, INT),
-    FIELD(score_threshold, FLOAT),
-    FIELD(iou_threshold, FLOAT),
-    FIELD(eta, FLOAT),
+    FIELD(num_classes),
+    FIELD(background),
+    FIELD(top_k),
+    FIELD(keep_top_k),
+    FIELD(score_threshold),
+    FIELD(iou_threshold),
+    FIELD(eta),
     FV_ENUM_FIELD(fv_detection_output_attrs, code, box_codes),
-    FIELD(share_location, BOOL),
-    FIELD(ignore_variances, BOOL),
-    FIELD(in_pixels, BOOL),
+    FIELD(share_location),
+    FIELD(ignore_variances),
+    FIELD(in_pixels),
     {0},
 };
 

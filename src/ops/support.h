@@ -12,7 +12,10 @@
 
 /* Rows of an operator's `fields`, named after the struct's members. */
 /* clang-format off */
-#define FV_FIELD(type, member, kind) {#member, FV_ATTR_##kind, offsetof(type, member), NULL}
+#define FV_KIND_OF(member) _Generic((member), \
+    int64_t: FV_ATTR_INT, bool: FV_ATTR_BOOL, float: FV_ATTR_FLOAT, fv_ints: FV_ATTR_INTS, \
+    const char *: FV_ATTR_STRING, fv_graph *: FV_ATTR_GRAPH)
+#define FV_FIELD(type, member) {#member, FV_KIND_OF(((type *)0)->member), offsetof(type, member), NULL}
 #define FV_ENUM_FIELD(type, member, choices) {#member, FV_ATTR_ENUM, offsetof(type, member), choices}
 /* clang-format on */
 

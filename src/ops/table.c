@@ -79,6 +79,7 @@ const fv_op_def *const fv_ops[] = {
     &fv_op_resize,
     &fv_op_reverse_sequence,
     &fv_op_roi_align,
+    &fv_op_roi_pool,
     &fv_op_scatter_elements,
     &fv_op_scatter_nd,
     &fv_op_shape,

@@ -41,19 +41,22 @@ static fv_status reshape_shape(const fv_node *node, fv_error *err)
     fv_shape asked;
     FV_TRY(fv_read_shape(node->inputs[1], "the new shape", &asked, err));
 
-    fv_shape out = asked;
+    /* An empty axis that is kept says nothing of the size to infer, so it counts as 1 on both
+     * sides. */
+    fv_shape out = asked, known = asked, whole = x->shape;
     int inferred = -1;
     for (int axis = 0; axis < out.rank; axis++) {
         if (out.dims[axis] == 0 && !attrs->allowzero && axis < x->shape.rank) {
             out.dims[axis] = x->shape.dims[axis];
+            known.dims[axis] = whole.dims[axis] = fv_max(out.dims[axis], 1);
         } else if (out.dims[axis] == -1 && inferred < 0) {
             inferred = axis;
-            out.dims[axis] = 1;
+            known.dims[axis] = out.dims[axis] = 1;
         }
     }
     const bool valid = fv_shape_check(&out, NULL) == FV_OK;
-    if (valid && inferred >= 0 && fv_shape_count(&out) > 0)
-        out.dims[inferred] = fv_count(x) / fv_shape_count(&out);
+    if (valid && inferred >= 0 && fv_shape_count(&known) > 0)
+        out.dims[inferred] = fv_shape_count(&whole) / fv_shape_count(&known);
     if (!valid || fv_shape_count(&out) != fv_count(x))
         return fv_misfit(err, "cannot reshape %s to %s", fv_shape_text(&x->shape),
                          fv_shape_text(&asked));
@@ -64,7 +67,7 @@ const fv_op_def fv_op_reshape = {
     .name = "Reshape",
     .min_inputs = 2,
     .max_inputs = 2,
-    FV_ATTRS(fv_reshape_attrs, FV_FIELD(fv_reshape_attrs, allowzero, BOOL)),
+    FV_ATTRS(fv_reshape_attrs, FV_FIELD(fv_reshape_attrs, allowzero)),
     .shape_inputs = FV_BIT(1),
     .shape = reshape_shape,
     .reference = view_reference,
@@ -184,7 +187,7 @@ const fv_op_def fv_op_transpose = {
     .name = "Transpose",
     .min_inputs = 1,
     .max_inputs = 1,
-    FV_ATTRS(fv_transpose_attrs, FV_FIELD(fv_transpose_attrs, perm, INTS)),
+    FV_ATTRS(fv_transpose_attrs, FV_FIELD(fv_transpose_attrs, perm)),
     .shape = transpose_shape,
     .reference = view_reference,
     .view = transpose_view,
@@ -310,8 +313,8 @@ const fv_op_def fv_op_split = {
     .name = "Split",
     .min_inputs = 1,
     .max_inputs = 2,
-    FV_ATTRS(fv_split_attrs, FV_FIELD(fv_split_attrs, axis, INT),
-             FV_FIELD(fv_split_attrs, part, INT), FV_FIELD(fv_split_attrs, parts, INT)),
+    FV_ATTRS(fv_split_attrs, FV_FIELD(fv_split_attrs, axis), FV_FIELD(fv_split_attrs, part),
+             FV_FIELD(fv_split_attrs, parts)),
     .shape_inputs = FV_BIT(1),
     .shape = slice_shape,
     .reference = view_reference,

@@ -13,7 +13,7 @@ typedef struct fv_axis_attrs {
     int64_t axis;
 } fv_axis_attrs;
 
-#define FV_AXIS_ATTRS FV_ATTRS(fv_axis_attrs, FV_FIELD(fv_axis_attrs, axis, INT))
+#define FV_AXIS_ATTRS FV_ATTRS(fv_axis_attrs, FV_FIELD(fv_axis_attrs, axis))
 
 extern const fv_op_def fv_op_identity;
 extern const fv_op_def fv_op_reshape;   /* data, shape */

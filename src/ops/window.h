@@ -43,9 +43,9 @@ static inline int64_t fv_window_extent(const fv_window_axis *axis)
 extern const char *const fv_auto_pad_names[];
 
 /* The `fields` of a struct whose first member is an fv_window_attrs. */
-#define FV_WINDOW_FIELDS                                                                     \
-    FV_FIELD(fv_window_attrs, kernel_shape, INTS), FV_FIELD(fv_window_attrs, strides, INTS), \
-        FV_FIELD(fv_window_attrs, dilations, INTS), FV_FIELD(fv_window_attrs, pads, INTS),   \
+#define FV_WINDOW_FIELDS                                                         \
+    FV_FIELD(fv_window_attrs, kernel_shape), FV_FIELD(fv_window_attrs, strides), \
+        FV_FIELD(fv_window_attrs, dilations), FV_FIELD(fv_window_attrs, pads),   \
         FV_ENUM_FIELD(fv_window_attrs, auto_pad, fv_auto_pad_names)
 
 /* Axis `index` of a node that has `spatial` of them. */

@@ -8,6 +8,7 @@
 
 #include "base/arith.h"
 #include "formats/caffe/layer.h"
+#include "formats/caffe/mean.h"
 #include "formats/format.h"
 #include "ops/movement.h"
 #include "ops/ssd.h"

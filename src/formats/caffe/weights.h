@@ -1,4 +1,4 @@
-/* The blobs of a .caffemodel, and of a mean file. */
+/* The blobs of a .caffemodel. */
 #ifndef FV_FORMATS_CAFFE_WEIGHTS_H
 #define FV_FORMATS_CAFFE_WEIGHTS_H
 
@@ -39,11 +39,5 @@ fv_value *fv_caffe_read_blob(fv_graph *graph, const Caffe__Blob *blob, const fv_
 
 /* Filters that keep the activations' size about the same, or a vector of positive numbers. */
 fv_value *fv_caffe_random_blob(fv_graph *graph, fv_caffe_weights *weights, const fv_shape *shape);
-
-/*
- * What to subtract from an input of this shape: the middle of the mean image at `path`, or each
- * channel's average if the image is smaller than the input.
- */
-fv_value *fv_caffe_read_mean(fv_graph *graph, const char *path, const fv_shape *input);
 
 #endif

@@ -1,10 +1,12 @@
 #include "formats/engine/engine_file.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "formats/engine/layout.h"
+#include "ops/table.h"
 #include "ops/user.h"
 #include "schemas/engine.pb-c.h"
 
@@ -206,6 +208,7 @@ static bool write_node(graph_writer *to, const fv_node *node)
         !(out->inputs = FV_ARENA_NEW(&to->file->arena, uint32_t, (size_t)node->input_count)))
         return false;
 
+    assert(fv_op_find(node->op->name) == node->op && "ops/table.c must list every stored operator");
     out->op = (char *)node->op->name;
     out->name = (char *)node->name;
     out->type = strcmp(node->type, out->op) != 0 ? (char *)node->type : NULL;

@@ -22,7 +22,7 @@ typedef struct onnx_importer {
     fv_arena scratch;
     onnx_function *functions; /* by name */
     onnx_bulk bulk;
-    void *sequences; /* a tsearch() tree; see rules_tensor.c */
+    void *sequences; /* a tsearch() tree; see rules_sequence.c */
 } onnx_importer;
 
 /* The names of one graph, or of one call of a function. */

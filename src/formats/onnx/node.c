@@ -14,8 +14,11 @@ enum {
 };
 
 const onnx_rule *const fv_onnx_rules[] = {
-    fv_onnx_network_rules,   fv_onnx_math_rules,     fv_onnx_tensor_rules,  fv_onnx_quantised_rules,
-    fv_onnx_detection_rules, fv_onnx_sequence_rules, fv_onnx_control_rules, NULL,
+    fv_onnx_network_rules,   fv_onnx_math_rules,
+    fv_onnx_tensor_rules,    fv_onnx_quantised_rules,
+    fv_onnx_detection_rules, fv_onnx_sequence_rules,
+    fv_onnx_control_rules,   fv_onnx_recurrent_rules,
+    fv_onnx_attention_rules, NULL,
 };
 
 void fv_onnx_refuse(onnx_node *node, const char *format, ...)

@@ -57,11 +57,13 @@ struct onnx_node {
 };
 
 /* Each ends with a zeroed row. */
+extern const onnx_rule fv_onnx_attention_rules[];
 extern const onnx_rule fv_onnx_control_rules[];
 extern const onnx_rule fv_onnx_detection_rules[];
 extern const onnx_rule fv_onnx_math_rules[];
 extern const onnx_rule fv_onnx_network_rules[];
 extern const onnx_rule fv_onnx_quantised_rules[];
+extern const onnx_rule fv_onnx_recurrent_rules[];
 extern const onnx_rule fv_onnx_sequence_rules[];
 extern const onnx_rule fv_onnx_tensor_rules[];
 

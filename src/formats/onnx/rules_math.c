@@ -3,6 +3,25 @@
 
 #include "formats/onnx/emit.h"
 
+static void lower_function(onnx_node *node)
+{
+    node->out[0] = apply(node, *(const fv_unary *)node->rule->attrs, node->in[0]);
+}
+
+static void lower_with_alpha(onnx_node *node)
+{
+    fv_unary function = *(const fv_unary *)node->rule->attrs;
+    function.alpha = fv_onnx_float(node, "alpha", function.alpha);
+    node->out[0] = apply(node, function, node->in[0]);
+}
+
+static void lower_hard_sigmoid(onnx_node *node)
+{
+    const fv_unary function = {FV_HARD_SIGMOID, fv_onnx_float(node, "alpha", 0.2f),
+                               fv_onnx_float(node, "beta", 0.5f)};
+    node->out[0] = apply(node, function, node->in[0]);
+}
+
 static void lower_selu(onnx_node *node)
 {
     const fv_unary selu = {FV_ELU, fv_onnx_float(node, "alpha", 1.67326319f),
@@ -174,7 +193,8 @@ static void lower_lp_normalization(onnx_node *node)
 }
 
 /* clang-format off */
-#define UNARY(name, ...) {name, 1, fv_onnx_lower_directly, &fv_op_unary, &(fv_unary){__VA_ARGS__}}
+#define UNARY(name, ...) {name, 1, lower_function, &fv_op_unary, &(fv_unary){__VA_ARGS__}}
+#define WITH_ALPHA(name, ...) {name, 1, lower_with_alpha, &fv_op_unary, &(fv_unary){__VA_ARGS__}}
 #define BINARY(name, kind) {name, 2, fv_onnx_lower_directly, &fv_op_binary, &(fv_binary_attrs){kind}}
 #define VARIADIC(name, lower, kind) {name, FV_ANY_COUNT, lower, &fv_op_binary, &(fv_binary_attrs){kind}}
 #define REDUCE(name, kind) {name, 2, lower_reduce, &fv_op_reduce, &(fv_reduce_attrs){kind}}
@@ -192,15 +212,12 @@ const onnx_rule fv_onnx_math_rules[] = {
     UNARY("Ceil", FV_CEIL),
     UNARY("Cos", FV_COS),
     UNARY("Cosh", FV_COSH),
-    UNARY("Elu", FV_ELU, 1, 1),
     UNARY("Erf", FV_ERF),
     UNARY("Exp", FV_EXP),
     UNARY("Expm1", FV_EXPM1),
     UNARY("Floor", FV_FLOOR),
-    UNARY("HardSigmoid", FV_HARD_SIGMOID, 0.2f, 0.5f),
     UNARY("HardSwish", FV_HARD_SWISH, 1.0f / 6, 0.5f),
     UNARY("IsNaN", FV_IS_NAN),
-    UNARY("LeakyRelu", FV_LEAKY_RELU, 0.01f),
     UNARY("Log", FV_LOG),
     UNARY("Log1p", FV_LOG1P),
     UNARY("Neg", FV_AFFINE, -1, -0.0f),
@@ -216,10 +233,13 @@ const onnx_rule fv_onnx_math_rules[] = {
     UNARY("Sqrt", FV_SQRT),
     UNARY("Tan", FV_TAN),
     UNARY("Tanh", FV_TANH),
-    UNARY("ThresholdedRelu", FV_THRESHOLD, 1),
+    WITH_ALPHA("Elu", FV_ELU, 1, 1),
+    WITH_ALPHA("LeakyRelu", FV_LEAKY_RELU, 0.01f),
+    WITH_ALPHA("ThresholdedRelu", FV_THRESHOLD, 1),
     {"Celu", 1, lower_celu, .limits = "alpha must be positive"},
     {"Clip", 3, lower_clip},
     {"Gelu", 1, lower_gelu, .in_any_domain = true},
+    {"HardSigmoid", 1, lower_hard_sigmoid},
     {"IsInf", 1, lower_is_inf},
     {"Mish", 1, lower_mish},
     {"Selu", 1, lower_selu},

@@ -159,6 +159,7 @@ const onnx_rule fv_onnx_network_rules[] = {
      &(fv_reduce_attrs){FV_REDUCE_MAX, true, FV_AXES_SPATIAL}},
     {"LpPool", 1, lower_lp_pool},
     {"MaxPool", 1, lower_max_pool},
+    {"MaxRoiPool", 2, fv_onnx_lower_directly, &fv_op_roi_pool},
     {"MaxUnpool", 3, fv_onnx_lower_directly, &fv_op_unpool},
 
     {"BatchNormalization", 5, lower_batch_norm, &fv_op_batch_norm,

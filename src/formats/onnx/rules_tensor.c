@@ -1,7 +1,5 @@
 /* ONNX's operators that make, reshape, cut and index tensors. */
 #include "formats/onnx/emit.h"
-#include <search.h>
-#include <string.h>
 
 static void lower_constant(onnx_node *node)
 {
@@ -68,6 +66,17 @@ static void lower_eye_like(onnx_node *node)
     node->out[0] = FV_EMIT(node->graph, &fv_op_eye_like, &attrs, node->in[0]);
 }
 
+/* Before opset 11 a negative index is out of range, as in TensorFlow, and counts from no end. */
+static void lower_one_hot(onnx_node *node)
+{
+    if (node->opset < 11) {
+        fv_value *indices = cast(node, node->in[0], FV_I64);
+        fv_value *is_negative = binary(node, FV_LESS, indices, integer(node, 0));
+        node->in[0] = where(node, is_negative, integer(node, INT64_MAX), indices);
+    }
+    fv_onnx_lower_directly(node);
+}
+
 static void lower_with_axes(onnx_node *node)
 {
     node->out[0] = FV_EMIT(node->graph, node->rule->op, NULL, node->in[0],
@@ -90,69 +99,6 @@ static void lower_split(onnx_node *node)
         fv_onnx_reject(node, "num_outputs differs from its %d outputs", node->output_count);
     for (; attrs.part < attrs.parts; attrs.part++)
         node->out[attrs.part] = FV_EMIT(node->graph, &fv_op_split, &attrs, node->in[0], sizes);
-}
-
-/*
- * The IR has no sequences. PyTorch makes them only to pick parts of a split, so we note the split,
- * and each SequenceAt slices its source. Any other reader keeps the refusal in the graph.
- */
-typedef struct onnx_sequence {
-    fv_value *stand_in, *source, *sizes;
-    int64_t axis;
-    bool keepdims;
-} onnx_sequence;
-
-static int by_stand_in(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(fv_value *));
-}
-
-static void lower_split_to_sequence(onnx_node *node)
-{
-    onnx_importer *importer = node->scope->importer;
-    onnx_sequence *noted = fv_onnx_allocate(node->scope, 1, sizeof *noted);
-    node->out[0] = fv_node_result(fv_refuse(
-        node->graph, "SplitToSequence with a reader other than SequenceAt", node->in, 2, 1));
-    if (!noted)
-        return;
-    *noted = (onnx_sequence){node->out[0], node->in[0], node->in[1], fv_onnx_int(node, "axis", 0),
-                             fv_onnx_int(node, "keepdims", 1)};
-    if (!tsearch(noted, &importer->sequences, by_stand_in))
-        fv_graph_fail(node->graph, FV_ERR_MEMORY, "out of memory");
-}
-
-/* `sizes` is one size for all parts, or a list with one for each. */
-static fv_value *slice_part(onnx_node *node, const onnx_sequence *split, fv_value *position)
-{
-    fv_value *sizes = cast(node, reshape(node, split->sizes, INTS(node, -1)), FV_I64);
-    fv_value *listed = shape_of(node, sizes), *first = gather(node, sizes, 0, INTS(node, 0));
-    fv_value *whole = size_of(node, split->source, split->axis);
-    fv_value *fitting =
-        binary(node, FV_DIV, binary(node, FV_ADD, whole, affine(node, first, 1, -1)), first);
-    fv_value *parts =
-        where(node, binary(node, FV_EQUAL, listed, integer(node, 1)), fitting, listed);
-    sizes = expand(node, sizes, parts);
-
-    fv_value *ends = FV_EMIT(node->graph, &fv_op_cumulate, NULL, sizes, integer(node, 0));
-    fv_value *end = gather(node, ends, 0, position);
-    fv_value *start = binary(node, FV_SUB, end, gather(node, sizes, 0, position));
-    return FV_EMIT(node->graph, &fv_op_slice, NULL, split->source, start, end,
-                   INTS(node, split->axis));
-}
-
-static void lower_sequence_at(onnx_node *node)
-{
-    onnx_sequence *const *found =
-        tfind(&(onnx_sequence){node->in[0]}, &node->scope->importer->sequences, by_stand_in);
-    if (!found) {
-        fv_onnx_refuse(node, "with a sequence that is not from SplitToSequence");
-        return;
-    }
-    const onnx_sequence *split = *found;
-    fv_value *position = reshape(node, node->in[1], INTS(node, 1));
-    node->out[0] = split->sizes ? slice_part(node, split, position)
-                                : gather(node, split->source, split->axis,
-                                         split->keepdims ? position : node->in[1]);
 }
 
 static void lower_concat(onnx_node *node)
@@ -197,7 +143,7 @@ const onnx_rule fv_onnx_tensor_rules[] = {
     {"GatherElements", 2, fv_onnx_lower_directly, &fv_op_gather_elements},
     {"GatherND", 2, fv_onnx_lower_directly, &fv_op_gather_nd},
     {"Identity", 1, lower_identity},
-    {"OneHot", 3, fv_onnx_lower_directly, &fv_op_one_hot},
+    {"OneHot", 3, lower_one_hot, &fv_op_one_hot},
     {"Pad", 4, lower_pad},
     {"Range", 3, lower_range, &fv_op_range},
     {"Reshape", 2, fv_onnx_lower_directly, &fv_op_reshape},
@@ -205,13 +151,11 @@ const onnx_rule fv_onnx_tensor_rules[] = {
     {"Scatter", 3, fv_onnx_lower_directly, &fv_op_scatter_elements},
     {"ScatterElements", 3, fv_onnx_lower_directly, &fv_op_scatter_elements},
     {"ScatterND", 3, fv_onnx_lower_directly, &fv_op_scatter_nd},
-    {"SequenceAt", 2, lower_sequence_at, .limits = "only on the result of SplitToSequence"},
     {"Shape", 1, fv_onnx_lower_directly, &fv_op_shape},
     {"Size", 1, lower_size},
     {"Slice", 5, lower_slice},
     {"SpaceToDepth", 1, fv_onnx_lower_directly, &fv_op_space_to_depth},
     {"Split", 2, lower_split},
-    {"SplitToSequence", 2, lower_split_to_sequence, .limits = "only for SequenceAt"},
     {"Squeeze", 2, lower_with_axes, &fv_op_squeeze},
     {"Tile", 2, fv_onnx_lower_directly, &fv_op_tile},
     {"Transpose", 1, fv_onnx_lower_directly, &fv_op_transpose},

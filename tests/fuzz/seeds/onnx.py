@@ -178,6 +178,7 @@ def changing_the_shape(x):
     yield n("ReverseSequence", x, i64(3), batch_axis=0, time_axis=1)
     yield n("GridSample", x, n("AffineGrid", floats(1, 2, 3), i64(1, 4, 3, 3)), align_corners=1)
     yield n("RoiAlign", x, f32(0, 1, 3, 2.5)[None], i64(0), output_width=2, sampling_ratio=2)
+    yield n("MaxRoiPool", x, f32(0, 0, 1, 3, 2.5)[None], pooled_shape=[2, 2], spatial_scale=1.0)
     yield n("DeformConv", x, floats(2, 4, 1, 2), floats(1, 4, 4, 5), floats(2), offset_group=1)
     yield n("Col2Im", n("Reshape", x, i64(1, 4, 24)), i64(5, 7), i64(2, 2), strides=[1, 1])
     rows = n("Reshape", x, i64(1, 4, 24))
