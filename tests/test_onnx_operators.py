@@ -57,6 +57,9 @@ def pooling():
         yield single(
             "MaxPool", floats(1, 2, 8, 7), kernel_shape=[3, 2], strides=[2, 2], auto_pad=pad
         )
+    yield single(
+        "MaxPool", floats(1, 2, 8), kernel_shape=[3], strides=[2], auto_pad="VALID", ceil_mode=1
+    )
     yield single("MaxPool", floats(1, 2, 2, 2), kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1)
 
 
@@ -275,6 +278,20 @@ def test_integers_past_2_to_the_53_stay_exact(tmp_path):
         assert difference(outcome.outputs, expected, 0, 0) is None, model.graph.name
 
 
+def test_follows_the_specification_where_onnx_runtime_does_not(tmp_path):
+    twice = single("Softmax", np.zeros((1, 2, 2), np.float32), opset=11)
+    twice[0].opset_import.add(domain="ai.onnx", version=13)
+    checks = [
+        (single("OneHot", i64(-1, 1), i64(2), f32(0, 1), opset=9), f32(0, 0, 0, 1).reshape(2, 2)),
+        (single("Reshape", floats(0, 2, 3), i64(0, -1)), floats(0, 6)),
+        (twice, np.full((1, 2, 2), 0.5, np.float32)),
+    ]
+    outcomes = run_all(tmp_path, [case for case, _ in checks])
+    for ((model, _), expected), outcome in zip(checks, outcomes, strict=True):
+        assert outcome.status == OK, outcome.message
+        assert difference(outcome.outputs, [expected], 0, 0) is None, model.graph.name
+
+
 @pytest.mark.parametrize("family", [products, recurrent, graphs])
 def test_survives_an_engine_file(fovea, family, tmp_path):
     """These have attributes that are text, nested structs and subgraphs."""
@@ -301,6 +318,9 @@ ROW_GRAPHS = {
         old = GatherND(x, rows)
         new = Neg(old)
         y = ScatterND(x, rows, new)""",
+    "attention": """sizes = Constant<value_ints = [1, 2, 2, 6]>()
+        heads = Reshape(x, sizes)
+        y = Attention(heads, heads, heads)""",
     "cumsum": "y = CumSum(x, last)",
     "einsum": """w = Constant<value = float[4] {2, 7, 1, 8}>()
         y = Einsum<equation = "aAc, A, aAk -> akc">(x, w, best)""",
@@ -312,13 +332,16 @@ ROW_GRAPHS = {
 
 @pytest.mark.parametrize("name", ROW_GRAPHS)
 def test_a_model_exported_for_one_row_takes_three(fovea, device, tmp_path, name):
-    model = parse(f"""rows (float[1,4,6] x) => (float[] y) {{
+    model = parse(
+        f"""rows (float[1,4,6] x) => (float[] y) {{
         k = Constant<value_ints = [3]>()
         last = Constant<value_ints = [-1]>()
         best, at = TopK(x, k)
         places = Unsqueeze(at, last)
         {ROW_GRAPHS[name]}
-    }}""")
+    }}""",
+        opset=23,
+    )
     onnx.save(model, tmp_path / "model.onnx")
     x = floats(3, 4, 6)
     expected = np.concatenate([oracle(model, [row[None]])[0] for row in x])

@@ -207,6 +207,30 @@ def changing_the_shape(x):
     yield n("QLinearConcat", *result, *q, *q, axis=1)
 
 
+def wide_layers():
+    """Enough channels for every kernel. The weights follow the input, so any size may change."""
+
+    def layer(op, x, out, size, **window):
+        channels = n("Shape", x, start=1, end=2)
+        depthwise = out is None
+        sides = [channels, i64(1)] if depthwise else [i64(out), channels]
+        shape = n("Concat", *sides[:: 1 if op == "Conv" else -1], i64(size, size), axis=0)
+        weights = n("Expand", 0.5, shape)
+        window = {"pads": [size // 2] * 4, "strides": [1, 1], "dilations": [1, 1]} | window
+        return n("Relu", n(op, x, weights, group=16 if depthwise else 1, **window))
+
+    for channels in (3, 16):
+        x = layer("Conv", X, 16, 3)
+        for last in (
+            n("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=0),
+            layer("Conv", layer("Conv", layer("Conv", x, 16, 1), None, 3), 8, 1),
+            n("Add", layer("Conv", x, 16, 3), x),
+            layer("Conv", n("Concat", layer("Conv", x, 8, 1), x, axis=1), 1, 3, strides=[2, 2]),
+            layer("ConvTranspose", x, 4, 4, strides=[2, 2]),
+        ):
+            yield model_of(last, shape=(1, channels, 9, 10))
+
+
 def quantised():
     def topology(net):
         x = net.pool(net.conv(workloads.INPUT, 8, 3), 2, 2)
@@ -242,6 +266,7 @@ def models():
         yield from (model for model, _ in family())
     for family in (families.resizing, families.convolving, families.sampling, families.recurrent):
         yield from (model for model, _ in list(family())[::3])
+    yield from wide_layers()
     yield from quantised()
     yield from with_listed_numbers()
 
