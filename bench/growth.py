@@ -34,6 +34,11 @@ def fan(net: Net, nodes: int) -> list[str]:
     return [net.concat(*(net.conv(INPUT, 8, 1, act=None) for _ in range(nodes)))]
 
 
+def repeats(net: Net, nodes: int) -> list[str]:
+    """One Concat has the same input over and over."""
+    return [net.concat(*[net.conv(INPUT, 8, 1)] * nodes)]
+
+
 def summed_fan(net: Net, nodes: int) -> list[str]:
     """All branches are made before any is read, each in memory of its own."""
     x, *branches = [net.pool(net.conv(INPUT, 8, 1, act=None), 3, 1, 1) for _ in range(nodes // 3)]
@@ -86,10 +91,8 @@ def tail(net: Net, nodes: int) -> list[str]:
 
 
 Network = Callable[[Net, int], list[str]]
-NETWORKS: dict[str, Network] = {
-    network.__name__: network
-    for network in (chain, fan, summed_fan, residual_blocks, constants, views, outputs, tail)
-}
+ALL = chain, fan, repeats, summed_fan, residual_blocks, constants, views, outputs, tail
+NETWORKS: dict[str, Network] = {network.__name__: network for network in ALL}
 STAGES = ("load", "build", "first run")
 
 

@@ -14,6 +14,8 @@
 
 fv_limit fv_limit_model_bytes = {"FOVEA_MAX_MODEL_BYTES", "bytes", GIB(8), GIB(1024)};
 fv_limit fv_limit_nodes = {"FOVEA_MAX_NODES", "nodes", 200000, 100000000};
+/* So that any layer may also be a part of a concatenation. */
+fv_limit fv_limit_steps = {"FOVEA_MAX_STEPS", "steps", 400000, 200000000};
 /* Each level is a few frames of the stack. */
 fv_limit fv_limit_nesting = {"FOVEA_MAX_NESTING", "levels", 32, 128};
 fv_limit fv_limit_loop_turns = {"FOVEA_MAX_LOOP_TURNS", "turns", 1000000, INT32_MAX};

@@ -15,6 +15,7 @@ typedef struct fv_limit {
 
 extern fv_limit fv_limit_model_bytes; /* of a model, weights or .npy file */
 extern fv_limit fv_limit_nodes;
+extern fv_limit fv_limit_steps;   /* of a plan, with one for each part of a concatenation */
 extern fv_limit fv_limit_nesting; /* of subgraphs, functions and prototxt blocks */
 extern fv_limit fv_limit_loop_turns;
 extern fv_limit fv_limit_tensor_bytes;
@@ -42,7 +43,6 @@ fv_status fv_limit_check(fv_limit *limit, int64_t amount, fv_error *err, const c
 #define FV_LIMIT_BIN_SAMPLES 4096 /* along one side of a RoiAlign bin */
 #define FV_LIMIT_PRIOR_SIZES 32   /* sizes, ratios or feature maps of one anchor layer */
 
-#define FV_LIMIT_STEPS 20000
 #define FV_LIMIT_PLANS 8 /* that an engine keeps for reuse */
 #define FV_LIMIT_TUNING_BYTES ((size_t)512 << 20)
 #define FV_LIMIT_CACHE_RECORDS 8192 /* in each file */

@@ -14,6 +14,11 @@
 #define HOST_STEP_SECONDS 100.0
 #define HOST_ELEMENT_SECONDS 5e-9
 
+/* Every copy of a value would weigh all its other readers, so with more than these it stays put. */
+enum {
+    MOST_READERS = 256
+};
+
 typedef struct moved_value {
     fv_value *value;
     fv_view old;
@@ -145,7 +150,8 @@ static bool begin(move *m, bool is_backward)
     for (int i = 0; i < m->value_count; i++) {
         const moved_value *moved = &m->values[i];
         const fv_value *value = moved->value;
-        if (fv_is_exit(value) && !fv_suits_exit(m->planner->graph, value, &value->view))
+        if (value->use_count > MOST_READERS ||
+            (fv_is_exit(value) && !fv_suits_exit(m->planner->graph, value, &value->view)))
             return false;
         if (!carry_to_producer(m, moved) || !carry_to_readers(m, moved))
             return false;

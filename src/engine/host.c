@@ -1,6 +1,7 @@
 /* The host's part of a run: reading values, and the references of nodes that have no tactic. */
 #include <stdlib.h>
 
+#include "base/limits.h"
 #include "engine/section.h"
 #include "graph/evaluate.h"
 #include "ops/control.h"
@@ -143,10 +144,20 @@ static fv_status run_tail_node(fv_runner *runner, const fv_node *node, fv_error 
     return status;
 }
 
+/* Its results are all kept until the next run, so they count with the arena. */
 fv_status fv_run_tail(fv_runner *runner, fv_error *err)
 {
-    FV_EACH_NODE(node, runner->plan->graph)
-        if (fv_role_of(node) == FV_ROLE_TAIL)
-            FV_TRY(run_tail_node(runner, node, err));
+    size_t held = runner->plan->arena_bytes;
+    FV_EACH_NODE(node, runner->plan->graph) {
+        if (fv_role_of(node) != FV_ROLE_TAIL)
+            continue;
+        FV_TRY(run_tail_node(runner, node, err));
+        for (int i = 0; i < node->output_count; i++) {
+            const fv_value *result = &runner->on_host[node->outputs[i]->id];
+            held += fv_shape_bytes(&result->shape, result->dtype);
+        }
+        FV_TRY(fv_limit_check(&fv_limit_arena_bytes, (int64_t)held, err,
+                              "the memory of a run's tensors, up to %s,", node->name));
+    }
     return FV_OK;
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/limits.h"
 #include "engine/planner.h"
 
 /* The last use of a block that outlasts the run. */
@@ -162,6 +163,8 @@ fv_status fv_place_memory(fv_planner *planner, fv_error *err)
         if (queue[i]->offset + queue[i]->size > plan->arena_bytes)
             plan->arena_bytes = queue[i]->offset + queue[i]->size;
     }
+    FV_TRY(fv_limit_check(&fv_limit_arena_bytes, (int64_t)plan->arena_bytes, err,
+                          "the memory of a run's tensors, %zu bytes,", plan->arena_bytes));
     move_into_arena(planner, blocks, blocks + planner->storage_count);
     return FV_OK;
 }

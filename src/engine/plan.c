@@ -1,15 +1,29 @@
 /* Making a plan, and the questions that every phase asks of nodes and steps. */
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/limits.h"
 #include "engine/planner.h"
 #include "ops/control.h"
 #include "ops/movement.h"
 
 typedef fv_status phase_fn(fv_planner *planner, fv_error *err);
 
+/* Before any room is spent on them. Each part of a Concat starts as a copy. */
+static fv_status count_steps(fv_planner *planner, fv_error *err)
+{
+    int64_t count = 0;
+    FV_EACH_NODE(node, planner->graph) {
+        const fv_role role = fv_role_of(node);
+        count += role == FV_ROLE_CONCAT ? node->input_count : role == FV_ROLE_STEP;
+    }
+    return fv_limit_check(&fv_limit_steps, count, err, "a plan of %" PRId64 " steps", count);
+}
+
 static phase_fn *const phases[] = {
-    fv_choose_types, fv_lay_out,        fv_elide_copies, fv_stack_copies,   fv_make_steps,
-    fv_order_steps,  fv_choose_watched, fv_place_memory, fv_refine_tactics, NULL,
+    count_steps,     fv_choose_types,   fv_lay_out,     fv_elide_copies,
+    fv_stack_copies, fv_make_steps,     fv_order_steps, fv_choose_watched,
+    fv_place_memory, fv_refine_tactics, NULL,
 };
 
 fv_status fv_plan_create(fv_graph *graph, const fv_plan_options *options, fv_plan **out,

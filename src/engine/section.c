@@ -167,7 +167,6 @@ static fv_status allocate_outputs(const section *self, const fv_plan *plan, int6
         outputs[i] =
             (fv_value){self->node->outputs[i]->name, .dtype = result->dtype, result->shape};
         outputs[i].shape.dims[0] = rows;
-        FV_TRY(fv_shape_check(&outputs[i].shape, err));
         FV_TRY(fv_value_allocate(&outputs[i], err));
     }
     return FV_OK;

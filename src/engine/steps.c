@@ -127,7 +127,9 @@ static fv_status adopt(maker *m, const link *last, fv_error *err)
         finalists->count = 0;
     if (finalists->count <= 1)
         fv_free_host_constants(m->planner, step);
-    return FV_OK;
+    /* Layers may share their weights in the file, but each packs its own. */
+    return fv_limit_check(&fv_limit_arena_bytes, (int64_t)plan->weights.bytes, err,
+                          "the memory of the packed weights, up to %s,", last->node->name);
 }
 
 static fv_status cut_chain(maker *m, link *chain, int length, fv_error *err)
@@ -183,9 +185,6 @@ fv_status fv_make_steps(fv_planner *planner, fv_error *err)
     int count = 0;
     FV_EACH_NODE(node, graph)
         count += fv_role_of(node) == FV_ROLE_STEP;
-    if (count > FV_LIMIT_STEPS)
-        return fv_fail(err, FV_ERR_LIMIT, "the plan needs %d steps, past the limit of %d", count,
-                       FV_LIMIT_STEPS);
 
     maker m = {
         .planner = planner,

@@ -166,6 +166,7 @@ fv_value *fv_graph_constant(fv_graph *graph, fv_dtype dtype, const fv_shape *sha
 {
     fv_value *value = new_constant(graph, dtype, shape);
     if (!value || !fv_graph_tally(graph, 0, (int64_t)fv_shape_bytes(shape, dtype)) ||
+        (graph->is_specialised && !fv_graph_tally_computed(graph, shape, dtype)) ||
         fv_value_allocate(value, &graph->error) != FV_OK)
         return NULL;
     if (data)

@@ -15,6 +15,15 @@ bool fv_graph_tally(fv_graph *graph, int64_t nodes, int64_t bytes)
     return err->status == FV_OK;
 }
 
+bool fv_graph_tally_computed(fv_graph *graph, const fv_shape *shape, fv_dtype dtype)
+{
+    graph->folded_bytes += (int64_t)fv_shape_bytes(shape, dtype);
+    return graph->error.status == FV_OK &&
+           fv_limit_check(&fv_limit_model_bytes, graph->folded_bytes, &graph->error,
+                          "the size of the constants that the model computes, up to %s,",
+                          graph->layer ? graph->layer : "its end") == FV_OK;
+}
+
 fv_status fv_tensor_size_check(const fv_shape *shape, fv_dtype dtype, fv_error *err)
 {
     FV_TRY(fv_shape_check(shape, err));

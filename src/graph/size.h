@@ -13,6 +13,9 @@ struct fv_tally {
 /* Adds to the graph's tally, if it has one. False once the graph has failed. */
 bool fv_graph_tally(fv_graph *graph, int64_t nodes, int64_t bytes);
 
+/* Counts a constant that a pass computes. False once the graph has failed. */
+bool fv_graph_tally_computed(fv_graph *graph, const fv_shape *shape, fv_dtype dtype);
+
 /* As fv_shape_check(), and then the limit on a tensor's bytes. */
 fv_status fv_tensor_size_check(const fv_shape *shape, fv_dtype dtype, fv_error *err);
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "base/limits.h"
 #include "graph/evaluate.h"
+#include "graph/size.h"
 #include "passes/rule.h"
 
 bool fv_can_fold(const fv_node *node)
@@ -57,11 +57,9 @@ static void evaluate(fv_graph *graph, const fv_node *node, fv_value **constants)
             const fv_value *result = &results[i];
             constants[i] = fv_graph_shared_constant(graph, result->dtype, &result->shape,
                                                     result->blob, result->data);
-            graph->folded_bytes += (int64_t)fv_shape_bytes(&result->shape, result->dtype);
+            fv_graph_tally_computed(graph, &result->shape, result->dtype);
             fv_blob_release(result->blob);
         }
-        fv_limit_check(&fv_limit_model_bytes, graph->folded_bytes, &graph->error,
-                       "the size of the constants that the model computes, up to %s,", node->name);
     }
     free(results);
 }

@@ -1,6 +1,7 @@
 /* conv(x) scale + shift, by channel -> conv(x) with other weights and bias. */
 #include <math.h>
 
+#include "graph/size.h"
 #include "passes/epilogue.h"
 
 static bool is_finite(const fv_value *vector)
@@ -15,7 +16,8 @@ static bool is_finite(const fv_value *vector)
 static fv_value *scale_filters(fv_graph *graph, const fv_value *weights, const float *scales)
 {
     fv_value room = {.dtype = FV_F32, .shape = weights->shape};
-    if (fv_value_allocate(&room, &graph->error) != FV_OK)
+    if (!fv_graph_tally_computed(graph, &room.shape, FV_F32) ||
+        fv_value_allocate(&room, &graph->error) != FV_OK)
         return NULL;
     const float *from = weights->data;
     float *to = room.data;
