@@ -14,7 +14,7 @@
 
 #define OWN_FILES "/proc/self/fd"
 
-static fv_status fail_io(const char *verb, const char *path, fv_error *err)
+fv_status fv_file_fail(const char *verb, const char *path, fv_error *err)
 {
     const fv_status status = errno == ENOMEM ? FV_ERR_MEMORY : FV_ERR_IO;
     return fv_fail(err, status, "cannot %s %s: %s", verb, path, strerror(errno));
@@ -25,7 +25,7 @@ static fv_status read_stream(FILE *stream, const char *path, fv_limit *limit, fv
 {
     struct stat info;
     if (fstat(fileno(stream), &info) != 0)
-        return fail_io("read", path, err);
+        return fv_file_fail("read", path, err);
     if (S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode))
         return fv_fail(err, FV_ERR_IO, "cannot read %s: it is a device, not a file", path);
     FV_TRY(fv_limit_check(limit, info.st_size, err, "%s", path));
@@ -39,7 +39,7 @@ static fv_status read_stream(FILE *stream, const char *path, fv_limit *limit, fv
         out->size += fread(out->data + out->size, 1, room - out->size, stream);
         out->data[out->size] = 0;
         if (ferror(stream))
-            return fail_io("read", path, err);
+            return fv_file_fail("read", path, err);
         FV_TRY(fv_limit_check(limit, (int64_t)out->size, err, "%s", path));
         if (out->size < room)
             return FV_OK;
@@ -51,7 +51,7 @@ fv_status fv_file_read(const char *path, fv_limit *limit, fv_bytes *out, fv_erro
     *out = (fv_bytes){0};
     FILE *stream = fopen(path, "rbe");
     if (!stream)
-        return fail_io("open", path, err);
+        return fv_file_fail("open", path, err);
     const fv_status status = read_stream(stream, path, limit, out, err);
     fclose(stream);
     if (status != FV_OK) {
@@ -132,7 +132,7 @@ fv_status fv_file_begin(const char *path, fv_file_writer *writer, fv_error *err)
     if (writer->path && open_stream(writer, &old))
         return FV_OK;
 
-    const fv_status status = fail_io("write", path, err);
+    const fv_status status = fv_file_fail("write", path, err);
     fv_file_abandon(writer);
     return status;
 }
@@ -160,7 +160,7 @@ static bool finish(fv_file_writer *writer)
 
 fv_status fv_file_commit(fv_file_writer *writer, fv_error *err)
 {
-    const fv_status status = finish(writer) ? FV_OK : fail_io("write", writer->path, err);
+    const fv_status status = finish(writer) ? FV_OK : fv_file_fail("write", writer->path, err);
     fv_file_abandon(writer);
     return status;
 }
@@ -196,7 +196,7 @@ fv_status fv_make_folders(const char *path, fv_error *err)
             continue;
         prefix[end] = 0;
         if (mkdir(prefix, 0777) != 0 && errno != EEXIST)
-            status = fail_io("make the folder", prefix, err);
+            status = fv_file_fail("make the folder", prefix, err);
         prefix[end] = path[end];
     }
     free(prefix);

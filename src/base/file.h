@@ -11,6 +11,9 @@ typedef struct fv_bytes {
     size_t size;
 } fv_bytes;
 
+/* "cannot VERB PATH: the reason in errno", as FV_ERR_IO or FV_ERR_MEMORY. */
+fv_status fv_file_fail(const char *verb, const char *path, fv_error *err);
+
 /* Reads a file or a pipe, and puts a NUL after its bytes. The caller frees `out->data`. */
 fv_status fv_file_read(const char *path, fv_limit *limit, fv_bytes *out, fv_error *err);
 

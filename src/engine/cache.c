@@ -163,7 +163,7 @@ static fv_status rewrite(const path *file, const char *device_name, json_t *news
 
     json_t *root = json_pack("{so ss so}", "device", fv_json_text(device_name), "version",
                              fv_version(), "records", records);
-    char *text = json_dumps(root, JSON_COMPACT);
+    char *text = fv_json_dump(root, JSON_COMPACT);
     json_decref(root);
     const fv_status status =
         text ? fv_file_write(file->text, text, strlen(text), err) : fv_out_of_memory(err);
@@ -179,7 +179,7 @@ static fv_status merge(const char *device_name, json_t *records, fv_error *err)
     FV_TRY(fv_make_folders(folder.text, err));
     DIR *listing = open_locked(&folder);
     if (!listing)
-        return fv_fail(err, FV_ERR_IO, "cannot open %s: %s", folder.text, strerror(errno));
+        return fv_file_fail("open", folder.text, err);
     remove_files(listing, TEMPORARY_FILES);
     const fv_status status = rewrite(&file, device_name, records, err);
     bound_files(listing);
@@ -213,7 +213,7 @@ fv_status fv_cache_inspect(char **json, fv_error *err)
     FV_TRY(find_folder(&folder, err));
     DIR *listing = opendir(folder.text);
     if (!listing && errno != ENOENT)
-        return fv_fail(err, FV_ERR_IO, "cannot open %s: %s", folder.text, strerror(errno));
+        return fv_file_fail("open", folder.text, err);
 
     json_t *devices = json_array();
     json_int_t bytes = 0;
@@ -238,9 +238,8 @@ fv_status fv_cache_clear(fv_error *err)
     const bool cleared =
         listing ? remove_files(listing, RECORD_FILES) && remove_files(listing, TEMPORARY_FILES)
                 : errno == ENOENT;
-    const int cause = errno;
+    const fv_status status = cleared ? FV_OK : fv_file_fail("clear", folder.text, err);
     if (listing)
         close_locked(listing);
-    return cleared ? FV_OK
-                   : fv_fail(err, FV_ERR_IO, "cannot clear %s: %s", folder.text, strerror(cause));
+    return status;
 }

@@ -1,8 +1,6 @@
 /* Describing models and plans. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "engine/integers.h"
 #include "engine/planner.h"
@@ -220,12 +218,12 @@ json_t *fv_describe_plan(const fv_context *context)
     return report;
 }
 
-/* The index of a step that comes before `later`. */
-static int index_of(const fv_plan *plan, const fv_step *step, int later)
+int fv_awaited_index(const fv_plan *plan, int step, int k)
 {
-    while (plan->steps[--later] != step)
+    const fv_step *awaited = plan->steps[step]->after[k];
+    while (plan->steps[--step] != awaited)
         continue;
-    return later;
+    return step;
 }
 
 static json_t *describe_steps(const fv_plan *plan)
@@ -235,93 +233,11 @@ static json_t *describe_steps(const fv_plan *plan)
         const fv_step *step = plan->steps[i];
         json_t *entry = fv_describe_step(step), *after = json_array();
         for (int k = 0; k < step->after_count; k++)
-            fv_json_append(&after, json_integer(index_of(plan, step->after[k], i)));
+            fv_json_append(&after, json_integer(fv_awaited_index(plan, i, k)));
         fv_json_merge(&entry, json_pack("{so}", "after", after));
         fv_json_append(&steps, entry);
     }
     return steps;
-}
-
-/* One line of a quoted Graphviz label. */
-static void put_line(FILE *out, const char *text)
-{
-    for (; *text; text++) {
-        if (*text == '&')
-            fputs("&amp;", out);
-        else if (*text == '"' || *text == '\\')
-            fprintf(out, "\\%c", *text);
-        else
-            fputc((unsigned char)*text < ' ' ? ' ' : *text, out);
-    }
-    fputs("\\n", out);
-}
-
-static void draw_step(FILE *out, const fv_plan *plan, int index)
-{
-    const fv_step *step = plan->steps[index];
-    const fv_value *output = fv_step_last(step)->outputs[0];
-    fprintf(out, "  s%d [label=\"", index);
-    for (int i = 0; i < step->node_count; i++)
-        put_line(out, step->nodes[i]->name);
-    fprintf(out, "%s: %s\\n%s %s\"%s];\n", step->nodes[0]->op->name, fv_tactic_name(step),
-            fv_dtype_name(output->view.dtype), fv_shape_text(&output->shape),
-            step->tactic ? "" : ", style=dashed");
-    for (int k = 0; k < step->after_count; k++)
-        fprintf(out, "  s%d -> s%d;\n", index_of(plan, step->after[k], index), index);
-    FV_EACH_OPERAND(operand, step)
-        if (operand.value->view.buffer >= FV_FIRST_INPUT_BUFFER)
-            fprintf(out, "  in%d -> s%d;\n", operand.value->view.buffer - FV_FIRST_INPUT_BUFFER,
-                    index);
-}
-
-static void draw_ports(FILE *out, const char *prefix, const fv_binding *bindings, int count)
-{
-    for (int i = 0; i < count; i++) {
-        const fv_value *value = bindings[i].value;
-        fprintf(out, "  %s%d [shape=ellipse, label=\"", prefix, i);
-        put_line(out, bindings[i].port.name);
-        fprintf(out, "%s\"];\n",
-                fv_value_has_shape(value) ? fv_shape_text(&value->shape) : "made on the host");
-    }
-}
-
-/* An output outlasts the run, so whatever writes to its bytes last is one of its writers. */
-static void draw_writers(FILE *out, const fv_plan *plan, int index)
-{
-    const fv_value *output = plan->graph->outputs[index].value;
-    int64_t missing = fv_value_has_shape(output) ? fv_shape_count(&output->shape) : 0;
-    for (int i = plan->step_count - 1; i >= 0 && missing > 0; i--) {
-        FV_EACH_OPERAND(operand, plan->steps[i]) {
-            const fv_extent whole = fv_extent_of(output), part = fv_extent_of(operand.value);
-            if (operand.is_written && part.start < whole.end && whole.start < part.end) {
-                fprintf(out, "  s%d -> out%d;\n", i, index);
-                missing -= fv_shape_count(&operand.value->shape);
-            }
-        }
-    }
-}
-
-static fv_status draw_plan(const fv_plan *plan, char **text, fv_error *err)
-{
-    size_t size;
-    FILE *out = open_memstream(text, &size);
-    if (!out)
-        return fv_out_of_memory(err);
-    const fv_graph *graph = plan->graph;
-    fputs("strict digraph plan {\n  node [shape=box, fontname=sans];\n", out);
-    draw_ports(out, "in", graph->inputs, graph->input_count);
-    draw_ports(out, "out", graph->outputs, graph->output_count);
-    for (int i = 0; i < plan->step_count; i++)
-        draw_step(out, plan, i);
-    for (int i = 0; i < graph->output_count; i++)
-        draw_writers(out, plan, i);
-    fputs("}", out);
-    const bool is_whole = !ferror(out);
-    if (fclose(out) == 0 && is_whole)
-        return FV_OK;
-    free(*text);
-    *text = NULL;
-    return fv_out_of_memory(err);
 }
 
 fv_status fv_context_inspect(fv_context *context, fv_report_format format, char **text,
@@ -332,7 +248,7 @@ fv_status fv_context_inspect(fv_context *context, fv_report_format format, char 
         return fv_fail(err, FV_ERR_ARGUMENT, "%d is no format of report", format);
     FV_TRY(fv_context_ensure_plan(context, err));
     if (format == FV_REPORT_GRAPHVIZ)
-        return draw_plan(context->runner.plan, text, err);
+        return fv_draw_plan(context->runner.plan, text, err);
     json_t *report = fv_describe_plan(context);
     fv_json_merge(&report, json_pack("{so}", "steps", describe_steps(context->runner.plan)));
     return fv_json_finish(report, text, err);

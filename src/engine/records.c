@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "engine/cache.h"
+#include "engine/json.h"
 #include "engine/plan.h"
 
 static uint64_t mix(uint64_t hash, int64_t number)
@@ -210,7 +211,7 @@ static bool export_table(json_t *table, const json_t *overriding, const char *de
     json_object_foreach(table, key, entry) {
         if (json_object_get(overriding, key))
             continue;
-        char *text = json_dumps(entry, JSON_COMPACT);
+        char *text = fv_json_dump(entry, JSON_COMPACT);
         const fv_tuning_record record = {device, fv_arena_strdup(arena, key),
                                          text ? fv_arena_strdup(arena, text) : NULL};
         free(text);

@@ -1,4 +1,4 @@
-/* The parts that reports share. Each gives a new JSON value, or NULL when out of memory. */
+/* The parts that reports share. A JSON value is a new one, or NULL when out of memory. */
 #ifndef FV_ENGINE_REPORT_H
 #define FV_ENGINE_REPORT_H
 
@@ -12,5 +12,10 @@ json_t *fv_describe_step(const fv_step *step);
 json_t *fv_describe_layers(const fv_step *step);
 
 const char *fv_tactic_name(const fv_step *step);
+/* The index in the plan of `after[k]` of the step with this index. */
+int fv_awaited_index(const fv_plan *plan, int step, int k);
+
+/* The caller frees `*text`. */
+fv_status fv_draw_plan(const fv_plan *plan, char **text, fv_error *err);
 
 #endif

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "base/file.h"
+#include "base/buffer.h"
 #include "engine/engine.h"
 #include "formats/engine/engine_file.h"
 
@@ -31,17 +31,18 @@ fv_status fv_engine_save_memory(fv_engine *engine, const char *description, void
                                 size_t *size, fv_error *err)
 {
     *bytes = NULL;
-    char *buffer;
-    FILE *stream = open_memstream(&buffer, size);
+    fv_bytes file;
+    FILE *stream = fv_buffer_open(&file);
     if (!stream)
         return fv_out_of_memory(err);
     fv_status status = write_to(stream, engine, description, err);
-    const bool is_whole = !ferror(stream);
-    if ((fclose(stream) != 0 || !is_whole) && status == FV_OK)
+    if (fclose(stream) != 0)
         status = fv_out_of_memory(err);
-    if (status == FV_OK)
-        *bytes = buffer;
-    else
-        free(buffer);
-    return status;
+    if (status != FV_OK) {
+        free(file.data);
+        return status;
+    }
+    *bytes = file.data;
+    *size = file.size;
+    return FV_OK;
 }

@@ -43,8 +43,9 @@ static bool recognises(const fv_source *source)
            is_prototxt(source);
 }
 
-/* NAME.prototxt or deploy.prototxt beside the weights, or NULL. */
-static const char *find_prototxt(const char *weights, fv_arena *scratch)
+/* Sets `*out` to NAME.prototxt or deploy.prototxt, if either lies beside the weights. */
+static fv_status find_prototxt(const char *weights, fv_arena *scratch, const char **out,
+                               fv_error *err)
 {
     const char *slash = strrchr(weights, '/');
     const char *name = slash ? slash + 1 : weights;
@@ -54,12 +55,15 @@ static const char *find_prototxt(const char *weights, fv_arena *scratch)
         fv_arena_printf(scratch, "%.*sdeploy.prototxt", (int)(name - weights), weights),
     };
     for (size_t i = 0; i < FV_COUNT(candidates); i++) {
-        if (candidates[i] && access(candidates[i], F_OK) == 0) {
+        if (!candidates[i])
+            return fv_out_of_memory(err);
+        if (access(candidates[i], F_OK) == 0) {
             fv_log(FV_LOG_INFO, "network: %s (--prototxt changes it)", candidates[i]);
-            return candidates[i];
+            *out = candidates[i];
+            break;
         }
     }
-    return NULL;
+    return FV_OK;
 }
 
 static fv_status import_text(const fv_source *text, fv_caffe_weights *weights, fv_model *model,
@@ -92,7 +96,9 @@ static fv_status import_both(const fv_source *source, fv_caffe_weights *weights,
     FV_TRY(fv_caffe_weights_open(weights, source->bytes, source->size, err));
 
     const char *path = source->options->prototxt;
-    if (!path && !(source->path && (path = find_prototxt(source->path, scratch))))
+    if (!path && source->path)
+        FV_TRY(find_prototxt(source->path, scratch, &path, err));
+    if (!path)
         return fv_fail(err, FV_ERR_FORMAT,
                        "a .caffemodel holds only weights; give its deploy file with --prototxt");
     fv_bytes file;

@@ -85,7 +85,8 @@ static fv_value *capture(onnx_scope *scope, const char *name, fv_value *outside)
 
 fv_value *fv_onnx_find(onnx_scope *scope, const char *name)
 {
-    if (!*name)
+    /* After a failure names are missing, for which an outer graph must not take the blame. */
+    if (!*name || scope->graph->error.status != FV_OK)
         return NULL;
     const symbol *found = look_up(scope, name);
     if (found && found->producer)
