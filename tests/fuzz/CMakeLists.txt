@@ -27,3 +27,13 @@ foreach(source ${targets})
   add_dependencies(fuzzers ${name})
 endforeach()
 target_sources(fuzz_tuning_cache PRIVATE ../engine/mock.c)
+
+
+if(TARGET fovea_gstreamer)
+  foreach(name backlog chain codecs damage decoder inputs)
+    target_sources(fuzz_uri PRIVATE ${PROJECT_SOURCE_DIR}/src/media/gstreamer/${name}.c)
+  endforeach()
+  target_compile_definitions(fuzz_uri PRIVATE FUZZ_GSTREAMER)
+  target_include_directories(fuzz_uri SYSTEM PRIVATE ${gstreamer_INCLUDE_DIRS})
+  target_link_libraries(fuzz_uri PRIVATE ${gstreamer_LDFLAGS})
+endif()
