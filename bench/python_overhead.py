@@ -2,6 +2,8 @@
 
 Both times come from the same runs, so the figure holds for real networks, which leave the
 interpreter with cold caches. It covers all that the binding does, down to freeing the results.
+An engine's C calls are fv_context_run and fv_context_output: what fv_context_take_output adds to
+them counts as Python's. Each result is held until the next call has returned, as in `y = f(x)`.
 As a control, `numpy.empty(1)` is timed after each call, which shows how cold they are.
 """
 
@@ -27,23 +29,27 @@ IN_LIBRARY = ctypes.c_double.in_dll(TIMER, "library_seconds")
 LEAST_CALLS = 30
 
 
-def time_call(runner: Callable[[Any], object], given: object) -> tuple[float, float]:
+def time_call(
+    runner: Callable[[Any], object], given: object, held: list[object]
+) -> tuple[float, float]:
     """The microseconds of one call inside the library, and outside it."""
     IN_LIBRARY.value = 0
     start = time.perf_counter()
-    runner(given)
+    held[0] = runner(given)
     whole = time.perf_counter() - start
     return 1e6 * IN_LIBRARY.value, 1e6 * (whole - IN_LIBRARY.value)
 
 
 def measure(runner: Callable[[Any], object], given: object, seconds: float) -> list[str]:
     """The cells of a row: the library's median, the quartiles of the rest, and the control."""
+    result: list[object] = [None]
+    empty: list[object] = [None]
     for _ in range(3):
-        runner(given)
+        time_call(runner, given, result)
     calls: list[tuple[float, float, float]] = []
     end = time.perf_counter() + seconds
     while len(calls) < LEAST_CALLS or time.perf_counter() < end:
-        calls.append((*time_call(runner, given), time_call(np.empty, 1)[1]))
+        calls.append((*time_call(runner, given, result), time_call(np.empty, 1, empty)[1]))
     inside, outside, control = zip(*calls, strict=True)
     if not min(inside) > 0:
         sys.exit("library_time.so did not see the calls")

@@ -106,9 +106,29 @@ def test_outputs_outlive_later_runs_and_the_engine(model):
     engine.close()
     del engine
     gc.collect()
-    assert gap.flags.owndata
     gap += 1
     np.testing.assert_array_equal(gap, 2 * a + 1)
+
+
+def test_views_of_large_outputs_stay_good_and_dropped_ones_are_reused(engine):
+    a = noise(5000, 3)
+    views = [engine(a, i * a)[0][::7] for i in range(8)]
+    assert len({engine(a, a)[0].ctypes.data for _ in range(20)}) == 1
+    engine.close()
+    for i, view in enumerate(views):
+        np.testing.assert_array_equal(view, (a - i * a)[::7])
+
+
+def test_large_outputs_whose_shapes_depend_on_data_are_each_the_callers(tmp_path):
+    nodes = [
+        helper.make_node("NonZero", ["x"], ["at"]),
+        helper.make_node("Identity", ["at"], ["same"]),
+    ]
+    path = save_model(tmp_path / "find.onnx", nodes, (3000,), {"at": "l", "same": "l"})
+    engine, xs = fovea.Engine(path, **CPU), [np.float32(np.arange(3000) % n) for n in (2, 3, 4)]
+    for x, (at, same) in zip(xs, [engine(x) for x in xs], strict=True):
+        at += 1
+        np.testing.assert_array_equal([at - 1, same], [np.nonzero(x)] * 2)
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,12 @@ class Outputs(Tuple[Any, ...]):
         return super().__getitem__(index)
 
 
-class Engine(Runner):
-    """A model on a device. Call it with an array for each input.
+class Engine(Runner, _native.EngineCaller):
+    """A model on a device. Call it with an array for each input, in order or by name.
+
+    The call waits for the run, and gives `Outputs` that are the caller's to keep and to change.
+    They are NumPy arrays, unless an input lies on the GPU: then they stay there, as arrays of that
+    input's library. For a name that is no identifier, write `engine(**{"input.1": x})`.
 
     Threads that share an engine take turns; see `clone`.
 
@@ -62,14 +66,14 @@ class Engine(Runner):
     ) -> None:
         options = engine_options(device, precision, threads, tune, fp32_layers, float_layers)
         super().__init__(model, options)
-        self._output_names = tuple(port.name for port in self.outputs)
 
     def _open(self) -> Opened:
         engine = _native.create_engine(self.model._handle, self._engine_options)
-        return Opened(engine, _native.create_context(engine))
+        names = tuple(port.name for port in self.outputs)
+        return Opened.of(engine, _native.create_context(engine), Outputs, names)
 
     def _open_beside(self, opened: Opened) -> Opened:
-        return Opened(opened.handle, _native.create_context(opened.handle))
+        return opened._replace(context=_native.create_context(opened.handle))
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -79,29 +83,23 @@ class Engine(Runner):
     def outputs(self) -> tuple[Port, ...]:
         return self.model.outputs
 
-    def __call__(self, /, *arrays: Any, **named: Any) -> Outputs:
-        """Runs the network on arrays that are given in order or by name, and waits for it.
+    if TYPE_CHECKING:
 
-        The outputs are the caller's to keep. They are NumPy arrays, unless an input lies on the
-        GPU: then they stay there, as arrays of that input's library. For a name that is no
-        identifier, write `engine(**{"input.1": x})`.
-        """
-        opened, names = self._opened or self._use(), self._output_names
+        def __call__(self, /, *arrays: Any, **named: Any) -> Outputs: ...
+
+    def _call(self, /, *arrays: Any, **named: Any) -> Outputs:
+        """The calls that the base class does not take: all but plain NumPy arrays in order."""
+        opened = self._opened or self._use()
         if named:
-            arrays = self._in_order(arrays, named)
-        with opened.lock:
-            copies = _native.run_arrays(opened.context, arrays, len(names))
-        if copies is not None:
-            outputs = Outputs(copies)
-        elif len(arrays) == 1 and (tensor := _arrays.take_plain_torch(arrays[0], opened)):
-            with opened.lock:
-                snapshot, places = _native.run_on_device(opened.context, [tensor])
+            return self(*self._in_order(arrays, named))
+        if len(arrays) == 1 and (tensor := _arrays.take_plain_torch(arrays[0], opened)):
+            snapshot, places = _native.run_on_device(opened.context, [tensor])
             outputs = Outputs(_arrays.share_with_torch(snapshot, opened.gpu, places))
         elif any(on_gpu := list(map(_arrays.is_on_gpu, arrays))):
             outputs = _run_on_gpu(opened, arrays, on_gpu)
         else:
             return self(*map(_make_plain, arrays))
-        outputs.names = names
+        outputs.names = opened.answer_label
         return outputs
 
     def _in_order(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -142,8 +140,7 @@ def _run_on_gpu(opened: Opened, arrays: Sequence[Any], on_gpu: list[bool]) -> Ou
         _borrow_from_gpu(array, opened) if is_there else _borrow_from_host(array)
         for array, is_there in zip(arrays, on_gpu)
     ]
-    with opened.lock:
-        snapshot, made = _native.run_on_device(opened.context, [each[0] for each in borrowed])
+    snapshot, made = _native.run_on_device(opened.context, [each[0] for each in borrowed])
     return Outputs(_arrays.share_like(arrays[on_gpu.index(True)], snapshot, opened.gpu, made))
 
 

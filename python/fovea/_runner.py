@@ -1,4 +1,4 @@
-"""What engines and tasks share: options, taking turns, closing, pickling and forking."""
+"""What engines and tasks share: options, closing, pickling and forking."""
 
 from __future__ import annotations
 
@@ -51,16 +51,25 @@ def engine_options(
     )
 
 
-class Opened:
-    """What a runner has in this process. A call keeps hold of it, so closing cannot harm one."""
+class Opened(NamedTuple):
+    """What a runner has in this process. A call keeps hold of it, so closing cannot harm one.
 
-    def __init__(self, handle: Handle, context: Handle | None = None) -> None:
-        self.handle = handle
-        self.context = handle if context is None else context
-        self.lock = threading.Lock()
-        self.device, precision = _native.describe_engine(handle)
-        self.gpu = int(self.device.partition(":")[2] or -1)
-        self.precision = _PRECISIONS[precision]
+    native/callers.c reads the first three fields.
+    """
+
+    context: Handle  # or the task
+    answer_type: type
+    answer_label: Any  # the names of the outputs, or the kind of the task
+    handle: Handle  # the engine or the task
+    device: str
+    gpu: int  # -1 on the CPU
+    precision: Precision
+
+    @classmethod
+    def of(cls, handle: Handle, context: Handle, answer_type: type, answer_label: object) -> Opened:
+        device, precision = _native.describe_engine(handle)
+        gpu = int(device.partition(":")[2] or -1)
+        return cls(context, answer_type, answer_label, handle, device, gpu, _PRECISIONS[precision])
 
 
 class Runner:

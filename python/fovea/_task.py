@@ -7,8 +7,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_args, overload
 
-import numpy as np
-
 from . import _arrays, _native, _values
 from ._calibration import Method, calibrated
 from ._errors import ArgumentError
@@ -48,8 +46,11 @@ def _batches(images: Iterator[Image], size: int) -> Iterator[list[Image]]:
         yield some
 
 
-class Task(Runner):
+class Task(Runner, _native.TaskCaller):
     """A model with all that comes before and after it. Call it with an image, or a list of them.
+
+    An image is an `Image`, or anything that one can be made from, and gives a `Result`. A list runs
+    as one batch, and gives a list.
 
     Threads that share a task take turns; see `clone`.
 
@@ -84,19 +85,19 @@ class Task(Runner):
         self._settings = _encode(settings)
         options = engine_options(device, precision, threads, tune, fp32_layers, float_layers)
         super().__init__(model, options)
-        kind_number, labels = _native.describe_task(self._use().handle)
-        self.kind, self.labels = _KINDS[kind_number], tuple(labels)
+        opened = self._use()
+        self.kind, self.labels = opened.answer_label, tuple(_native.task_labels(opened.handle))
 
     def _task_options(self) -> TaskTuple:
         return self._kind_number, self._config, tuple(itertools.chain(*self._settings.items()))
 
     def _open(self) -> Opened:
-        model = self.model._handle
-        return Opened(_native.create_task(model, self._engine_options, self._task_options()))
+        task = _native.create_task(self.model._handle, self._engine_options, self._task_options())
+        return Opened.of(task, task, Result, _KINDS[_native.kind_of_task(task)])
 
     def _open_beside(self, opened: Opened) -> Opened:
-        with opened.lock:
-            return Opened(_native.clone_task(opened.handle))
+        twin = _native.clone_task(opened.handle)
+        return opened._replace(handle=twin, context=twin)
 
     @property
     def description(self) -> dict[str, Any]:
@@ -116,28 +117,26 @@ class Task(Runner):
     ) -> None:
         """Changes these for later calls."""
         opened = self._use()
-        with opened.lock:
+        with self._opening:
             changes = {"threshold": threshold, "nms_iou": nms_iou, "top": top}
             for key, value in _encode(changes).items():
                 _native.adjust_task(opened.handle, key, value)
                 self._settings = {**self._settings, key: value}  # clones hold the old one
 
-    @overload
-    def __call__(self, images: list[Any] | tuple[Any, ...], /) -> list[Result]: ...  # type: ignore[overload-overlap]
-    @overload
-    def __call__(self, image: object, /) -> Result: ...
-    def __call__(self, given: Any, /) -> Result | list[Result]:
-        """The result of an image; or a list of them for a list, which runs as one batch.
+    if TYPE_CHECKING:
 
-        An image is an `Image`, or anything that one can be made from.
-        """
+        @overload
+        def __call__(self, images: list[Any] | tuple[Any, ...], /) -> list[Result]: ...  # type: ignore[overload-overlap]
+        @overload
+        def __call__(self, image: object, /) -> Result: ...
+        def __call__(self, given: Any, /) -> Result | list[Result]: ...
+
+    def _call(self, given: Any, /) -> Result | list[Result]:
+        """The calls that the base class does not take: all but a plain NumPy array of RGB."""
         opened = self._opened or self._use()
-        plain = given if type(given) is np.ndarray else _arrays.take_plain_torch(given, opened)
-        if plain is not None:
-            with opened.lock:
-                result = _native.run_rgb_array(opened.handle, plain)
-            if result is not None:
-                return Result(result, self.kind, given)
+        tensor = _arrays.take_plain_torch(given, opened)
+        if tensor and (result := _native.run_rgb_tensor(opened.handle, tensor)):
+            return Result(result, self.kind, given)
         if isinstance(given, (list, tuple)):
             return self._run(opened, [as_image(each) for each in given], None)
         return self._run(opened, [as_image(given)], None)[0]
@@ -147,8 +146,7 @@ class Task(Runner):
     ) -> list[Result]:
         keepers: list[object] = []
         handles = [each._host_handle or each._borrow_from_gpu(opened, keepers) for each in images]
-        with opened.lock:
-            results = _native.run_task(opened.handle, handles, histories)
+        results = _native.run_task(opened.handle, handles, histories)
         return list(map(Result, results, itertools.repeat(self.kind), images))
 
     def stream(self, frames: Path | int | Iterable[Any], *, batch: int = 1) -> Iterator[Result]:

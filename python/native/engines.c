@@ -155,35 +155,52 @@ fv_tensor *read_tensors(PyObject *list)
     return tensors;
 }
 
-static fv_status run_to_host(fv_context *context, fv_tensor *tensors, size_t input_count,
-                             size_t output_count, fv_error *err)
+static fv_status run_to_host(fv_context *context, const fv_tensor *inputs, size_t input_count,
+                             fv_taken_output **outputs, size_t output_count, fv_error *err)
 {
-    fv_status status = fv_context_run(context, tensors, input_count, err);
+    fv_status status = fv_context_run(context, inputs, input_count, err);
     for (size_t i = 0; status == FV_OK && i < output_count; i++)
-        status = fv_context_output(context, i, FV_MEMORY_HOST, &tensors[input_count + i], err);
+        status = fv_context_take_output(context, i, &outputs[i], err);
     return status;
 }
 
-METHOD(run_arrays)
+static void drop_output(PyObject *capsule)
 {
-    fv_context *context;
-    PyObject *arrays;
-    Py_ssize_t output_count;
-    if (!PyArg_ParseTuple(args, "O&O!n", HANDLE(context, &context), &PyTuple_Type, &arrays,
-                          &output_count))
-        return NULL;
-    const Py_ssize_t count = PyTuple_Size(arrays);
-    SCRATCH fv_tensor *tensors = allocate((size_t)(count + output_count), sizeof *tensors);
-    for (Py_ssize_t i = 0; tensors && i < count; i++)
-        if (!view_plain_array(PyTuple_GetItem(arrays, i), &tensors[i]))
-            return Py_BuildValue("");
-    if (!tensors || !CALL(run_to_host(context, tensors, (size_t)count, (size_t)output_count, &err)))
-        return NULL;
+    fv_taken_output_destroy(PyCapsule_GetPointer(capsule, NULL));
+}
 
-    PyObject *list = PyList_New(0);
-    for (Py_ssize_t i = 0; list && i < output_count; i++)
-        list = with_item(list, copy_tensor(&tensors[count + i]));
-    return list;
+/* Takes over `output`. Yields NULL if an exception is already set. */
+static PyObject *share_output(fv_taken_output *output)
+{
+    PyObject *owner = PyErr_Occurred() ? NULL : PyCapsule_New(output, NULL, drop_output);
+    if (owner)
+        return share_tensor(&output->tensor, owner);
+    fv_taken_output_destroy(output);
+    return NULL;
+}
+
+PyObject *run_arrays(PyObject *handle, PyObject *arrays, Py_ssize_t output_count)
+{
+    fv_context *context = unwrap(&context_kind, handle);
+    const Py_ssize_t count = PyTuple_Size(arrays);
+    SCRATCH fv_tensor *inputs = context ? allocate((size_t)count, sizeof *inputs) : NULL;
+    SCRATCH fv_taken_output **outputs =
+        inputs ? allocate((size_t)output_count, sizeof(fv_taken_output *)) : NULL;
+    if (!outputs)
+        return NULL;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!view_plain_array(PyTuple_GetItem(arrays, i), &inputs[i]))
+            return NULL;
+    const bool ok = CALL_IN_TURN(
+        handle, run_to_host(context, inputs, (size_t)count, outputs, (size_t)output_count, &err));
+
+    PyObject *tuple = ok ? PyTuple_New(output_count) : NULL;
+    for (Py_ssize_t i = 0; i < output_count; i++) {
+        PyObject *array = share_output(outputs[i]);
+        if (!array || PyTuple_SetItem(tuple, i, array) != 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
 }
 
 static fv_status run_to_snapshot(fv_context *context, const fv_tensor *inputs, size_t count,
@@ -203,7 +220,7 @@ METHOD(run_on_device)
     SCRATCH fv_tensor *inputs = read_tensors(input_list);
     fv_snapshot *snapshot = NULL;
     if (inputs)
-        CALL(run_to_snapshot(context, inputs, count, &snapshot, &err));
+        CALL_IN_TURN(FIRST(args), run_to_snapshot(context, inputs, count, &snapshot, &err));
     PyObject *handle = wrap(&snapshot_kind, snapshot);
     if (!handle)
         return NULL;
@@ -219,15 +236,9 @@ METHOD(run_on_device)
 }
 
 PyMethodDef engine_methods[] = {
-    {METHOD_ROW(load_model)},
-    {METHOD_ROW(model_ports)},
-    {METHOD_ROW(create_engine)},
-    {METHOD_ROW(describe_engine)},
-    {METHOD_ROW(wait_for_stream)},
-    {METHOD_ROW(save_engine)},
-    {METHOD_ROW(engine_bytes)},
-    {METHOD_ROW(create_context)},
-    {METHOD_ROW(run_arrays)},
-    {METHOD_ROW(run_on_device)},
-    {0},
+    {METHOD_ROW(load_model)},      {METHOD_ROW(model_ports)},
+    {METHOD_ROW(create_engine)},   {METHOD_ROW(describe_engine)},
+    {METHOD_ROW(wait_for_stream)}, {METHOD_ROW(save_engine)},
+    {METHOD_ROW(engine_bytes)},    {METHOD_ROW(create_context)},
+    {METHOD_ROW(run_on_device)},   {0},
 };

@@ -4,8 +4,6 @@
  */
 #include "native.h"
 
-#include <pthread.h>
-
 #define KIND(name, is_data)                  \
     static void destroy_##name(void *object) \
     {                                        \
@@ -28,6 +26,7 @@ typedef struct record {
     void *object;
     unsigned generation;
     bool survives_fork;
+    pthread_mutex_t turn;
 } record;
 
 /* How many forks lie between the first process and this one. */
@@ -71,7 +70,7 @@ PyObject *wrap(const handle_kind *kind, void *object)
     record *held = PyErr_Occurred() ? NULL : allocate(1, sizeof *held);
     PyObject *handle = held ? PyCapsule_New(held, kind->name, finalise) : NULL;
     if (handle) {
-        *held = (record){kind, object, generation, kind->is_data};
+        *held = (record){kind, object, generation, kind->is_data, PTHREAD_MUTEX_INITIALIZER};
     } else {
         PyMem_Free(held);
         destroy(kind, object);
@@ -91,6 +90,11 @@ void *unwrap(const handle_kind *kind, PyObject *handle)
         return PyErr_Format(PyExc_RuntimeError, "this %s belongs to the process that forked",
                             kind->name);
     return held ? held->object : NULL;
+}
+
+pthread_mutex_t *turn_of(PyObject *handle)
+{
+    return &record_of(handle)->turn;
 }
 
 int read_handle(PyObject *handle, void *slot)

@@ -17,10 +17,12 @@ FV_API PyObject *PyInit__native(void);
 
 PyObject *PyInit__native(void)
 {
-    PyMethodDef *const parts[] = {engine_methods, image_methods,       task_methods, media_methods,
-                                  array_methods,  calibration_methods, NULL};
+    PyMethodDef *const parts[] = {engine_methods,      image_methods, task_methods,
+                                  media_methods,       numpy_methods, dlpack_methods,
+                                  calibration_methods, NULL};
     PyObject *module = import_numpy() ? PyModule_Create(&definition) : NULL;
-    bool ok = module && PyModule_AddStringConstant(module, "version", fv_version()) == 0;
+    bool ok = module && PyModule_AddStringConstant(module, "version", fv_version()) == 0 &&
+              add_callers(module);
     for (PyMethodDef *const *part = parts; ok && *part; part++)
         ok = PyModule_AddFunctions(module, *part) == 0;
     if (!ok)

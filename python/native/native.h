@@ -9,15 +9,17 @@
 #define Py_LIMITED_API 0x03080000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <pthread.h>
 
 #include "fovea/fovea.h"
 #include "fovea/media.h"
 
 #define METHOD(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *args)
 #define METHOD_ROW(name) #name, name, METH_VARARGS
+#define FIRST(args) PyTuple_GetItem(args, 0)
 
 extern PyMethodDef engine_methods[], image_methods[], task_methods[], media_methods[],
-    array_methods[], calibration_methods[];
+    numpy_methods[], dlpack_methods[], calibration_methods[];
 
 /* calls.c */
 
@@ -34,6 +36,18 @@ bool end_call(fv_status status, const fv_error *err);
          fv_error err;         \
          end_call(call, &err); \
      }))
+
+/* The same for a context or a task, whose `handle` only one thread at a time may use. */
+#define CALL_IN_TURN(handle, call)               \
+    ({                                           \
+        pthread_mutex_t *turn = turn_of(handle); \
+        fv_error err;                            \
+        begin_call();                            \
+        pthread_mutex_lock(turn);                \
+        const fv_status status = call;           \
+        pthread_mutex_unlock(turn);              \
+        end_call(status, &err);                  \
+    })
 
 /* Raises `err`, and returns NULL. */
 PyObject *raise_error(const fv_error *err);
@@ -59,6 +73,9 @@ PyObject *wrap(const handle_kind *kind, void *object);
 void bind_to_process(PyObject *handle);
 /* NULL, with an exception set, for a handle of another kind or of another process. */
 void *unwrap(const handle_kind *kind, PyObject *handle);
+
+/* Of a handle that unwrap() has accepted. */
+pthread_mutex_t *turn_of(PyObject *handle);
 
 /* For PyArg_ParseTuple(): `"O&", HANDLE(model, &model)`. */
 typedef struct handle_slot {
@@ -101,16 +118,25 @@ PyObject *make_integers(const int64_t *values, int count);
 /* Appends `item`, which it takes over. If either is NULL it drops both, and yields NULL. */
 PyObject *with_item(PyObject *list, PyObject *item);
 
-/* arrays.c */
+/* numpy.c */
 
 /* Call once, before the rest. */
 bool import_numpy(void);
 /* False, with no exception, unless it is a NumPy array that the library can take as it is. */
 bool view_plain_array(PyObject *array, fv_tensor *out);
+/* A NumPy array of a host tensor's elements. It takes over their `owner`, which may be NULL. */
+PyObject *share_tensor(const fv_tensor *tensor, PyObject *owner);
 /* A NumPy array with a copy of a host tensor's elements. */
 PyObject *copy_tensor(const fv_tensor *tensor);
 
+/* callers.c */
+
+bool add_callers(PyObject *module);
+
 /* engines.c */
+
+/* A tuple of NumPy arrays. NULL with no exception unless all of the tuple `arrays` are plain. */
+PyObject *run_arrays(PyObject *context, PyObject *arrays, Py_ssize_t output_count);
 
 /* A converter from a tuple. Declare the options with ENGINE_OPTIONS, which frees their lists. */
 int read_engine_options(PyObject *given, void *out);
@@ -124,6 +150,9 @@ bool read_tensor(PyObject *fields, fv_tensor *out);
 fv_tensor *read_tensors(PyObject *list);
 
 /* tasks.c */
+
+/* The handle of a result. NULL with no exception unless the tensor is an RGB image. */
+PyObject *run_rgb(PyObject *task, const fv_tensor *pixels);
 
 /* From the kind, a description file, and keys and values in turn. The caller frees the settings. */
 fv_setting *read_task_options(PyObject *given, fv_task_options *out);

@@ -51,11 +51,19 @@ METHOD(clone_task)
     fv_task *task, *clone = NULL;
     if (!PyArg_ParseTuple(args, "O&", HANDLE(task, &task)))
         return NULL;
-    CALL(fv_task_clone(task, &clone, &err));
+    CALL_IN_TURN(FIRST(args), fv_task_clone(task, &clone, &err));
     return wrap(&task_kind, clone);
 }
 
-METHOD(describe_task)
+METHOD(kind_of_task)
+{
+    fv_task *task;
+    if (!PyArg_ParseTuple(args, "O&", HANDLE(task, &task)))
+        return NULL;
+    return PyLong_FromLong(fv_task_get_kind(task));
+}
+
+METHOD(task_labels)
 {
     fv_task *task;
     if (!PyArg_ParseTuple(args, "O&", HANDLE(task, &task)))
@@ -63,7 +71,7 @@ METHOD(describe_task)
     PyObject *labels = PyList_New(0);
     for (int i = 0; labels && fv_task_label(task, i); i++)
         labels = with_item(labels, make_text(fv_task_label(task, i)));
-    return Py_BuildValue("iN", fv_task_get_kind(task), labels);
+    return labels;
 }
 
 METHOD(adjust_task)
@@ -71,7 +79,7 @@ METHOD(adjust_task)
     fv_task *task;
     const char *key, *value;
     if (!PyArg_ParseTuple(args, "O&yy", HANDLE(task, &task), &key, &value) ||
-        !CALL(fv_task_set(task, key, value, &err)))
+        !CALL_IN_TURN(FIRST(args), fv_task_set(task, key, value, &err)))
         return NULL;
     return Py_BuildValue("");
 }
@@ -124,7 +132,7 @@ METHOD(run_task)
         PyErr_Occurred() ? NULL : allocate((size_t)count, sizeof(fv_result *));
     if (!results)
         return NULL;
-    CALL(fv_task_run(task, images, histories, (size_t)count, results, &err));
+    CALL_IN_TURN(FIRST(args), fv_task_run(task, images, histories, (size_t)count, results, &err));
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
     for (Py_ssize_t i = 0; i < count; i++)
         list = with_item(list, wrap_result(task, results[i]));
@@ -141,25 +149,29 @@ static fv_status run_frame(fv_task *task, const fv_frame *frame, fv_result **out
     return status;
 }
 
-/* The usual call, in one step. */
-METHOD(run_rgb_array)
+PyObject *run_rgb(PyObject *handle, const fv_tensor *pixels)
 {
-    fv_task *task;
-    PyObject *array;
-    fv_tensor pixels;
-    if (!PyArg_ParseTuple(args, "O&O", HANDLE(task, &task), &array))
-        return NULL;
-    const bool is_plain =
-        PyTuple_Check(array) ? read_tensor(array, &pixels) : view_plain_array(array, &pixels);
-    const int64_t *dims = pixels.shape.dims;
-    if (!is_plain || pixels.dtype != FV_U8 || pixels.shape.rank != 3 || dims[2] != 3 ||
+    fv_task *task = unwrap(&task_kind, handle);
+    const int64_t *dims = pixels->shape.dims;
+    if (!task || pixels->dtype != FV_U8 || pixels->shape.rank != 3 || dims[2] != 3 ||
         dims[0] * dims[1] == 0 || dims[0] * dims[1] > INT_MAX)
-        return PyErr_Occurred() ? NULL : Py_BuildValue("");
-    const fv_frame frame = {sizeof frame,          FV_PIXEL_RGB,           .memory = pixels.memory,
-                            .width = (int)dims[1], .height = (int)dims[0], .planes = {pixels.data}};
+        return NULL;
+    const fv_frame frame = {
+        sizeof frame,          FV_PIXEL_RGB,           .memory = pixels->memory,
+        .width = (int)dims[1], .height = (int)dims[0], .planes = {pixels->data}};
     fv_result *result = NULL;
-    CALL(run_frame(task, &frame, &result, &err));
+    CALL_IN_TURN(handle, run_frame(task, &frame, &result, &err));
     return wrap_result(task, result);
+}
+
+METHOD(run_rgb_tensor)
+{
+    PyObject *task, *fields;
+    fv_tensor pixels;
+    if (!PyArg_ParseTuple(args, "OO", &task, &fields) || !read_tensor(fields, &pixels))
+        return NULL;
+    PyObject *result = run_rgb(task, &pixels);
+    return result || PyErr_Occurred() ? result : Py_BuildValue("");
 }
 
 static PyObject *make_finding(const fv_finding *finding)
@@ -219,17 +231,11 @@ METHOD(draw_result)
 }
 
 PyMethodDef task_methods[] = {
-    {METHOD_ROW(create_task)},
-    {METHOD_ROW(describe_model)},
-    {METHOD_ROW(clone_task)},
-    {METHOD_ROW(describe_task)},
-    {METHOD_ROW(adjust_task)},
-    {METHOD_ROW(create_history)},
-    {METHOD_ROW(run_task)},
-    {METHOD_ROW(run_rgb_array)},
-    {METHOD_ROW(result_findings)},
-    {METHOD_ROW(result_map)},
-    {METHOD_ROW(result_json)},
-    {METHOD_ROW(draw_result)},
-    {0},
+    {METHOD_ROW(create_task)},    {METHOD_ROW(describe_model)},
+    {METHOD_ROW(clone_task)},     {METHOD_ROW(kind_of_task)},
+    {METHOD_ROW(task_labels)},    {METHOD_ROW(adjust_task)},
+    {METHOD_ROW(create_history)}, {METHOD_ROW(run_task)},
+    {METHOD_ROW(run_rgb_tensor)}, {METHOD_ROW(result_findings)},
+    {METHOD_ROW(result_map)},     {METHOD_ROW(result_json)},
+    {METHOD_ROW(draw_result)},    {0},
 };

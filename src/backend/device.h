@@ -33,6 +33,8 @@ struct fv_device {
     const fv_tactic *const *tactics; /* only those that this very device can run */
     int tactic_count;
     const struct fv_frame_kernels *frame;
+
+    _Atomic int other_owners; /* beside whoever opened it */
 };
 
 /* Work in order: a thread pool or a CUDA stream. One thread at a time may use it. */
@@ -60,6 +62,19 @@ struct fv_device_ops {
     fv_status (*wait_for_stream)(fv_device *device, void *native_stream, fv_error *err);
     fv_status (*wait_for_all)(fv_device *device, fv_error *err);
 };
+
+static inline fv_device *fv_device_retain(fv_device *device)
+{
+    device->other_owners++;
+    return device;
+}
+
+/* The last owner closes it. */
+static inline void fv_device_release(fv_device *device)
+{
+    if (device->other_owners-- == 0)
+        device->ops->close(device);
+}
 
 typedef enum fv_direction {
     FV_TO_DEVICE,

@@ -67,6 +67,11 @@ fv_blob *fv_blob_retain(fv_blob *blob)
     return blob;
 }
 
+bool fv_blob_is_shared(const fv_blob *blob)
+{
+    return blob->references > 1;
+}
+
 void fv_blob_release(fv_blob *blob)
 {
     if (blob && atomic_fetch_sub(&blob->references, 1) == 1) {

@@ -18,6 +18,7 @@ fv_blob *fv_blob_create(size_t size);
 fv_blob *fv_blob_adopt(void *data);
 void *fv_blob_data(const fv_blob *blob);
 fv_blob *fv_blob_retain(fv_blob *blob);
+bool fv_blob_is_shared(const fv_blob *blob);
 /* NULL is allowed. */
 void fv_blob_release(fv_blob *blob);
 

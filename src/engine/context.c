@@ -51,6 +51,7 @@ void fv_context_destroy(fv_context *context)
     for (int i = 0; i < context->output_count; i++) {
         fv_buffer_free(&context->mirrors[i].on_host, device);
         fv_buffer_free(&context->mirrors[i].on_device, device);
+        fv_loan_pool_free(&context->mirrors[i].pool);
     }
     fv_buffer_free(&context->overflow_flag, device);
     context->runner.stream->ops->destroy(context->runner.stream);
@@ -225,6 +226,7 @@ static fv_status start_run(fv_context *context, const fv_tensor *inputs, bool is
         else
             FV_TRY(copy_input(context, i, &inputs[i], err));
     }
+    fv_context_aim_outputs(context);
     FV_TRY(fv_context_launch(context, err));
     return is_for_host ? fv_context_prefetch(context, err) : FV_OK;
 }
@@ -240,6 +242,7 @@ static fv_status run(fv_context *context, const fv_tensor *inputs, size_t count,
     fv_status status = finish(context, start_run(context, inputs, is_for_host, err), err);
     for (int i = 0; i < context->input_count; i++)
         context->runner.buffers[FV_FIRST_INPUT_BUFFER + i] = context->inputs[i].data;
+    fv_context_collect_outputs(context);
 
     bool ran_again;
     if (status == FV_OK)
@@ -260,8 +263,10 @@ void fv_context_note_run(fv_context *context)
 {
     context->has_results = true;
     context->is_watched = false;
-    for (int i = 0; i < context->output_count; i++)
+    for (int i = 0; i < context->output_count; i++) {
         context->mirrors[i].is_current = false;
+        context->mirrors[i].loan = NULL;
+    }
 }
 
 fv_status fv_context_launch(fv_context *context, fv_error *err)

@@ -195,7 +195,7 @@ static void release_builder(fv_builder *builder)
     fv_records_free(&builder->records);
     fv_arena_free(&builder->memory);
     fv_model_destroy(builder->model);
-    builder->device->ops->close(builder->device);
+    fv_device_release(builder->device);
     pthread_mutex_destroy(&builder->lock);
     free(builder);
 }

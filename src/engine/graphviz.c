@@ -31,7 +31,7 @@ static void draw_step(FILE *out, const fv_plan *plan, int index)
     for (int k = 0; k < step->after_count; k++)
         fprintf(out, "  s%d -> s%d;\n", fv_awaited_index(plan, index, k), index);
     FV_EACH_OPERAND(operand, step)
-        if (operand.value->view.buffer >= FV_FIRST_INPUT_BUFFER)
+        if (fv_is_input_storage(plan->graph, operand.value->view.buffer))
             fprintf(out, "  in%d -> s%d;\n", operand.value->view.buffer - FV_FIRST_INPUT_BUFFER,
                     index);
 }
@@ -55,7 +55,8 @@ static void draw_writers(FILE *out, const fv_plan *plan, int index)
     for (int i = plan->step_count - 1; i >= 0 && missing > 0; i--) {
         FV_EACH_OPERAND(operand, plan->steps[i]) {
             const fv_extent whole = fv_extent_of(output), part = fv_extent_of(operand.value);
-            if (operand.is_written && part.start < whole.end && whole.start < part.end) {
+            if (operand.is_written && operand.value->view.buffer == output->view.buffer &&
+                part.start < whole.end && whole.start < part.end) {
                 fprintf(out, "  s%d -> out%d;\n", i, index);
                 missing -= fv_shape_count(&operand.value->shape);
             }

@@ -23,6 +23,7 @@ typedef struct block {
     int stretch;           /* of its first use */
     access *uses, *writes; /* within that stretch */
     struct block *above;   /* the placed blocks, by offset */
+    int output_count, buffer;
 } block;
 
 /* Whether every use of `a` is over before anything writes to `b`. */
@@ -128,6 +129,27 @@ static int by_stretch_and_size(const void *left, const void *right)
     return a < b ? -1 : 1;
 }
 
+static bool number_buffers(fv_planner *planner, block *storages)
+{
+    fv_plan *plan = planner->plan;
+    const fv_graph *graph = planner->graph;
+    plan->buffer_count = FV_FIRST_INPUT_BUFFER + graph->input_count;
+    plan->buffer_offsets =
+        FV_ARENA_NEW(&plan->memory, size_t, (size_t)(plan->buffer_count + graph->output_count));
+    if (!plan->buffer_offsets)
+        return false;
+    for (int i = 0; i < graph->output_count; i++)
+        storages[graph->outputs[i].value->view.buffer].output_count++;
+    for (int i = 0; i < graph->output_count && planner->device->is_host; i++) {
+        const fv_value *value = graph->outputs[i].value;
+        block *b = &storages[value->view.buffer];
+        if (b->size > 0 && b->output_count == 1 && value->view.offset == 0 &&
+            b->size < fv_extent_of(value).end + FV_BUFFER_ALIGNMENT)
+            plan->buffer_offsets[b->buffer = plan->buffer_count++] = b->offset;
+    }
+    return true;
+}
+
 static void move_into_arena(fv_planner *planner, const block *storages, const block *workspaces)
 {
     for (int i = 0; i < planner->plan->step_count; i++)
@@ -136,8 +158,10 @@ static void move_into_arena(fv_planner *planner, const block *storages, const bl
         fv_view *view = &value->view;
         if (view->buffer == 0 || fv_is_input_storage(planner->graph, view->buffer))
             continue;
-        view->offset += (int64_t)(storages[view->buffer].offset / fv_dtype_size(view->dtype));
-        view->buffer = 0;
+        const block *storage = &storages[view->buffer];
+        view->buffer = storage->buffer;
+        if (view->buffer == 0)
+            view->offset += (int64_t)(storage->offset / fv_dtype_size(view->dtype));
     }
 }
 
@@ -165,6 +189,8 @@ fv_status fv_place_memory(fv_planner *planner, fv_error *err)
     }
     FV_TRY(fv_limit_check(&fv_limit_arena_bytes, (int64_t)plan->arena_bytes, err,
                           "the memory of a run's tensors, %zu bytes,", plan->arena_bytes));
+    if (!number_buffers(planner, blocks))
+        return fv_out_of_memory(err);
     move_into_arena(planner, blocks, blocks + planner->storage_count);
     return FV_OK;
 }

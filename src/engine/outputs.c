@@ -17,9 +17,49 @@ static fv_tensor original(const fv_runner *runner, int index)
     return (fv_tensor){made->dtype, FV_MEMORY_HOST, made->shape, made->data};
 }
 
+/* The run's buffer that the output has to itself, or 0. */
+static int own_buffer(const fv_context *context, int index)
+{
+    const fv_graph *graph = context->runner.plan->graph;
+    const int buffer = graph->outputs[index].value->view.buffer;
+    return fv_is_input_storage(graph, buffer) ? 0 : buffer;
+}
+
+void fv_context_aim_outputs(fv_context *context)
+{
+    /* A check for overflow would look for them in the arena. */
+    for (int i = 0; i < context->output_count && !fv_context_may_overflow(context); i++) {
+        if (!context->mirrors[i].gets_taken || !own_buffer(context, i))
+            continue;
+        const fv_tensor output = original(&context->runner, i);
+        const fv_loan *loan =
+            fv_loan_find(&context->mirrors[i].pool, context->runner.stream->device,
+                         fv_shape_bytes(&output.shape, output.dtype));
+        if (loan)
+            context->runner.buffers[own_buffer(context, i)] = fv_loan_data(loan);
+    }
+}
+
+void fv_context_collect_outputs(fv_context *context)
+{
+    fv_runner *runner = &context->runner;
+    for (int i = 0; i < context->output_count; i++) {
+        const int buffer = context->mirrors[i].gets_taken ? own_buffer(context, i) : 0;
+        if (!buffer)
+            continue;
+        context->mirrors[i].loan = fv_loan_at(&context->mirrors[i].pool, runner->buffers[buffer]);
+        runner->buffers[buffer] = (char *)runner->arena.data + runner->plan->buffer_offsets[buffer];
+    }
+}
+
 static fv_buffer *other_side(fv_mirror *mirror, const fv_tensor *source)
 {
     return source->memory == FV_MEMORY_HOST ? &mirror->on_device : &mirror->on_host;
+}
+
+static void *mirrored(fv_mirror *mirror, const fv_tensor *source)
+{
+    return mirror->loan ? fv_loan_data(mirror->loan) : other_side(mirror, source)->data;
 }
 
 /* Hands the copy to the stream, once a run. */
@@ -30,11 +70,14 @@ static fv_status refresh(fv_stream *stream, fv_mirror *mirror, const fv_tensor *
         return FV_OK;
     fv_buffer *buffer = other_side(mirror, source);
     const size_t size = fv_shape_bytes(&source->shape, source->dtype);
-    FV_TRY(fv_buffer_reserve(buffer, stream->device, size, err));
+    if (mirror->gets_taken && buffer == &mirror->on_host)
+        mirror->loan = fv_loan_find(&mirror->pool, stream->device, size);
+    if (!mirror->loan)
+        FV_TRY(fv_buffer_reserve(buffer, stream->device, size, err));
     if (size > 0)
         FV_TRY(stream->ops->copy(stream,
                                  source->memory == FV_MEMORY_HOST ? FV_TO_DEVICE : FV_TO_HOST,
-                                 buffer->data, source->data, size, err));
+                                 mirrored(mirror, source), source->data, size, err));
     mirror->is_current = true;
     return FV_OK;
 }
@@ -61,6 +104,10 @@ fv_status fv_context_output(fv_context *context, size_t index, fv_memory memory,
         return fv_fail(err, FV_ERR_ARGUMENT, "%d is no kind of memory", memory);
     fv_tensor tensor =
         context->runner.plan ? original(&context->runner, (int)index) : (fv_tensor){0};
+    fv_stream *stream = context->runner.stream;
+    fv_mirror *mirror = &context->mirrors[index];
+    if (mirror->loan && context->has_results && stream->device->is_host)
+        tensor.data = fv_loan_data(mirror->loan);
     /* A planned address is good before any run, and for work that is queued behind one. */
     if (tensor.memory == FV_MEMORY_DEVICE && memory == FV_MEMORY_DEVICE) {
         *out = tensor;
@@ -69,10 +116,9 @@ fv_status fv_context_output(fv_context *context, size_t index, fv_memory memory,
     if (!context->has_results)
         return fv_fail(err, FV_ERR_ARGUMENT, "there are no outputs before a run has succeeded");
 
-    fv_stream *stream = context->runner.stream;
     if (tensor.memory != memory && !stream->device->is_host) {
-        FV_TRY(refresh(stream, &context->mirrors[index], &tensor, err));
-        tensor.data = other_side(&context->mirrors[index], &tensor)->data;
+        FV_TRY(refresh(stream, mirror, &tensor, err));
+        tensor.data = mirrored(mirror, &tensor);
     }
     FV_TRY(stream->ops->wait(stream, err));
     tensor.memory = memory;

@@ -78,6 +78,14 @@ void fv_plan_release(fv_plan *plan)
     free(plan);
 }
 
+void **fv_plan_buffers(const fv_plan *plan, void *arena, fv_arena *memory)
+{
+    void **buffers = FV_ARENA_NEW(memory, void *, (size_t)plan->buffer_count);
+    for (int i = 0; buffers && i < plan->buffer_count; i++)
+        buffers[i] = (char *)arena + plan->buffer_offsets[i];
+    return buffers;
+}
+
 bool fv_plan_takes(const fv_plan *plan, const fv_shape *shapes)
 {
     for (int i = 0; i < plan->graph->input_count; i++)

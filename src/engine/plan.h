@@ -17,8 +17,16 @@ typedef struct fv_plan_options {
     fv_records *records; /* may be NULL with FV_TUNE_OFF */
 } fv_plan_options;
 
-/* Buffer 0 of a run is the arena. Each graph input has its own after that. */
+/*
+ * Buffer 0 of a run is the arena. Each graph input has its own after that. On the host so has each
+ * output that fills its storage alone: it has a place in the arena, but a run may put it elsewhere.
+ */
 #define FV_FIRST_INPUT_BUFFER 1
+
+static inline bool fv_is_input_storage(const fv_graph *graph, int storage)
+{
+    return storage >= FV_FIRST_INPUT_BUFFER && storage < FV_FIRST_INPUT_BUFFER + graph->input_count;
+}
 
 /* Immutable once made, but for its atomics: threads may share one. */
 typedef struct fv_plan {
@@ -39,6 +47,8 @@ typedef struct fv_plan {
 
     fv_weights weights;
     size_t arena_bytes;
+    int buffer_count;
+    size_t *buffer_offsets; /* in the arena; not for inputs */
     double build_seconds, estimated_seconds;
     fv_arena memory;
     _Atomic int references;
@@ -50,6 +60,10 @@ fv_status fv_plan_create(fv_graph *graph, const fv_plan_options *options, fv_pla
 fv_plan *fv_plan_retain(fv_plan *plan);
 /* NULL is allowed. */
 void fv_plan_release(fv_plan *plan);
+
+/* A table of buffers for a run in `arena`, with the inputs' left to fill in. NULL without memory.
+ */
+void **fv_plan_buffers(const fv_plan *plan, void *arena, fv_arena *memory);
 
 /* Whether it was made for inputs of these shapes. */
 bool fv_plan_takes(const fv_plan *plan, const fv_shape *shapes);

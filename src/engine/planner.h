@@ -83,11 +83,6 @@ bool fv_is_exit(const fv_value *value);
 /* Whether an exit may lie at `view`. */
 bool fv_suits_exit(const fv_graph *graph, const fv_value *value, const fv_view *view);
 
-static inline bool fv_is_input_storage(const fv_graph *graph, int storage)
-{
-    return storage >= FV_FIRST_INPUT_BUFFER && storage < FV_FIRST_INPUT_BUFFER + graph->input_count;
-}
-
 /* Where the next input of a Concat lies; `*start` counts along its axis, from zero. */
 fv_view fv_concat_part(const fv_node *concat, const fv_value *input, int64_t *start);
 

@@ -123,14 +123,11 @@ static bool borrow_memory(refiner *r)
             return false;
         size += input_bytes(graph, i);
     }
-    r->buffers =
-        FV_ARENA_NEW(&r->planner->scratch, void *, FV_FIRST_INPUT_BUFFER + graph->input_count);
-    if (!r->buffers || size > FV_LIMIT_TUNING_BYTES ||
-        !fv_scratch_reserve(r->stream, &r->memory, size))
+    if (size > FV_LIMIT_TUNING_BYTES || !fv_scratch_reserve(r->stream, &r->memory, size) ||
+        !(r->buffers = fv_plan_buffers(r->plan, r->memory.data, &r->planner->scratch)))
         return false;
     r->most_weight_bytes = r->plan->weights.bytes + FV_LIMIT_TUNING_BYTES - size;
 
-    r->buffers[0] = r->memory.data;
     char *next = (char *)r->memory.data + r->plan->arena_bytes;
     for (int i = 0; i < graph->input_count; next += input_bytes(graph, i++))
         r->buffers[FV_FIRST_INPUT_BUFFER + i] = next;

@@ -29,8 +29,9 @@ static fv_status bind(fv_runner *runner, const fv_buffer *inputs, fv_error *err)
     FV_EACH_NODE(node, graph)
         most_operands = fv_max(most_operands, node->input_count + node->output_count);
 
+    FV_TRY(fv_buffer_reserve(&runner->arena, runner->stream->device, plan->arena_bytes, err));
     fv_arena *memory = &runner->memory;
-    runner->buffers = FV_ARENA_NEW(memory, void *, FV_FIRST_INPUT_BUFFER + graph->input_count);
+    runner->buffers = fv_plan_buffers(plan, runner->arena.data, memory);
     runner->programs = FV_ARENA_NEW(memory, fv_program *, (size_t)plan->step_count);
     runner->on_host = FV_ARENA_NEW(memory, fv_value, (size_t)graph->value_count);
     runner->operands = FV_ARENA_NEW(memory, fv_value *, (size_t)most_operands);
@@ -39,8 +40,6 @@ static fv_status bind(fv_runner *runner, const fv_buffer *inputs, fv_error *err)
         !runner->sections)
         return fv_out_of_memory(err);
 
-    FV_TRY(fv_buffer_reserve(&runner->arena, runner->stream->device, plan->arena_bytes, err));
-    runner->buffers[0] = runner->arena.data;
     for (int i = 0; i < graph->input_count; i++)
         runner->buffers[FV_FIRST_INPUT_BUFFER + i] = inputs[i].data;
     return record_programs(runner, err);

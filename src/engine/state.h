@@ -3,12 +3,17 @@
 #define FV_ENGINE_STATE_H
 
 #include "engine/engine.h"
+#include "engine/loan.h"
 #include "engine/runner.h"
 
 /* An output's copy on the side where it was not made. */
 typedef struct fv_mirror {
     fv_buffer on_host, on_device;
     bool is_current;
+
+    bool gets_taken; /* the caller has taken this output, and is expected to again */
+    fv_loan_pool pool;
+    fv_loan *loan; /* where the last run's lies on the host, if that is in the pool */
 } fv_mirror;
 
 struct fv_context {
@@ -39,6 +44,10 @@ fv_status fv_context_load(fv_context *context, const fv_tensor *inputs, size_t c
 
 /* Loads seeded noise: normal for floats, any byte for 8-bit types, and zeros for the rest. */
 fv_status fv_context_load_noise(fv_context *context, fv_error *err);
+
+/* Around a launch on the host, these have it write outputs that get taken straight to loans. */
+void fv_context_aim_outputs(fv_context *context);
+void fv_context_collect_outputs(fv_context *context);
 
 /* Queues the copies of small outputs to the host, so that one wait serves them all. */
 fv_status fv_context_prefetch(fv_context *context, fv_error *err);
