@@ -34,9 +34,10 @@ def time_call(
 ) -> tuple[float, float]:
     """The microseconds of one call inside the library, and outside it."""
     IN_LIBRARY.value = 0
-    start = time.perf_counter()
+    clock = time.perf_counter
+    start = clock()
     held[0] = runner(given)
-    whole = time.perf_counter() - start
+    whole = clock() - start
     return 1e6 * IN_LIBRARY.value, 1e6 * (whole - IN_LIBRARY.value)
 
 

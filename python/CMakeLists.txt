@@ -27,6 +27,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 add_library(fovea_python MODULE ${sources})
 target_include_directories(fovea_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
+target_compile_options(fovea_python PRIVATE -fno-plt)
 target_link_libraries(fovea_python PRIVATE fovea Threads::Threads)
 set_target_properties(fovea_python PROPERTIES PREFIX "" OUTPUT_NAME _native.abi3
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fovea

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Tuple
@@ -24,7 +25,7 @@ _MOST_AXES = 8
 class Outputs(Tuple[Any, ...]):
     """The arrays of one run, in the model's order. A name works as an index too."""
 
-    names: tuple[str, ...]
+    names: tuple[str, ...] = ()
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, str):
@@ -33,8 +34,17 @@ class Outputs(Tuple[Any, ...]):
             index = self.names.index(index)
         return super().__getitem__(index)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Outputs, (tuple(self),), {"names": self.names}
 
-class Engine(Runner, _native.EngineCaller):
+
+@functools.lru_cache
+def _outputs_named(names: tuple[str, ...]) -> type[Outputs]:
+    """With the names in the class, a run's outputs need no dict of their own."""
+    return type("Outputs", (Outputs,), {"names": names, "__module__": "fovea"})
+
+
+class Engine(Runner):
     """A model on a device. Call it with an array for each input, in order or by name.
 
     The call waits for the run, and gives `Outputs` that are the caller's to keep and to change.
@@ -70,7 +80,8 @@ class Engine(Runner, _native.EngineCaller):
     def _open(self) -> Opened:
         engine = _native.create_engine(self.model._handle, self._engine_options)
         names = tuple(port.name for port in self.outputs)
-        return Opened.of(engine, _native.create_context(engine), Outputs, names)
+        context = _native.create_context(engine)
+        return Opened.of(engine, context, _outputs_named(names), None, len(names))
 
     def _open_beside(self, opened: Opened) -> Opened:
         return opened._replace(context=_native.create_context(opened.handle))
@@ -94,12 +105,12 @@ class Engine(Runner, _native.EngineCaller):
             return self(*self._in_order(arrays, named))
         if len(arrays) == 1 and (tensor := _arrays.take_plain_torch(arrays[0], opened)):
             snapshot, places = _native.run_on_device(opened.context, [tensor])
-            outputs = Outputs(_arrays.share_with_torch(snapshot, opened.gpu, places))
+            shared = _arrays.share_with_torch(snapshot, opened.gpu, places)
         elif any(on_gpu := list(map(_arrays.is_on_gpu, arrays))):
-            outputs = _run_on_gpu(opened, arrays, on_gpu)
+            shared = _run_on_gpu(opened, arrays, on_gpu)
         else:
             return self(*map(_make_plain, arrays))
-        outputs.names = opened.answer_label
+        outputs: Outputs = opened.answer_type(shared)
         return outputs
 
     def _in_order(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -135,13 +146,13 @@ class Engine(Runner, _native.EngineCaller):
         _native.save_engine(self._use().handle, None, os.fsencode(path))
 
 
-def _run_on_gpu(opened: Opened, arrays: Sequence[Any], on_gpu: list[bool]) -> Outputs:
+def _run_on_gpu(opened: Opened, arrays: Sequence[Any], on_gpu: list[bool]) -> list[Any]:
     borrowed = [
         _borrow_from_gpu(array, opened) if is_there else _borrow_from_host(array)
         for array, is_there in zip(arrays, on_gpu)
     ]
     snapshot, made = _native.run_on_device(opened.context, [each[0] for each in borrowed])
-    return Outputs(_arrays.share_like(arrays[on_gpu.index(True)], snapshot, opened.gpu, made))
+    return _arrays.share_like(arrays[on_gpu.index(True)], snapshot, opened.gpu, made)
 
 
 def _make_plain(given: Any) -> NDArray[Any]:

@@ -76,6 +76,9 @@ class Result(Sequence[Finding]):
         kind: That of its task.
     """
 
+    # native/caller.c fills these too.
+    __slots__ = ("__dict__", "__weakref__", "_handle", "_image", "kind")
+
     # What has been fetched from the library so far. A pickle holds all of it, and no handle.
     _findings: tuple[Finding, ...] | None = None
     _map: NDArray[Any] | None = None
@@ -173,6 +176,10 @@ class Result(Sequence[Finding]):
         line = self._json or self._make_json()
         fetched = {"_findings": self.findings, "_map": self.map, "_json": line}
         return {**fetched, "kind": self.kind, "_image": None, "_handle": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
     def __repr__(self) -> str:
         line = self.to_dict()

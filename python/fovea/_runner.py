@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from ._native import Handle
+    from ._result import Kind
 
 Precision = Literal["auto", "fp32", "fp16", "int8"]
 Tuning = Literal["fast", "off", "full"]
@@ -54,25 +55,26 @@ def engine_options(
 class Opened(NamedTuple):
     """What a runner has in this process. A call keeps hold of it, so closing cannot harm one.
 
-    native/callers.c reads the first three fields.
+    native/caller.c reads the first four fields.
     """
 
     context: Handle  # or the task
-    answer_type: type
-    answer_label: Any  # the names of the outputs, or the kind of the task
+    answer_type: type[Any]
+    kind: Kind | None  # of a task
+    output_count: int  # of an engine
     handle: Handle  # the engine or the task
     device: str
     gpu: int  # -1 on the CPU
     precision: Precision
 
     @classmethod
-    def of(cls, handle: Handle, context: Handle, answer_type: type, answer_label: object) -> Opened:
+    def of(cls, handle: Handle, *for_caller: Any) -> Opened:
         device, precision = _native.describe_engine(handle)
         gpu = int(device.partition(":")[2] or -1)
-        return cls(context, answer_type, answer_label, handle, device, gpu, _PRECISIONS[precision])
+        return cls._make((*for_caller, handle, device, gpu, _PRECISIONS[precision]))
 
 
-class Runner:
+class Runner(_native.Caller):
     """Handles cannot leave their process, so a runner opens new ones wherever it finds itself."""
 
     def __init__(self, model: ModelLike, options: EngineOptions) -> None:
@@ -146,7 +148,7 @@ class Runner:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_model": self.model, "_opened": None, "_opening": None}
+        return {**self.__dict__, "_model": self.model, "_opening": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

@@ -46,7 +46,7 @@ def _batches(images: Iterator[Image], size: int) -> Iterator[list[Image]]:
         yield some
 
 
-class Task(Runner, _native.TaskCaller):
+class Task(Runner):
     """A model with all that comes before and after it. Call it with an image, or a list of them.
 
     An image is an `Image`, or anything that one can be made from, and gives a `Result`. A list runs
@@ -85,15 +85,16 @@ class Task(Runner, _native.TaskCaller):
         self._settings = _encode(settings)
         options = engine_options(device, precision, threads, tune, fp32_layers, float_layers)
         super().__init__(model, options)
-        opened = self._use()
-        self.kind, self.labels = opened.answer_label, tuple(_native.task_labels(opened.handle))
+        task = self._use().handle
+        self.kind = _KINDS[_native.kind_of_task(task)]
+        self.labels = tuple(_native.task_labels(task))
 
     def _task_options(self) -> TaskTuple:
         return self._kind_number, self._config, tuple(itertools.chain(*self._settings.items()))
 
     def _open(self) -> Opened:
         task = _native.create_task(self.model._handle, self._engine_options, self._task_options())
-        return Opened.of(task, task, Result, _KINDS[_native.kind_of_task(task)])
+        return Opened.of(task, task, Result, _KINDS[_native.kind_of_task(task)], 0)
 
     def _open_beside(self, opened: Opened) -> Opened:
         twin = _native.clone_task(opened.handle)

@@ -79,7 +79,7 @@ METHOD(create_engine)
 /* Takes an engine, or a task for the engine inside it. */
 static int read_any_engine(PyObject *handle, void *out)
 {
-    const bool is_task = PyCapsule_IsValid(handle, task_kind.name);
+    const bool is_task = is_handle_of(&task_kind, handle);
     const void *object = unwrap(is_task ? &task_kind : &engine_kind, handle);
     *(const fv_engine **)out = object && is_task ? fv_task_engine(object) : object;
     return object != NULL;
@@ -164,30 +164,15 @@ static fv_status run_to_host(fv_context *context, const fv_tensor *inputs, size_
     return status;
 }
 
-static void drop_output(PyObject *capsule)
-{
-    fv_taken_output_destroy(PyCapsule_GetPointer(capsule, NULL));
-}
-
-/* Takes over `output`. Yields NULL if an exception is already set. */
-static PyObject *share_output(fv_taken_output *output)
-{
-    PyObject *owner = PyErr_Occurred() ? NULL : PyCapsule_New(output, NULL, drop_output);
-    if (owner)
-        return share_tensor(&output->tensor, owner);
-    fv_taken_output_destroy(output);
-    return NULL;
-}
-
 PyObject *run_arrays(PyObject *handle, PyObject *arrays, Py_ssize_t output_count)
 {
     fv_context *context = unwrap(&context_kind, handle);
-    const Py_ssize_t count = PyTuple_Size(arrays);
-    SCRATCH fv_tensor *inputs = context ? allocate((size_t)count, sizeof *inputs) : NULL;
-    SCRATCH fv_taken_output **outputs =
-        inputs ? allocate((size_t)output_count, sizeof(fv_taken_output *)) : NULL;
-    if (!outputs)
+    const Py_ssize_t count = Py_SIZE(arrays);
+    const size_t size = (size_t)count * sizeof(fv_tensor) + (size_t)output_count * sizeof(void *);
+    SCRATCH fv_tensor *inputs = context ? allocate(1, size) : NULL;
+    if (!inputs)
         return NULL;
+    fv_taken_output **outputs = (fv_taken_output **)(inputs + count);
     for (Py_ssize_t i = 0; i < count; i++)
         if (!view_plain_array(PyTuple_GetItem(arrays, i), &inputs[i]))
             return NULL;
@@ -196,7 +181,8 @@ PyObject *run_arrays(PyObject *handle, PyObject *arrays, Py_ssize_t output_count
 
     PyObject *tuple = ok ? PyTuple_New(output_count) : NULL;
     for (Py_ssize_t i = 0; i < output_count; i++) {
-        PyObject *array = share_output(outputs[i]);
+        PyObject *owner = wrap(&taken_output_kind, outputs[i]);
+        PyObject *array = owner ? share_tensor(&outputs[i]->tensor, owner) : NULL;
         if (!array || PyTuple_SetItem(tuple, i, array) != 0)
             Py_CLEAR(tuple);
     }

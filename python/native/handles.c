@@ -14,6 +14,7 @@
 KIND(model, true);
 KIND(image, true);
 KIND(result, true);
+KIND(taken_output, true);
 KIND(engine, false);
 KIND(context, false);
 KIND(snapshot, false);
@@ -21,13 +22,15 @@ KIND(task, false);
 KIND(history, false);
 KIND(source, false);
 
-typedef struct record {
-    const handle_kind *kind;
+typedef struct handle_object {
+    PyObject_HEAD const handle_kind *kind;
     void *object;
     unsigned generation;
     bool survives_fork;
     pthread_mutex_t turn;
-} record;
+} handle_object;
+
+static PyTypeObject *handle_type;
 
 /* How many forks lie between the first process and this one. */
 static unsigned generation;
@@ -35,16 +38,6 @@ static unsigned generation;
 static void count_fork(void)
 {
     generation++;
-}
-
-void watch_for_forks(void)
-{
-    pthread_atfork(NULL, NULL, count_fork);
-}
-
-static record *record_of(PyObject *handle)
-{
-    return PyCapsule_GetPointer(handle, PyCapsule_GetName(handle));
 }
 
 /* What waits for threads lets go of the GIL, which they need in order to log. */
@@ -59,42 +52,57 @@ static void destroy(const handle_kind *kind, void *object)
 /* An inherited object is left alone: its threads and its GPU stayed with the parent. */
 static void finalise(PyObject *handle)
 {
-    record *held = record_of(handle);
-    if (held->generation == generation)
+    const handle_object *held = (handle_object *)handle;
+    if (held->kind && held->generation == generation)
         destroy(held->kind, held->object);
-    PyMem_Free(held);
+    PyObject_Free(handle);
+    Py_DECREF(handle_type);
+}
+
+bool start_handles(void)
+{
+    PyType_Slot slots[] = {{Py_tp_dealloc, (void *)finalise}, {0}};
+    PyType_Spec spec = {"fovea._native.Handle", sizeof(handle_object), 0, Py_TPFLAGS_DEFAULT,
+                        slots};
+    pthread_atfork(NULL, NULL, count_fork);
+    return (handle_type = (PyTypeObject *)PyType_FromSpec(&spec));
 }
 
 PyObject *wrap(const handle_kind *kind, void *object)
 {
-    record *held = PyErr_Occurred() ? NULL : allocate(1, sizeof *held);
-    PyObject *handle = held ? PyCapsule_New(held, kind->name, finalise) : NULL;
-    if (handle) {
-        *held = (record){kind, object, generation, kind->is_data, PTHREAD_MUTEX_INITIALIZER};
-    } else {
-        PyMem_Free(held);
+    PyObject *handle = PyErr_Occurred() ? NULL : PyType_GenericAlloc(handle_type, 0);
+    if (handle)
+        *(handle_object *)handle = (handle_object){
+            *handle, kind, object, generation, kind->is_data, PTHREAD_MUTEX_INITIALIZER};
+    else
         destroy(kind, object);
-    }
     return handle;
 }
 
 void bind_to_process(PyObject *handle)
 {
-    record_of(handle)->survives_fork = false;
+    ((handle_object *)handle)->survives_fork = false;
+}
+
+bool is_handle_of(const handle_kind *kind, PyObject *handle)
+{
+    return Py_TYPE(handle) == handle_type && ((handle_object *)handle)->kind == kind;
 }
 
 void *unwrap(const handle_kind *kind, PyObject *handle)
 {
-    const record *held = PyCapsule_GetPointer(handle, kind->name);
-    if (held && held->generation != generation && !held->survives_fork)
+    const handle_object *held = (handle_object *)handle;
+    if (!is_handle_of(kind, handle))
+        return PyErr_Format(PyExc_TypeError, "expected the handle of a %s", kind->name);
+    if (held->generation != generation && !held->survives_fork)
         return PyErr_Format(PyExc_RuntimeError, "this %s belongs to the process that forked",
                             kind->name);
-    return held ? held->object : NULL;
+    return held->object;
 }
 
 pthread_mutex_t *turn_of(PyObject *handle)
 {
-    return &record_of(handle)->turn;
+    return &((handle_object *)handle)->turn;
 }
 
 int read_handle(PyObject *handle, void *slot)

@@ -20,13 +20,12 @@ PyObject *PyInit__native(void)
     PyMethodDef *const parts[] = {engine_methods,      image_methods, task_methods,
                                   media_methods,       numpy_methods, dlpack_methods,
                                   calibration_methods, NULL};
-    PyObject *module = import_numpy() ? PyModule_Create(&definition) : NULL;
+    PyObject *module = import_numpy() && start_handles() ? PyModule_Create(&definition) : NULL;
     bool ok = module && PyModule_AddStringConstant(module, "version", fv_version()) == 0 &&
-              add_callers(module);
+              add_caller(module);
     for (PyMethodDef *const *part = parts; ok && *part; part++)
         ok = PyModule_AddFunctions(module, *part) == 0;
     if (!ok)
         Py_CLEAR(module);
-    watch_for_forks();
     return module;
 }

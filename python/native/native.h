@@ -62,15 +62,16 @@ typedef struct handle_kind {
 } handle_kind;
 
 extern const handle_kind model_kind, engine_kind, context_kind, snapshot_kind, image_kind,
-    task_kind, history_kind, result_kind, source_kind, sink_kind;
+    task_kind, history_kind, result_kind, source_kind, sink_kind, taken_output_kind;
 
 /* Call once, before any handle is made. */
-void watch_for_forks(void);
+bool start_handles(void);
 
 /* Takes over `object`, even on failure. Yields NULL if an exception is already set. */
 PyObject *wrap(const handle_kind *kind, void *object);
 /* Keeps forked processes from a handle whose data lies in memory that the GPU's driver owns. */
 void bind_to_process(PyObject *handle);
+bool is_handle_of(const handle_kind *kind, PyObject *handle);
 /* NULL, with an exception set, for a handle of another kind or of another process. */
 void *unwrap(const handle_kind *kind, PyObject *handle);
 
@@ -124,14 +125,14 @@ PyObject *with_item(PyObject *list, PyObject *item);
 bool import_numpy(void);
 /* False, with no exception, unless it is a NumPy array that the library can take as it is. */
 bool view_plain_array(PyObject *array, fv_tensor *out);
-/* A NumPy array of a host tensor's elements. It takes over their `owner`, which may be NULL. */
+/* A NumPy array of a host tensor's elements. It takes over their `owner`. */
 PyObject *share_tensor(const fv_tensor *tensor, PyObject *owner);
 /* A NumPy array with a copy of a host tensor's elements. */
 PyObject *copy_tensor(const fv_tensor *tensor);
 
-/* callers.c */
+/* caller.c */
 
-bool add_callers(PyObject *module);
+bool add_caller(PyObject *module);
 
 /* engines.c */
 

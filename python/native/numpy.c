@@ -122,9 +122,9 @@ static PyObject *make_array(const fv_tensor *like, void *data)
 
 PyObject *share_tensor(const fv_tensor *tensor, PyObject *owner)
 {
-    PyObject *array = owner ? make_array(tensor, tensor->data) : NULL;
+    PyObject *array = make_array(tensor, tensor->data);
     if (!array)
-        Py_XDECREF(owner);
+        Py_DECREF(owner);
     else if (set_base(array, owner) != 0)
         Py_CLEAR(array);
     return array;
