@@ -136,7 +136,10 @@ static void build(const fv_model *model, extra also, uint64_t dice)
 
 void fuzz_model(const char *path, const fv_model_options *options, fuzz_bytes input)
 {
-    fv_limit_set(&fv_limit_tensor_bytes, TENSOR_BYTES);
+    /* With the variable set high, larger shapes reach the passes and the planner, but cannot run. */
+    const bool is_large = getenv(fv_limit_tensor_bytes.variable);
+    fv_limit_set(&fv_limit_tensor_bytes, is_large ? 0 : TENSOR_BYTES);
+    fv_limit_set(&fv_limit_arena_bytes, is_large ? TENSOR_BYTES : 16 << 20);
     fv_limit_set(&fv_limit_loop_turns, 16);
     const uint64_t hash = XXH64(input.data, input.size, 0), dice = hash >> 8;
     const extra also = (extra)(hash % EXTRAS);
