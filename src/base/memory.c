@@ -8,7 +8,9 @@
 #include <sys/mman.h>
 
 enum {
-    ARENA_BLOCK_BYTES = 16 << 10,
+    /* Blocks double between these, as every step of a plan has an arena and most hold little. */
+    FIRST_BLOCK_BYTES = 512,
+    LARGEST_BLOCK_BYTES = 16 << 10,
     HUGE_PAGE = 2 << 20,
 };
 
@@ -89,7 +91,10 @@ void *fv_arena_alloc(fv_arena *arena, size_t count, size_t element_size)
 
     struct fv_arena_block *block = arena->newest;
     if (!block || block->size - block->used < size) {
-        const size_t room = size > ARENA_BLOCK_BYTES ? size : ARENA_BLOCK_BYTES;
+        const size_t usual = !block                                  ? FIRST_BLOCK_BYTES
+                             : block->size < LARGEST_BLOCK_BYTES / 2 ? 2 * block->size
+                                                                     : LARGEST_BLOCK_BYTES;
+        const size_t room = size > usual ? size : usual;
         block = calloc(1, sizeof *block + room);
         if (!block)
             return NULL;
