@@ -10,31 +10,36 @@
 #include "fovea/report.h"
 #include "graph/evaluate.h"
 #include "graph/model.h"
+#include "ops/pool.h"
 #include "ops/quantise.h"
+#include "ops/reduce.h"
 
 #define FP32_TOLERANCE 1e-4
 #define FP16_TOLERANCE 5e-3
 #define INT8_TOLERANCE 0.25 /* for a calibrated network, which is compared with the float one */
+/* A sum this small beside its terms is nothing but their rounding. */
+#define CANCELLED_SHARE 1e-6
 
-typedef struct snapshot {
+typedef struct kept_tensor {
     fv_value value;
     const fv_node *node;
     const fv_step *step; /* NULL for a view */
-} snapshot;
+} kept_tensor;
 
 typedef struct comparison {
     fv_context *context;
     double tolerance;
     bool follows_plan; /* the reference goes on from the plan's levels */
     int slack;         /* FP16 may tip any of those onto the next */
-    snapshot *snapshots;
-    int snapshot_count;
-    json_t *by_name; /* indices of snapshots */
+    kept_tensor *kept;
+    int kept_count;
+    json_t *by_name; /* indices of those */
     json_t *layers;
     const char *first_drift;
     json_int_t ties; /* that the reference broke as the plan did */
     int nodes_done;
     fv_value *inputs, *outputs; /* the reference's */
+    double *term_sizes;         /* by value id, of a sum that has cancelled; else 0 */
     fv_arena memory;
 } comparison;
 
@@ -65,10 +70,10 @@ static fv_status keep_outputs(void *user, fv_runner *runner, const fv_node *node
         const fv_value *value = node->outputs[i];
         if (!value->name)
             continue;
-        if (json_object_set_new_nocheck(c->by_name, value->name, json_integer(c->snapshot_count)))
+        if (json_object_set_new_nocheck(c->by_name, value->name, json_integer(c->kept_count)))
             return fv_out_of_memory(err);
-        snapshot *kept = &c->snapshots[c->snapshot_count++];
-        *kept = (snapshot){.node = node, .step = step};
+        kept_tensor *kept = &c->kept[c->kept_count++];
+        *kept = (kept_tensor){.node = node, .step = step};
         FV_TRY(fetch(runner, value, &kept->value, err));
         if (value->levels.scale != 0)
             FV_TRY(decode_levels(&kept->value, value->levels, err));
@@ -76,9 +81,14 @@ static fv_status keep_outputs(void *user, fv_runner *runner, const fv_node *node
     return FV_OK;
 }
 
-/* The difference's L2 norm over the reference's; for integers, the share off by over `slack`. */
-static double relative_error(const fv_value *ours, const fv_value *reference, int slack)
+/*
+ * The difference's L2 norm over that of the reference, which is the model's `tensor`. For integers,
+ * the share that are off by more than the slack.
+ */
+static double relative_error(const comparison *c, const fv_value *tensor, const fv_value *ours,
+                             const fv_value *reference)
 {
+    const double term_size = c->term_sizes[tensor->id];
     if (!fv_shape_equal(&ours->shape, &reference->shape))
         return INFINITY;
     const bool is_real = fv_dtype_is_float(reference->dtype);
@@ -88,9 +98,9 @@ static double relative_error(const fv_value *ours, const fv_value *reference, in
         const double wanted = fv_load_real(reference->data, reference->dtype, i);
         if (got != wanted && !(isnan(got) && isnan(wanted)))
             difference +=
-                is_real ? (got - wanted) * (got - wanted) : !(fabs(got - wanted) <= slack);
+                is_real ? (got - wanted) * (got - wanted) : !(fabs(got - wanted) <= c->slack);
         if (isfinite(wanted))
-            size += is_real ? wanted * wanted : 1;
+            size += is_real ? wanted * wanted + term_size * term_size : 1;
     }
     const double ratio = size > 0 ? difference / size : difference;
     return is_real ? sqrt(ratio) : ratio;
@@ -107,10 +117,10 @@ static void judge(comparison *c, const char *name, json_t *layers, const char *t
                              "tactic", tactic, "error", fv_json_number(error), "ok", ok));
 }
 
-static snapshot *find_snapshot(const comparison *c, const char *name)
+static kept_tensor *find_kept(const comparison *c, const char *name)
 {
     const json_t *index = name ? json_object_get(c->by_name, name) : NULL;
-    return index ? &c->snapshots[json_integer_value(index)] : NULL;
+    return index ? &c->kept[json_integer_value(index)] : NULL;
 }
 
 /* Scale or zero point, if the node has one constant for its whole tensor; else NaN. */
@@ -133,12 +143,12 @@ static rounded find_rounded(const comparison *c, const fv_node *quantize)
 {
     const double step = quantisation(quantize, FV_QUANT_SCALE);
     const double zero = quantisation(quantize, FV_QUANT_ZERO_POINT);
-    const snapshot *kept = find_snapshot(c, quantize->outputs[0]->name);
+    const kept_tensor *kept = find_kept(c, quantize->outputs[0]->name);
     if (kept)
         return (rounded){&kept->value, zero, step};
     FV_EACH_USE(use, quantize->outputs[0]) {
         const fv_node *reader = use->node;
-        if (reader->op == &fv_op_dequantize && (kept = find_snapshot(c, reader->outputs[0]->name)))
+        if (reader->op == &fv_op_dequantize && (kept = find_kept(c, reader->outputs[0]->name)))
             return (rounded){&kept->value, 0, 1};
     }
     return (rounded){0};
@@ -189,6 +199,26 @@ static void follow_plan(const fv_value *reference, const fv_value *ours)
                       fv_load_real(ours->data, ours->dtype, i));
 }
 
+static bool is_sum(const fv_node *node)
+{
+    if (node->op == &fv_op_pool)
+        return ((const fv_pool_attrs *)node->attrs)->kind == FV_POOL_AVERAGE;
+    const fv_reduce_attrs *reduce = node->op == &fv_op_reduce ? node->attrs : NULL;
+    return reduce && (reduce->kind == FV_REDUCE_SUM || reduce->kind == FV_REDUCE_MEAN);
+}
+
+/* The mean of a normalised tensor is zero but for rounding, so its error is judged by its terms. */
+static void watch_sums(comparison *c, const fv_value *in_graph, const fv_value *result)
+{
+    double *term_size = &c->term_sizes[in_graph->id];
+    if (*term_size != 0 &&
+        !(isfinite(*term_size) && root_mean_square(result) < CANCELLED_SHARE * *term_size))
+        *term_size = 0;
+    FV_EACH_USE(use, in_graph)
+        if (use->input == 0 && is_sum(use->node))
+            c->term_sizes[use->node->outputs[0]->id] = root_mean_square(result);
+}
+
 static void meet(void *user, const fv_value *in_graph, const fv_value *result)
 {
     comparison *c = user;
@@ -196,12 +226,13 @@ static void meet(void *user, const fv_value *in_graph, const fv_value *result)
     /* From here on the model itself rounds to float16, and a last bit may fall either way. */
     if (result->dtype == FV_F16)
         c->tolerance = fmax(c->tolerance, FP16_TOLERANCE);
-    const snapshot *kept = find_snapshot(c, in_graph->name);
+    watch_sums(c, in_graph, result);
+    const kept_tensor *kept = find_kept(c, in_graph->name);
     if (kept)
         judge(c, in_graph->name,
               kept->step ? fv_describe_layers(kept->step) : fv_json_text(kept->node->name),
               kept->step ? fv_tactic_name(kept->step) : "view",
-              relative_error(&kept->value, result, c->slack));
+              relative_error(c, in_graph, &kept->value, result));
     if (kept && c->follows_plan)
         follow_plan(result, &kept->value);
     const fv_node *reader = fv_value_sole_reader(in_graph);
@@ -213,6 +244,7 @@ static void meet(void *user, const fv_value *in_graph, const fv_value *result)
 static fv_status judge_outputs(comparison *c, fv_error *err)
 {
     const fv_graph *graph = c->context->runner.plan->graph;
+    const fv_graph *read = fv_engine_model(c->context->engine)->graph;
     FV_TRY(fv_context_launch(c->context, err));
     for (int i = 0; i < graph->output_count; i++) {
         fv_tensor output;
@@ -224,7 +256,7 @@ static fv_status judge_outputs(comparison *c, fv_error *err)
             continue;
         const fv_binding *binding = &graph->outputs[i];
         judge(c, binding->port.name, fv_json_text(binding->value->producer->name), "output",
-              relative_error(&ours, &c->outputs[i], c->slack));
+              relative_error(c, read->outputs[i].value, &ours, &c->outputs[i]));
     }
     return FV_OK;
 }
@@ -234,10 +266,11 @@ static fv_status compare(comparison *c, fv_error *err)
     fv_runner *runner = &c->context->runner;
     const fv_graph *planned = runner->plan->graph;
     const fv_graph *read = fv_engine_model(c->context->engine)->graph;
-    c->snapshots = FV_ARENA_NEW(&c->memory, snapshot, (size_t)planned->value_count);
+    c->kept = FV_ARENA_NEW(&c->memory, kept_tensor, (size_t)planned->value_count);
     c->inputs = FV_ARENA_NEW(&c->memory, fv_value, (size_t)read->input_count);
     c->outputs = FV_ARENA_NEW(&c->memory, fv_value, (size_t)read->output_count);
-    if (!c->snapshots || !c->inputs || !c->outputs)
+    c->term_sizes = FV_ARENA_NEW(&c->memory, double, (size_t)read->value_count);
+    if (!c->kept || !c->inputs || !c->outputs || !c->term_sizes)
         return fv_out_of_memory(err);
 
     for (int i = 0; i < read->input_count; i++)
@@ -249,8 +282,8 @@ static fv_status compare(comparison *c, fv_error *err)
 
 static void release(comparison *c)
 {
-    for (int i = 0; i < c->snapshot_count; i++)
-        fv_blob_release(c->snapshots[i].value.blob);
+    for (int i = 0; i < c->kept_count; i++)
+        fv_blob_release(c->kept[i].value.blob);
     for (int i = 0; c->inputs && i < c->context->input_count; i++)
         fv_blob_release(c->inputs[i].blob);
     for (int i = 0; c->outputs && i < c->context->output_count; i++)

@@ -3,6 +3,7 @@
 
 #include "engine/networks.h"
 #include "fovea/report.h"
+#include "ops/normalise.h"
 #include "ops/quantise.h"
 
 #define ODD_NAME "a \"b\\\" <c>&\xff"
@@ -142,6 +143,27 @@ TEST(verify_names_the_first_tensor_that_drifts)
     json_decref(report);
 }
 
+/* The means of lines that have been centred, which are `skew` off. */
+static bool verifies_zero_means(float skew)
+{
+    new_model();
+    fv_value *x = input(FV_SHAPE(1, 4, 3, 5));
+    x = FV_EMIT(rig.graph, &fv_op_layer_norm, (&(fv_layer_norm_attrs){2, 1e-5f}), x);
+    output(FV_EMIT(rig.graph, &fv_op_reduce,
+                   (&(fv_reduce_attrs){FV_REDUCE_MEAN, true, FV_AXES_SPATIAL}), x));
+    json_t *report =
+        verify(TACTICS(TACTIC("mean", OPS(&fv_op_reduce), .cost = 1, .skew = skew)), UNTUNED);
+    const bool is_ok = json_is_true(json_object_get(report, "ok"));
+    json_decref(report);
+    return is_ok;
+}
+
+TEST(verify_judges_a_sum_that_cancels_by_its_terms)
+{
+    assert_true(verifies_zero_means(1e-6f));
+    assert_false(verifies_zero_means(1e-3f));
+}
+
 /* Sums of about 30 that are `skew` off, rounded to whole numbers. */
 static json_t *verify_quantised(float skew)
 {
@@ -179,6 +201,7 @@ int main(void)
         RIG_TEST(a_drawing_keeps_names_as_text),
         RIG_TEST(verify_passes_a_sound_plan_with_its_fusions),
         RIG_TEST(verify_names_the_first_tensor_that_drifts),
+        RIG_TEST(verify_judges_a_sum_that_cancels_by_its_terms),
         RIG_TEST(verify_lets_a_tie_round_either_way_but_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
