@@ -1,6 +1,9 @@
 /* Choosing tactics and fusions, and the cache of those choices. */
 #include <glob.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -171,6 +174,16 @@ TEST(an_unwritable_cache_costs_a_warning)
     assert_matches(0);
 }
 
+static void assert_cache_holds(size_t files, size_t records)
+{
+    glob_t found = cache_files();
+    assert_int_equal(found.gl_pathc, files);
+    globfree(&found);
+    json_t *stored = fv_cache_read("Mock");
+    assert_int_equal(json_object_size(stored), records);
+    json_decref(stored);
+}
+
 static void merge_records(const char *device, int first, int count)
 {
     json_t *records = json_object();
@@ -178,6 +191,58 @@ static void merge_records(const char *device, int first, int count)
         json_object_set_new(records, fv_arena_printf(&rig.graph->arena, "%d", i), json_array());
     fv_cache_merge(device, records);
     json_decref(records);
+}
+
+/* Runs `harm` in a child that then adds records, and gives the child's outcome. */
+static int merge_after(void (*harm)(void))
+{
+    if (fork() == 0) {
+        harm();
+        merge_records("Mock", 3, 100);
+        _exit(strstr(rig.warnings, "the next start will tune again") ? 0 : 1);
+    }
+    int outcome;
+    wait(&outcome);
+    return outcome;
+}
+
+static void make_read_only(void)
+{
+    /* Root may write anywhere. */
+    if (chmod(rig.cache, 0555) != 0 || (geteuid() == 0 && setuid(65534) != 0))
+        _exit(1);
+}
+
+static void fill_the_disk(void)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, 100});
+}
+
+static void kill_self(int cause)
+{
+    (void)cause;
+    raise(SIGKILL);
+}
+
+static void die_in_mid_write(void)
+{
+    fill_the_disk();
+    signal(SIGXFSZ, kill_self);
+}
+
+TEST(a_write_that_fails_or_is_killed_leaves_the_cache_as_it_was)
+{
+    merge_records("Mock", 0, 3);
+    assert_int_equal(merge_after(make_read_only), 0);
+    assert_int_equal(chmod(rig.cache, 0700), 0);
+    assert_int_equal(merge_after(fill_the_disk), 0);
+    assert_cache_holds(1, 3);
+
+    assert_int_equal(WTERMSIG(merge_after(die_in_mid_write)), SIGKILL);
+    /* The lock has died with it, and the next writer clears up any litter. */
+    merge_records("Mock", 3, 1);
+    assert_cache_holds(1, 4);
 }
 
 TEST(writers_at_once_lose_no_records)
@@ -195,9 +260,7 @@ TEST(writers_at_once_lose_no_records)
     }
     while (wait(NULL) > 0)
         continue;
-    json_t *records = fv_cache_read("Mock");
-    assert_int_equal(json_object_size(records), WRITERS * EACH);
-    json_decref(records);
+    assert_cache_holds(1, (size_t)WRITERS * EACH);
 }
 
 TEST(the_cache_is_bounded)
@@ -281,6 +344,7 @@ int main(void)
         RIG_TEST(the_cache_serves_the_next_engine_but_never_an_untuned_one),
         RIG_TEST(a_damaged_cache_costs_a_warning_and_is_mended),
         RIG_TEST(an_unwritable_cache_costs_a_warning),
+        RIG_TEST(a_write_that_fails_or_is_killed_leaves_the_cache_as_it_was),
         RIG_TEST(writers_at_once_lose_no_records),
         RIG_TEST(the_cache_is_bounded),
         RIG_TEST(clearing_the_cache_spares_other_files),

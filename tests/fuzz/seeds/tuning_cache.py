@@ -1,4 +1,4 @@
-"""Caches in which every problem has a record, for each tactic in turn. See the target for $ and #."""
+"""Caches with a record of every problem, for each tactic in turn. The target explains $ and #."""
 
 import json
 import sys
