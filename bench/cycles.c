@@ -13,7 +13,7 @@
 
 #include "cuda/cuda.h"
 #include "cuda/gpu.h"
-#include "engine/state.h"
+#include "engine/run/state.h"
 
 enum {
     PARTS = 10,

@@ -1,2 +1,3 @@
 fovea_sources()
 fovea_requires(jansson libxxhash)
+fovea_add_subdirectories(plan tune run int8 report)

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/integers.h"
+#include "engine/int8/integers.h"
 #include "graph/model.h"
 #include "passes/passes.h"
 

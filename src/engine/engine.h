@@ -7,7 +7,7 @@
 #include "base/limits.h"
 #include "engine/context.h"
 #include "engine/names.h"
-#include "engine/plan.h"
+#include "engine/plan/plan.h"
 
 typedef struct fv_kept_plan {
     fv_plan *plan;
@@ -58,6 +58,10 @@ fv_status fv_engine_create_on(fv_device *device, const fv_model *model,
                               const fv_engine_options *options, fv_engine **out, fv_error *err);
 
 fv_engine *fv_engine_retain(fv_engine *engine);
+
+/* Sets the fields of a new builder that say how it computes. */
+fv_status fv_builder_choose_precision(fv_builder *builder, const fv_engine_options *options,
+                                      fv_error *err);
 
 /* For a caller that holds the lock, or the only reference. */
 void fv_builder_forget_plans(fv_builder *builder);

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "base/buffer.h"
+#include "base/memory_stream.h"
 #include "engine/engine.h"
 #include "formats/engine/engine_file.h"
 
@@ -32,7 +32,7 @@ fv_status fv_engine_save_memory(fv_engine *engine, const char *description, void
 {
     *bytes = NULL;
     fv_bytes file;
-    FILE *stream = fv_buffer_open(&file);
+    FILE *stream = fv_memory_stream_open(&file);
     if (!stream)
         return fv_out_of_memory(err);
     fv_status status = write_to(stream, engine, description, err);

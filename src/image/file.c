@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "base/arith.h"
-#include "base/buffer.h"
 #include "base/limits.h"
+#include "base/memory_stream.h"
 #include "image/codec.h"
 
 enum {
@@ -164,7 +164,7 @@ fv_status fv_image_encode_with_quality(const fv_image *image, const char *type, 
     if (!encode)
         return fv_fail(err, FV_ERR_ARGUMENT, "the type must be png or jpeg, got '%s'", type);
 
-    FILE *stream = fv_buffer_open(out);
+    FILE *stream = fv_memory_stream_open(out);
     if (!stream)
         return fv_out_of_memory(err);
     fv_status status = write_image(image, encode, quality, stream, err);

@@ -1,5 +1,5 @@
 /* The public side of calibration: where its samples and ranges come from. */
-#include "engine/calibrate.h"
+#include "engine/int8/calibrate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "base/float_state.h"
 #include "base/log.h"
 #include "base/options.h"
-#include "engine/integers.h"
+#include "engine/int8/integers.h"
 #include "tasks/calibration_cache.h"
 #include "tasks/task.h"
 

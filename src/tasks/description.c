@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "engine/json.h"
+#include "engine/report/json.h"
 #include "tasks/decoder.h"
 #include "tasks/keys.h"
 #include "tasks/labels.h"

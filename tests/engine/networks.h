@@ -5,7 +5,7 @@
 #include "unit/unit.h"
 
 #include "engine/mock.h"
-#include "engine/state.h"
+#include "engine/run/state.h"
 #include "harness/random.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "engine/cache.h"
 #include "engine/networks.h"
+#include "engine/tune/cache.h"
 #include "fovea/report.h"
 
 #define PAIR(...) TACTIC("pair", OPS(&fv_op_conv, &fv_op_conv), __VA_ARGS__)

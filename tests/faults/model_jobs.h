@@ -2,7 +2,7 @@
 #ifndef FV_TESTS_FAULTS_MODEL_JOBS_H
 #define FV_TESTS_FAULTS_MODEL_JOBS_H
 
-#include "engine/state.h"
+#include "engine/run/state.h"
 #include "faults/injector.h"
 
 /* Set the first four and zero the rest to start. */

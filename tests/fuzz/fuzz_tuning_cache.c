@@ -11,10 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/memory_stream.h"
 #include "cpu/cpu.h"
-#include "engine/cache.h"
 #include "engine/mock.h"
+#include "engine/tune/cache.h"
 #include "fovea/report.h"
 #include "fuzz/small_network.h"
 #include "ops/conv.h"
@@ -89,7 +89,7 @@ static void learn_keys_and_file(bool is_mock, target *t)
 static void write_cache(const target *t, const fv_device *device, const uint8_t *data, size_t size)
 {
     fv_bytes text;
-    FILE *out = fv_buffer_open(&text);
+    FILE *out = fv_memory_stream_open(&text);
     for (size_t i = 0; i < size; i++) {
         const uint8_t which = i + 1 < size ? (uint8_t)(data[i + 1] - 'A') : 0;
         if (data[i] == '$')

@@ -2,7 +2,7 @@
 #ifndef FV_TESTS_FUZZ_SMALL_NETWORK_H
 #define FV_TESTS_FUZZ_SMALL_NETWORK_H
 
-#include "engine/state.h"
+#include "engine/run/state.h"
 #include "fuzz/support.h"
 
 /* Made on first use, and kept. Its tensors are x, and a to m in the order of the layers. */

@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "engine/state.h"
+#include "engine/run/state.h"
 #include "fovea/fovea.h"
 #include "ops/conv_transpose.h"
 #include "ops/integer_conv.h"

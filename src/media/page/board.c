@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/json.h"
+#include "engine/report/json.h"
 #include "media/sink.h"
 #include "media/wait.h"
 

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/limits.h"
+#include "base/memory_stream.h"
 
 enum {
     IDLE_SECONDS = 30, /* without a byte taken or given, before a connection is cut */
@@ -93,7 +93,7 @@ static void close_outbox(void *user)
 static outbox *open_outbox(void)
 {
     outbox *self = calloc(1, sizeof *self);
-    if (self && (self->stream = fv_buffer_open(&self->bytes)))
+    if (self && (self->stream = fv_memory_stream_open(&self->bytes)))
         return self;
     free(self);
     return NULL;
