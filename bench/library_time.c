@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "fovea/fovea.h"
+#include "fovea/private/outputs.h"
 
 FV_API double library_seconds;
 

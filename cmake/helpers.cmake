@@ -59,6 +59,22 @@ function(fovea_link)
   set_property(TARGET fovea_core APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${ARGN})
 endfunction()
 
+# Binds the functions of include/fovea/private to this release, as glibc does with GLIBC_PRIVATE.
+function(fovea_mark_private_symbols target)
+  file(GLOB headers ${PROJECT_SOURCE_DIR}/include/fovea/private/*.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+  foreach(header ${headers})
+    file(STRINGS ${header} declarations REGEX ^FV_API)
+    string(REGEX MATCHALL "fv_[a-z0-9_]+\\(" calls "${declarations}")
+    string(REPLACE "(" "" names "${calls}")
+    list(APPEND symbols ${names})
+  endforeach()
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/private.map)
+  file(GENERATE OUTPUT ${script} CONTENT "FOVEA_PRIVATE_${PROJECT_VERSION} { ${symbols}; };\n")
+  set_target_properties(${target} PROPERTIES
+    LINK_FLAGS "\"-Wl,--version-script=${script}\"" LINK_DEPENDS ${script})
+endfunction()
+
 # Enters those of the folders that have a CMakeLists.txt.
 function(fovea_add_subdirectories)
   foreach(folder ${ARGN})

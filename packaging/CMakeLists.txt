@@ -13,7 +13,7 @@ configure_file(fovea.pc.in fovea.pc @ONLY)
 
 set(made ${CMAKE_CURRENT_BINARY_DIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}
-  COMPONENT development)
+  COMPONENT development PATTERN private EXCLUDE PATTERN .clang-format EXCLUDE)
 install(FILES ${made}/fovea-config.cmake ${made}/fovea-config-version.cmake
   DESTINATION ${cmake_folder} COMPONENT development)
 install(FILES ${made}/fovea.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)

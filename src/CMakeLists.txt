@@ -12,6 +12,7 @@ file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/shared.c CONTENT "#include \"fo
 add_library(fovea SHARED ${CMAKE_CURRENT_BINARY_DIR}/shared.c)
 target_include_directories(fovea PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(fovea PRIVATE -Wl,--whole-archive fovea_core -Wl,--no-whole-archive)
+fovea_mark_private_symbols(fovea)
 # Every release keeps the interface of the ones before it, so the soname stays.
 set_target_properties(fovea PROPERTIES SOVERSION 0)
 if(NOT SKBUILD) # a wheel cannot hold a link, and would get the library twice

@@ -219,12 +219,12 @@ def start_pull(fovea):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
-def test_a_killed_download_is_never_taken_for_the_model(fovea, zoo, cache):
+def test_a_killed_download_leaves_nothing(fovea, zoo, cache):
     zoo.server.may_finish.clear()
     with start_pull(fovea) as process:
         zoo.server.is_halfway.wait(60)
         process.kill()
-    assert kept(cache) == ["net.onnx.part"]
+    assert kept(cache) == []
     zoo.server.may_finish.set()
     assert best(fovea, zoo) == "dog"
     assert kept(cache) == ["net.fovea.json", "net.onnx"]

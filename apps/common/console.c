@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "fovea/media.h"
+#include "fovea/private/media.h"
 
 /* In a log file progress cannot be overwritten, so it gets a line only this often. */
 enum {

@@ -11,6 +11,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "fovea/private/file.h"
+
 #define STALL_SECONDS 30L
 #define MAX_REDIRECTS 10L
 #define MAX_UNKNOWN_BYTES (8LL << 30)
@@ -187,28 +189,15 @@ static fv_status fetch(transfer *self, fv_error *err)
     return FV_OK;
 }
 
-static fv_status download_via(const remote_file *wanted, const char *part, const char *path,
-                              fv_error *err)
-{
-    transfer self = {.wanted = wanted, .path = path, .stream = fopen(part, "wb")};
-    if (!self.stream)
-        return cannot_write(path, errno, err);
-    const fv_status status = fetch(&self, err);
-    const bool is_closed = fclose(self.stream) == 0;
-    if (status == FV_OK && (!is_closed || rename(part, path) != 0))
-        return cannot_write(path, errno, err);
-    return status;
-}
-
 fv_status download(const remote_file *wanted, const char *path, fv_error *err)
 {
     TRY(load_curl(err));
-    char *part;
-    if (asprintf(&part, "%s.part", path) < 0)
-        return OUT_OF_MEMORY(err);
-    const fv_status status = download_via(wanted, part, path, err);
-    unlink(part);
-    free(part);
+    fv_file_writer file;
+    TRY(fv_file_begin(path, &file, err));
+    const fv_status status = fetch(&(transfer){wanted, path, file.stream}, err);
     console_clear();
+    if (status == FV_OK)
+        return fv_file_commit(&file, err);
+    fv_file_abandon(&file);
     return status;
 }

@@ -13,10 +13,7 @@ typedef struct remote_file {
 /* Whether `path` has the size and the hash of `wanted`. */
 bool is_copy_of(const char *path, const remote_file *wanted);
 
-/*
- * Fetches over HTTPS alone. `path` appears whole and verified, or stays as it was. The bytes gather
- * in PATH.part, so the caller keeps other processes away from `path`.
- */
+/* Fetches over HTTPS alone. `path` appears whole and verified, or stays as it was. */
 fv_status download(const remote_file *wanted, const char *path, fv_error *err);
 
 #endif

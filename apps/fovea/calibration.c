@@ -6,7 +6,7 @@
 
 #include "common/report.h"
 #include "fovea/calibrate.h"
-#include "fovea/media.h"
+#include "fovea/private/media.h"
 #include "inputs.h"
 #include "network.h"
 

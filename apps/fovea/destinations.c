@@ -99,16 +99,6 @@ static fv_status claim(const destination *self, const char *path, claims *taken,
     return json_object_set_nocheck(taken->paths, path, json_true()) ? OUT_OF_MEMORY(err) : FV_OK;
 }
 
-static fv_status make_folder_of(const char *path, fv_error *err)
-{
-    if (name_of(path) == path)
-        return FV_OK;
-    char *folder = strndup(path, (size_t)(name_of(path) - path));
-    const fv_status status = folder ? make_folders(folder, err) : OUT_OF_MEMORY(err);
-    free(folder);
-    return status;
-}
-
 static fv_status plan(destination *self, const fv_source *photos, size_t photo_count, claims *taken,
                       fv_error *err)
 {
@@ -122,7 +112,7 @@ static fv_status plan(destination *self, const fv_source *photos, size_t photo_c
                                    : path_of_file(self->given, i);
         TRY(claim(self, self->paths[i], taken, err));
     }
-    return photo_count ? make_folder_of(self->paths[0], err) : FV_OK;
+    return photo_count ? fv_make_folder_of(self->paths[0], err) : FV_OK;
 }
 
 static fv_status plan_all(destination *all, size_t count, const fv_source *photos,
@@ -163,7 +153,7 @@ fv_status destination_plan_frames(destination *self, fv_error *err)
         return FAIL(err, FV_ERR_ARGUMENT,
                     "for a video, %s needs a folder, or a name with %%i in it; got '%s'",
                     self->flag, self->given);
-    return make_folder_of(self->given, err);
+    return fv_make_folder_of(self->given, err);
 }
 
 fv_status destination_set(destination *self, const char *path, fv_error *err)

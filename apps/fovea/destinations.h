@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "common/console.h"
-#include "fovea/media.h"
+#include "fovea/private/media.h"
 
 typedef struct destination {
     const char *flag;      /* for messages */

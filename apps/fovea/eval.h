@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "common/console.h"
-#include "fovea/media.h"
+#include "fovea/private/media.h"
 
 /* Each adds its figures to `report`, as fractions. A photo that cannot be read is a failure. */
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/report.h"
+#include "fovea/private/media.h"
 
 static void print_finding(const fv_finding *finding, fv_task_kind kind)
 {

@@ -47,7 +47,7 @@ static fv_status infer(const network *net, const text_list *operands, fv_error *
     free_tensors(&inputs);
     TRY(status);
 
-    TRY(make_folders(output_folder, err));
+    TRY(fv_make_folders(output_folder, err));
     for (size_t i = 0; i < fv_model_output_count(net->model); i++)
         TRY(save_output(net, i, err));
     return FV_OK;

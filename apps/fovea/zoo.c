@@ -113,7 +113,7 @@ static fv_status fill(const zoo_entry *entry, const place *at, fv_error *err)
 /* Of several processes that want one entry, the first downloads and the others find it there. */
 static fv_status pull(const zoo_entry *entry, const place *at, fv_error *err)
 {
-    TRY(make_folders(at->folder.text, err));
+    TRY(fv_make_folders(at->folder.text, err));
     const int lock = open(at->lock.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (lock < 0)
         return FAIL(err, FV_ERR_IO, "cannot write in %s: %s", at->folder.text, strerror(errno));

@@ -20,29 +20,6 @@ typedef struct fv_pipeline fv_pipeline;
 /** As a timeout in seconds; any negative number will do. */
 #define FV_FOREVER (-1.0)
 
-typedef enum fv_uri_kind {
-    FV_URI_UNKNOWN = 0, /**< a scheme that Fovea lacks */
-    FV_URI_PHOTOS = 1,  /**< a photo, a folder or a pattern: any path that is nothing below */
-    FV_URI_VIDEO = 2,   /**< a video file, by its extension */
-    FV_URI_JSON = 3,    /**< a .json, .jsonl or .ndjson file, which gets a line for each result */
-    FV_URI_CAMERA = 4,  /**< /dev/videoN, v4l2://, csi://N or N */
-    FV_URI_NETWORK = 5, /**< rtsp://, rtsps://, rtp://, rtmp://, rtpmp2ts:// */
-    FV_URI_PATTERN = 6, /**< test:// */
-    FV_URI_WINDOW = 7,  /**< display://N or display */
-    FV_URI_PAGE = 8     /**< http://, https://, webrtc:// */
-} fv_uri_kind;
-
-FV_API fv_uri_kind fv_uri_get_kind(const char *uri);
-
-/** Takes the password out of every URI in `text`, in place. */
-FV_API void fv_uri_hide_passwords(char *text);
-
-/**
- * Copies `uri` to `out`, as snprintf() would, with `number` for the %i, %04d or * that follows its
- * last slash. False if it has none.
- */
-FV_API bool fv_uri_number(const char *uri, int64_t number, char *out, size_t size);
-
 /**
  * Zero it, then set `size` to its sizeof. Passing NULL means all defaults, as do 0 and NULL in a
  * field. A field that does not concern a stream is ignored.
@@ -84,9 +61,6 @@ typedef struct fv_sample {
     int stream;  /**< its place in a pipeline, from 0 */
 } fv_sample;
 
-/** fv_result_json() of a sample that has a result, with its "time" if it has one. */
-FV_API fv_status fv_sample_json(const fv_sample *sample, char **json, fv_error *err);
-
 /**
  * Opens photos, a video file, a camera, a network stream or a test pattern; docs/video.md lists
  * the URIs. Only photos need no GStreamer. A network source that cannot connect keeps trying.
@@ -99,15 +73,6 @@ FV_API fv_status fv_sample_json(const fv_sample *sample, char **json, fv_error *
  */
 FV_API fv_status fv_source_open(const char *uri, const fv_stream_options *options, fv_source **out,
                                 fv_error *err);
-
-/**
- * Adds to a source of photos, before its first capture. A folder or a pattern is a sequence of
- * its own, and so is a run of single files.
- */
-FV_API fv_status fv_source_add_photos(fv_source *source, const char *uri, fv_error *err);
-
-/** The path of a photo, which lives as long as `source`. NULL past the last, and for video. */
-FV_API const char *fv_source_photo(const fv_source *source, size_t index);
 
 /**
  * A source of the frames that the caller pushes. When it holds `options->buffers` frames, a live
@@ -172,9 +137,6 @@ FV_API fv_status fv_sink_open(const char *uri, const fv_stream_options *options,
  */
 FV_API fv_status fv_sink_write(fv_sink *sink, const fv_sample *sample, fv_error *err);
 
-/** Sets the title of a window or of the live page. Other sinks ignore it. */
-FV_API void fv_sink_set_status(fv_sink *sink, const char *text);
-
 /** Finishes what was written, and frees `sink` even on failure. NULL is allowed. */
 FV_API fv_status fv_sink_close(fv_sink *sink, fv_error *err);
 
@@ -226,10 +188,6 @@ FV_API fv_status fv_pipeline_wait(fv_pipeline *pipeline, double timeout, fv_erro
 
 /** Captures no more. Frames under way still come out, and fv_pipeline_wait() tells when. */
 FV_API void fv_pipeline_stop(fv_pipeline *pipeline);
-
-/** As fv_task_set(), from the next batch on. */
-FV_API fv_status fv_pipeline_set(fv_pipeline *pipeline, const char *key, const char *value,
-                                 fv_error *err);
 
 /** Zero it, then set `size` to its sizeof. Rates and times are means over the latest frames. */
 typedef struct fv_stream_stats {

@@ -12,7 +12,8 @@
 #include <pthread.h>
 
 #include "fovea/fovea.h"
-#include "fovea/media.h"
+#include "fovea/private/media.h"
+#include "fovea/private/outputs.h"
 
 #define METHOD(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *args)
 #define METHOD_ROW(name) #name, name, METH_VARARGS

@@ -8,6 +8,7 @@
 #include "engine/context.h"
 #include "engine/names.h"
 #include "engine/plan/plan.h"
+#include "fovea/private/outputs.h"
 
 typedef struct fv_kept_plan {
     fv_plan *plan;

@@ -4,7 +4,7 @@
 
 #include "base/arith.h"
 #include "base/error.h"
-#include "fovea/image.h"
+#include "fovea/private/image.h"
 
 /*
  * The published maps, truncated to bytes: inferno, magma, plasma and viridis by Nathaniel Smith,

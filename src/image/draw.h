@@ -5,6 +5,7 @@
 #ifndef FV_IMAGE_DRAW_H
 #define FV_IMAGE_DRAW_H
 
+#include "fovea/private/image.h"
 #include "image/image.h"
 
 typedef struct fv_colour {

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/limits.h"
 #include "base/memory_stream.h"
+#include "fovea/private/image.h"
 #include "image/codec.h"
 
 enum {

@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "base/limits.h"
 #include "base/options.h"
+#include "fovea/private/media.h"
 
 static const char *const codecs[] = {"h264",  "h265",  "vp8", "vp9", "mpeg2",
                                      "mpeg4", "mjpeg", "raw", NULL};

@@ -74,6 +74,9 @@ struct fv_pipeline {
 void *fv_crew_work(void *user);
 void *fv_lane_deliver(void *user);
 
+/* As fv_task_set(), from the next batch on. Any thread may call it. */
+fv_status fv_pipeline_set(fv_pipeline *pipeline, const char *key, const char *value, fv_error *err);
+
 /* Stops the pipeline, and keeps its first failure. The lock must not be held. */
 void fv_pipeline_fail(fv_pipeline *pipeline, const fv_error *failure);
 

@@ -2,7 +2,7 @@
 #define FV_MEDIA_URI_H
 
 #include "base/memory.h"
-#include "fovea/media.h"
+#include "fovea/private/media.h"
 
 /* No string is NULL. */
 typedef struct fv_uri {

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "fovea/image.h"
+#include "fovea/private/image.h"
 #include "fuzz/support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "common/console.h"
-#include "fovea/image.h"
+#include "fovea/private/image.h"
 
 /* Parula's table is not free, so a line through nine of its colours stands in for it. */
 static void fill_parula(uint8_t colours[256][3])

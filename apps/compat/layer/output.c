@@ -1,6 +1,5 @@
 /* videoOutput. It names and writes photos itself, by the original's rules. */
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,8 +52,7 @@ static fv_status next_photo_path(const fvc_output *self, file_path *out, fv_erro
     const int64_t number = self->state.info.frames;
     *out = fills_folder(self) ? path_of("%s/%" PRId64 ".jpg", self->photos.text, number)
                               : numbered(self->photos.text, number);
-    file_path folder = *out;
-    return make_folders(dirname(folder.text), err);
+    return fv_make_folder_of(out->text, err);
 }
 
 static fv_status open_photos(fvc_output *self, const char *path, const fv_stream_options *options,

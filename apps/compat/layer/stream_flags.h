@@ -3,7 +3,7 @@
 #define COMPAT_STREAM_FLAGS_H
 
 #include "fovea/compat/stream.h"
-#include "fovea/media.h"
+#include "fovea/private/media.h"
 #include "search.h"
 
 /* It holds the text that `info` points to. */

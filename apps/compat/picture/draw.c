@@ -1,6 +1,7 @@
 /* Shapes and text. */
 #include <math.h>
 
+#include "fovea/private/image.h"
 #include "job.h"
 
 fv_status fvc_draw_rect(const fvc_picture *picture, int left, int top, int width, int height,

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "fovea/private/image.h"
 #include "job.h"
 #include "rare_files.h"
 

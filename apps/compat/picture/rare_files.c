@@ -82,8 +82,8 @@ fv_status save_rare(const fv_frame *frame, bool as_tga, const char *path, fv_err
             : stbi_write_bmp_to_func)(write_some, stream, frame->width, frame->height,
                                       (int)frame->strides[0] / frame->width, frame->planes[0]);
     const bool is_whole = !ferror(stream);
-    const fv_status status =
-        fclose(stream) == 0 && is_whole ? save_bytes(path, bytes, size, err) : OUT_OF_MEMORY(err);
+    const fv_status status = fclose(stream) == 0 && is_whole ? fv_file_write(path, bytes, size, err)
+                                                             : OUT_OF_MEMORY(err);
     free(bytes);
     return status;
 }

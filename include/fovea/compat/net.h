@@ -2,8 +2,8 @@
  * The networks of jetson-inference, with its maths; docs/jetson-inference.md has their flags.
  *
  * The headers of this folder, and libfovea-compat, are private to the drop-in programs, C++ headers
- * and Python modules. They are installed only because those need them, and may change in any
- * release; other code uses fovea/fovea.h. Unlike there, `err` is never NULL.
+ * and Python modules; other code uses fovea/fovea.h. What the C++ headers use is compiled into
+ * users' programs, so it stays; the rest may change in any release. `err` is never NULL.
  */
 #ifndef FOVEA_COMPAT_NET_H
 #define FOVEA_COMPAT_NET_H

@@ -182,7 +182,7 @@ FV_API fv_status fvc_draw_line(const fvc_picture *picture, int x1, int y1, int x
 FV_API fv_status fvc_draw_disc(const fvc_picture *picture, int x, int y, float radius,
                                fvc_color color, void *stream, fv_error *err);
 
-typedef fv_font fvc_font;
+typedef struct fv_font fvc_font;
 
 /** `path` is a font file, or NULL for the built-in one. `size` is a line's height in pixels. */
 FV_API fv_status fvc_font_open(const char *path, float size, fvc_font **out, fv_error *err);

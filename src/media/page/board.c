@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "engine/report/json.h"
+#include "media/pipeline.h"
 #include "media/sink.h"
 #include "media/wait.h"
 
