@@ -1,5 +1,4 @@
-/* The files of kernels/ are compiled once for each instruction set. This is what each copy offers.
- */
+/* The files of kernels/ are compiled once for each instruction set. What each copy offers. */
 #ifndef FV_CPU_ISA_H
 #define FV_CPU_ISA_H
 

@@ -4,8 +4,7 @@
 #include "backend/stored.h"
 #include "backend/tactic.h"
 
-/* An operand whose axes of size 1 have stride 0, so that it broadcasts. `data` is NULL if absent.
- */
+/* An operand whose axes of size 1 have stride 0, to broadcast. `data` is NULL if it is absent. */
 typedef struct fv_cpu_operand {
     void *data;
     fv_view view;

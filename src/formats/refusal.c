@@ -64,9 +64,8 @@ static void count_graph(tally *all, const fv_graph *graph)
     FV_EACH_NODE(node, graph) {
         if (node->op == &refused)
             count_node(all, node);
-        for (const fv_attr_def *field = node->op->fields; field && field->name; field++)
-            if (field->kind == FV_ATTR_GRAPH)
-                count_graph(all, *(fv_graph **)((char *)node->attrs + field->offset));
+        FV_EACH_ATTR(field, node->op)
+            count_graph(all, fv_node_subgraph(node, field));
     }
 }
 

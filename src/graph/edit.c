@@ -33,7 +33,7 @@ static bool grow_inputs(fv_graph *graph, fv_node *node, int count)
     fv_value **inputs = FV_ARENA_NEW(&graph->arena, fv_value *, (size_t)count);
     fv_use *uses = FV_ARENA_NEW(&graph->arena, fv_use, (size_t)count);
     if (!inputs || !uses)
-        return fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        return fv_graph_out_of_memory(graph);
 
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = disconnect(node, i);
@@ -96,7 +96,7 @@ void fv_graph_remove_node(fv_graph *graph, fv_node *node)
 {
     for (int i = 0; i < node->input_count; i++)
         disconnect(node, i);
-    for (const fv_attr_def *field = node->op->fields; field && field->name; field++) {
+    FV_EACH_ATTR(field, node->op) {
         if (field->kind == FV_ATTR_GRAPH) {
             fv_graph **body = (fv_graph **)((char *)node->attrs + field->offset);
             fv_graph_release(*body);
@@ -111,14 +111,19 @@ static bool is_needed(const fv_value *value)
     return value->use_count > 0 || value->is_graph_output;
 }
 
+bool fv_node_is_dead(const fv_node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (is_needed(node->outputs[i]))
+            return false;
+    return true;
+}
+
 void fv_graph_prune(fv_graph *graph)
 {
     for (fv_node *node = graph->last, *previous; node; node = previous) {
         previous = node->previous;
-        bool needed = false;
-        for (int i = 0; i < node->output_count; i++)
-            needed |= is_needed(node->outputs[i]);
-        if (!needed)
+        if (fv_node_is_dead(node))
             fv_graph_remove_node(graph, node);
     }
     for (fv_value *value = graph->newest_value; value; value = value->older) {

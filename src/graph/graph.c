@@ -59,12 +59,17 @@ static bool has_failed(const fv_graph *graph)
     return graph->error.status != FV_OK;
 }
 
+void *fv_graph_allocate(fv_graph *graph, fv_arena *arena, size_t count, size_t size)
+{
+    void *memory = fv_arena_alloc(arena, count, size);
+    return memory ? memory : fv_graph_out_of_memory(graph);
+}
+
 static void *allocate(fv_graph *graph, size_t count, size_t size)
 {
     if (!fv_graph_tally(graph, 0, (int64_t)(count * size)))
         return NULL;
-    void *memory = fv_arena_alloc(&graph->arena, count, size);
-    return memory ? memory : fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+    return fv_graph_allocate(graph, &graph->arena, count, size);
 }
 
 static const char *copy_text(fv_graph *graph, const char *text)
@@ -202,7 +207,7 @@ static void copy_attrs(fv_graph *graph, fv_node *node, const void *attrs)
     if (!attrs)
         return;
     memcpy(node->attrs, attrs, node->op->attrs_size);
-    for (const fv_attr_def *field = node->op->fields; field && field->name; field++) {
+    FV_EACH_ATTR(field, node->op) {
         void *at = (char *)node->attrs + field->offset;
         if (field->kind == FV_ATTR_STRING)
             *(const char **)at = copy_text(graph, *(const char **)at);

@@ -76,8 +76,8 @@ struct fv_graph {
     const char *layer;      /* new nodes are named after this; borrowed */
     const char *layer_type; /* likewise, for their `type`; may be NULL */
 
-    fv_tally *tally;      /* while a file is imported; borrowed */
-    int64_t folded_bytes; /* of the constants that nodes have been replaced by */
+    fv_tally *tally;        /* while a file is imported; borrowed */
+    int64_t computed_bytes; /* of the constants that passes have made */
     fv_error error;
     fv_arena arena;
     fv_value *newest_value;
@@ -105,6 +105,11 @@ void fv_graph_release(fv_graph *graph);
 fv_status fv_graph_status(const fv_graph *graph, fv_error *err);
 /* Records an error unless there is one already. Returns NULL. */
 FV_PRINTF(3, 4) void *fv_graph_fail(fv_graph *graph, fv_status status, const char *format, ...);
+
+#define fv_graph_out_of_memory(graph) fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory")
+
+/* As fv_arena_alloc(), in any arena, with a failure recorded in the graph. */
+void *fv_graph_allocate(fv_graph *graph, fv_arena *arena, size_t count, size_t size);
 
 /* The value gets the port's dtype, and its shape too if the graph is specialised. */
 fv_value *fv_graph_add_input(fv_graph *graph, const fv_port *port);
@@ -143,6 +148,13 @@ static inline fv_value *fv_node_input(const fv_node *node, int index)
     return index < node->input_count ? node->inputs[index] : NULL;
 }
 
+/* The graph in that attribute of the node; NULL if it is unset, or of another kind. */
+static inline fv_graph *fv_node_subgraph(const fv_node *node, const fv_attr_def *field)
+{
+    return field->kind == FV_ATTR_GRAPH ? *(fv_graph **)((char *)node->attrs + field->offset)
+                                        : NULL;
+}
+
 /* `index` may lie past the present inputs, which then grow. */
 void fv_node_set_input(fv_graph *graph, fv_node *node, int index, fv_value *value);
 
@@ -153,6 +165,8 @@ void fv_graph_replace_uses(fv_graph *graph, fv_value *old, fv_value *value);
 void fv_graph_remove_node(fv_graph *graph, fv_node *node);
 /* Moves `node` to just before `next`, or to the end if that is NULL. */
 void fv_graph_move_node(fv_graph *graph, fv_node *node, fv_node *next);
+/* Whether nothing reads any of its outputs, and none is the graph's. */
+bool fv_node_is_dead(const fv_node *node);
 /* Removes the nodes that no output needs, and lets go of unread constants' data. */
 void fv_graph_prune(fv_graph *graph);
 

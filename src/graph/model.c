@@ -55,7 +55,7 @@ void fv_model_set_metadata(fv_model *model, const char *key, const char *value)
     fv_metadata *entry = FV_ARENA_NEW(arena, fv_metadata, 1);
     if (!entry || !(entry->key = fv_arena_strdup(arena, key)) ||
         !(entry->value = fv_arena_strdup(arena, value))) {
-        fv_graph_fail(model->graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(model->graph);
         return;
     }
     entry->next = model->metadata;

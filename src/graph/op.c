@@ -4,7 +4,7 @@
 
 const fv_attr_def *fv_op_field(const fv_op_def *op, const char *name)
 {
-    for (const fv_attr_def *field = op->fields; field && field->name; field++)
+    FV_EACH_ATTR(field, op)
         if (strcmp(field->name, name) == 0)
             return field;
     return NULL;

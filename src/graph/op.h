@@ -84,6 +84,11 @@ typedef struct fv_op_def {
     double (*flops)(const fv_node *node);
 } fv_op_def;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument */
+#define FV_EACH_ATTR(field, op) \
+    for (const fv_attr_def *field = (op)->fields; field && field->name; field++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* The field called `name`, or NULL. */
 const fv_attr_def *fv_op_field(const fv_op_def *op, const char *name);
 

@@ -17,9 +17,9 @@ bool fv_graph_tally(fv_graph *graph, int64_t nodes, int64_t bytes)
 
 bool fv_graph_tally_computed(fv_graph *graph, const fv_shape *shape, fv_dtype dtype)
 {
-    graph->folded_bytes += (int64_t)fv_shape_bytes(shape, dtype);
+    graph->computed_bytes += (int64_t)fv_shape_bytes(shape, dtype);
     return graph->error.status == FV_OK &&
-           fv_limit_check(&fv_limit_model_bytes, graph->folded_bytes, &graph->error,
+           fv_limit_check(&fv_limit_model_bytes, graph->computed_bytes, &graph->error,
                           "the size of the constants that the model computes, up to %s,",
                           graph->layer ? graph->layer : "its end") == FV_OK;
 }

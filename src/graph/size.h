@@ -1,5 +1,4 @@
-/* The limits on a graph and its tensors. A small file may ask for much, as it can reuse its parts.
- */
+/* The limits on a graph and its tensors. A small file may ask for much, by reusing parts. */
 #ifndef FV_GRAPH_SIZE_H
 #define FV_GRAPH_SIZE_H
 

@@ -111,7 +111,7 @@ fv_status fv_rows_read_order(const fv_value *value, uint32_t axes, fv_rows *rows
     return status;
 }
 
-void fv_rows_write(const fv_rows *rows, uint32_t axes, const fv_value *value)
+static void write_rows(const fv_rows *rows, uint32_t axes, const fv_value *value)
 {
     const fv_view dense = fv_dense_view(value), in_rows = rows_view(&value->shape, axes);
     fv_view_copy(&value->shape, value->data, &dense, rows->data, &in_rows);
@@ -123,7 +123,7 @@ fv_status fv_change_rows(const fv_node *node, uint32_t axes, fv_row_fn *change, 
     FV_TRY(fv_rows_read(node->inputs[0], axes, &rows, err));
     for (int64_t i = 0; i < rows.count; i++)
         change(node, fv_row(&rows, i), rows.length);
-    fv_rows_write(&rows, axes, node->outputs[0]);
+    write_rows(&rows, axes, node->outputs[0]);
     free(rows.data);
     return FV_OK;
 }

@@ -33,8 +33,6 @@ typedef struct fv_rows {
 fv_status fv_rows_read(const fv_value *value, uint32_t axes, fv_rows *rows, fv_error *err);
 /* The same for comparing only: 64-bit integers become doubles that have just their order. */
 fv_status fv_rows_read_order(const fv_value *value, uint32_t axes, fv_rows *rows, fv_error *err);
-/* The way back, into a value whose rows have the same count and length. */
-void fv_rows_write(const fv_rows *rows, uint32_t axes, const fv_value *value);
 
 static inline double *fv_row(const fv_rows *rows, int64_t index)
 {

@@ -132,8 +132,7 @@ static void decode_box(const detector *d, int64_t image, fv_candidate *candidate
     }
 }
 
-/* Leaves the image's detections at `found`, best first. It needs room for all the image's scores.
- */
+/* Leaves the image's detections at `found`, best first. It needs room for all its scores. */
 static size_t detect(const detector *d, int64_t image, fv_candidate *found)
 {
     const fv_detection_output_attrs *attrs = d->attrs;

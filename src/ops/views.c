@@ -41,8 +41,7 @@ static fv_status reshape_shape(const fv_node *node, fv_error *err)
     fv_shape asked;
     FV_TRY(fv_read_shape(node->inputs[1], "the new shape", &asked, err));
 
-    /* An empty axis that is kept says nothing of the size to infer, so it counts as 1 on both
-     * sides. */
+    /* An empty axis that is kept says nothing of the size to infer, so it counts as 1. */
     fv_shape out = asked, known = asked, whole = x->shape;
     int inferred = -1;
     for (int axis = 0; axis < out.rank; axis++) {
@@ -154,6 +153,14 @@ fv_ints fv_transpose_perm(const fv_node *transpose)
     for (int i = 0; i < perm.count; i++)
         perm.at[i] = stated->count ? fv_axis(stated->at[i], perm.count) : perm.count - 1 - i;
     return perm;
+}
+
+fv_ints fv_inverse_perm(fv_ints perm)
+{
+    fv_ints inverse = {perm.count};
+    for (int axis = 0; axis < perm.count; axis++)
+        inverse.at[perm.at[axis]] = axis;
+    return inverse;
 }
 
 static fv_status transpose_shape(const fv_node *node, fv_error *err)

@@ -33,6 +33,9 @@ extern const fv_op_def fv_op_transpose;
 /* For a Transpose node whose shapes are known: output axis i is input axis `at[i]`. */
 fv_ints fv_transpose_perm(const fv_node *transpose);
 
+/* The permutation that undoes `perm`. */
+fv_ints fv_inverse_perm(fv_ints perm);
+
 enum {
     FV_SLICE_INPUT,
     FV_SLICE_STARTS,

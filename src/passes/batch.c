@@ -186,7 +186,7 @@ static fv_value *widen_einsum(widening *w)
     }
     if (!equation ||
         !(equation = fv_arena_printf(&w->copier->scratch, "%s%s%s", equation, letter, term)))
-        return fv_graph_fail(w->graph, FV_ERR_MEMORY, "out of memory");
+        return fv_graph_out_of_memory(w->graph);
     return fv_node_result(fv_graph_add_node(w->graph, &fv_op_einsum, &(fv_einsum_attrs){equation},
                                             w->inputs, w->node->input_count, 1));
 }

@@ -2,8 +2,7 @@
 
 static fv_value **new_list(fv_copier *copier, int count)
 {
-    fv_value **list = FV_ARENA_NEW(&copier->scratch, fv_value *, (size_t)count);
-    return list ? list : fv_graph_fail(copier->to, FV_ERR_MEMORY, "out of memory");
+    return fv_graph_allocate(copier->to, &copier->scratch, (size_t)count, sizeof(fv_value *));
 }
 
 bool fv_copier_begin(fv_copier *copier, const fv_graph *from, fv_graph *to)

@@ -3,14 +3,6 @@
 #include "ops/reduce.h"
 #include "passes/rule.h"
 
-/* The Reduce that makes `value` as a mean which keeps its axes, or NULL. */
-static const fv_node *mean_behind(const fv_value *value)
-{
-    const fv_node *reduce = fv_made_by(value, &fv_op_reduce);
-    const fv_reduce_attrs *attrs = reduce ? reduce->attrs : NULL;
-    return attrs && attrs->kind == FV_REDUCE_MEAN && attrs->keepdims ? reduce : NULL;
-}
-
 static bool is_square_of(const fv_value *value, const fv_value *x)
 {
     const fv_node *node = value->producer;
@@ -25,7 +17,8 @@ static bool is_square_of(const fv_value *value, const fv_value *x)
 static fv_value *uncentred(const fv_value *centred, uint32_t axes)
 {
     const fv_node *sub = centred->producer;
-    const fv_node *mean = fv_is_binary(sub, FV_SUB) ? mean_behind(sub->inputs[1]) : NULL;
+    const fv_node *mean =
+        fv_is_binary(sub, FV_SUB) ? fv_reduce_behind(sub->inputs[1], FV_REDUCE_MEAN) : NULL;
     return mean && mean->inputs[0] == sub->inputs[0] && fv_reduce_axes(mean) == axes
                ? sub->inputs[0]
                : NULL;
@@ -39,7 +32,7 @@ static bool find_layer_norm(fv_graph *graph, fv_node *div)
     if (!fv_is_binary(div, FV_DIV) || !fv_is_unary(root, FV_SQRT) || centred->dtype != FV_F32)
         return false;
     const fv_affine softened = fv_peel_affine(root->inputs[0]);
-    const fv_node *variance = mean_behind(softened.x);
+    const fv_node *variance = fv_reduce_behind(softened.x, FV_REDUCE_MEAN);
     if (!variance || softened.scale != 1 || !is_square_of(variance->inputs[0], centred))
         return false;
     const uint32_t axes = fv_reduce_axes(variance);

@@ -5,20 +5,12 @@
 #include "ops/reduce.h"
 #include "passes/rule.h"
 
-/* The Reduce of this kind that makes `value` and keeps its axes, or NULL. */
-static const fv_node *reduce_behind(const fv_value *value, fv_reduce_kind kind)
-{
-    const fv_node *reduce = fv_made_by(value, &fv_op_reduce);
-    const fv_reduce_attrs *attrs = reduce ? reduce->attrs : NULL;
-    return attrs && attrs->kind == kind && attrs->keepdims ? reduce : NULL;
-}
-
 /* Looks through the subtraction of the maximum, which changes nothing. */
 static fv_value *unshifted(fv_value *x, uint32_t axes)
 {
     const fv_node *sub = x->producer;
     const fv_node *max =
-        fv_is_binary(sub, FV_SUB) ? reduce_behind(sub->inputs[1], FV_REDUCE_MAX) : NULL;
+        fv_is_binary(sub, FV_SUB) ? fv_reduce_behind(sub->inputs[1], FV_REDUCE_MAX) : NULL;
     return max && max->inputs[0] == sub->inputs[0] && fv_reduce_axes(max) == axes ? sub->inputs[0]
                                                                                   : x;
 }
@@ -29,7 +21,7 @@ static bool find_log_softmax(fv_graph *graph, fv_node *sub)
     const fv_node *log = sub->inputs[1]->producer;
     if (!fv_is_binary(sub, FV_SUB) || !fv_is_unary(log, FV_LOG) || !fv_dtype_is_float(x->dtype))
         return false;
-    const fv_node *sum = reduce_behind(log->inputs[0], FV_REDUCE_SUM);
+    const fv_node *sum = fv_reduce_behind(log->inputs[0], FV_REDUCE_SUM);
     const fv_node *exp = sum ? sum->inputs[0]->producer : NULL;
     if (!fv_is_unary(exp, FV_EXP) || exp->inputs[0] != x ||
         __builtin_popcount(fv_reduce_axes(sum)) != 1)

@@ -50,7 +50,7 @@ static void evaluate(fv_graph *graph, const fv_node *node, fv_value **constants)
 {
     fv_value *results = calloc((size_t)node->output_count, sizeof *results);
     if (!results) {
-        fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(graph);
     } else if (graph->error.status == FV_OK &&
                fv_node_evaluate(node, node->inputs, results, &graph->error) == FV_OK) {
         for (int i = 0; i < node->output_count; i++) {

@@ -17,11 +17,7 @@ static fv_value *undo_view(fv_graph *graph, const fv_node *view, fv_value *value
 {
     if (view->op == &fv_op_reshape)
         return fv_emit_reshape(graph, value, view->inputs[0]->shape);
-    const fv_ints perm = fv_transpose_perm(view);
-    fv_ints inverse = {perm.count};
-    for (int axis = 0; axis < perm.count; axis++)
-        inverse.at[perm.at[axis]] = axis;
-    return fv_emit_transpose(graph, value, inverse);
+    return fv_emit_transpose(graph, value, fv_inverse_perm(fv_transpose_perm(view)));
 }
 
 static bool find_host(const fv_node *add, int side, fv_trail *trail)

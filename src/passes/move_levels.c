@@ -20,10 +20,9 @@ bool fv_passes_levels(const fv_node *node)
 /* A list of the node's inputs, for the caller to change. */
 static fv_value **copy_inputs(fv_graph *graph, const fv_node *node)
 {
-    fv_value **inputs = FV_ARENA_NEW(&graph->arena, fv_value *, (size_t)node->input_count);
-    if (!inputs)
-        return fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
-    for (int i = 0; i < node->input_count; i++)
+    fv_value **inputs =
+        fv_graph_allocate(graph, &graph->arena, (size_t)node->input_count, sizeof(fv_value *));
+    for (int i = 0; inputs && i < node->input_count; i++)
         inputs[i] = node->inputs[i];
     return inputs;
 }

@@ -143,7 +143,7 @@ void fv_place_levels(fv_graph *graph, const fv_integers *integers)
     if (p.is_chosen && p.is_non_negative)
         place(&p);
     else
-        fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(graph);
     free(p.is_chosen);
     free(p.is_non_negative);
     graph->cursor = NULL;
@@ -155,7 +155,7 @@ static void name_operand(fv_graph *graph, const fv_node *conv, int index, const 
     fv_value *value = fv_node_input(conv, index);
     if (value && !value->name && !fv_value_is_constant(value) &&
         !(value->name = fv_arena_printf(&graph->arena, "%s of %s", role, conv->name)))
-        fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(graph);
 }
 
 void fv_name_conv_operands(fv_graph *graph)

@@ -40,7 +40,7 @@ static bool rejoin_slices(fv_graph *graph, fv_node *concat)
     const int axis = fv_axis(((const fv_axis_attrs *)concat->attrs)->axis, rank);
     fv_value **parts = calloc((size_t)concat->input_count, sizeof(fv_value *));
     if (!parts)
-        return fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        return fv_graph_out_of_memory(graph);
 
     int count = 0;
     for (int i = 0; i < concat->input_count; i++) {

@@ -3,14 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-static bool is_dead(const fv_node *node)
-{
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i]->use_count > 0 || node->outputs[i]->is_graph_output)
-            return false;
-    return true;
-}
-
 /*
  * Rules count readers, so dead ones must go at once. They wait their turn at the end of the node
  * list, as a chain may be too long for recursion.
@@ -23,7 +15,7 @@ static void discard(fv_graph *graph, fv_node *node)
         for (int i = 0; i < dead->input_count; i++) {
             fv_node *producer = dead->inputs[i] ? dead->inputs[i]->producer : NULL;
             fv_node_set_input(graph, dead, i, NULL);
-            if (producer && is_dead(producer)) {
+            if (producer && fv_node_is_dead(producer)) {
                 fv_graph_move_node(graph, producer, dead);
                 waiting++;
             }
@@ -77,6 +69,13 @@ bool fv_is_binary(const fv_node *node, fv_binary_kind kind)
 {
     return node && node->op == &fv_op_binary &&
            ((const fv_binary_attrs *)node->attrs)->kind == kind;
+}
+
+const fv_node *fv_reduce_behind(const fv_value *value, fv_reduce_kind kind)
+{
+    const fv_node *reduce = fv_made_by(value, &fv_op_reduce);
+    const fv_reduce_attrs *attrs = reduce ? reduce->attrs : NULL;
+    return attrs && attrs->kind == kind && attrs->keepdims ? reduce : NULL;
 }
 
 bool fv_scalar_operand(const fv_node *binary, int index, double *number)

@@ -2,6 +2,7 @@
 #ifndef FV_PASSES_RULE_H
 #define FV_PASSES_RULE_H
 
+#include "ops/reduce.h"
 #include "passes/emit.h"
 
 /*
@@ -119,6 +120,9 @@ static inline fv_node *fv_made_only_for_reader(const fv_value *value, const fv_o
 /* These two take NULL, and give false for it. */
 bool fv_is_unary(const fv_node *node, fv_unary_kind kind);
 bool fv_is_binary(const fv_node *node, fv_binary_kind kind);
+
+/* The Reduce of this kind that makes `value` and keeps its axes, or NULL. */
+const fv_node *fv_reduce_behind(const fv_value *value, fv_reduce_kind kind);
 
 /* Whether input `index` is one constant number that leaves the other input's shape as it is. */
 bool fv_scalar_operand(const fv_node *binary, int index, double *number);

@@ -221,8 +221,7 @@ static void form_sections(former *f)
         graph->layer = node->name;
         graph->layer_type = node->type;
         f->copier.to = fv_graph_create();
-        node = f->copier.to ? form_section(f, node)
-                            : fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        node = f->copier.to ? form_section(f, node) : fv_graph_out_of_memory(graph);
         fv_graph_release(f->copier.to);
     }
 }
@@ -238,7 +237,7 @@ void fv_form_sections(fv_graph *graph)
     if (f.copier.copies && f.members && f.results)
         form_sections(&f);
     else
-        fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(graph);
     fv_arena_free(&f.copier.scratch);
     graph->cursor = NULL;
     graph->layer = graph->layer_type = NULL;

@@ -47,7 +47,7 @@ static bytes bytes_of(const fv_node *node, const fv_attr_def *field)
 
 static bool same_attrs(const fv_node *a, const fv_node *b)
 {
-    for (const fv_attr_def *field = a->op->fields; field && field->name; field++) {
+    FV_EACH_ATTR(field, a->op) {
         const bytes left = bytes_of(a, field);
         const bytes right = bytes_of(b, field);
         if (left.size != right.size || memcmp(left.data, right.data, left.size) != 0)
@@ -75,7 +75,7 @@ static uint32_t mix(uint32_t hash, const void *data, size_t size)
 static uint32_t hash_node(const fv_node *node)
 {
     uint32_t hash = 2166136261U;
-    for (const fv_attr_def *field = node->op->fields; field && field->name; field++)
+    FV_EACH_ATTR(field, node->op)
         hash = mix(hash, bytes_of(node, field).data, bytes_of(node, field).size);
     for (int i = 0; i < node->input_count; i++) {
         const fv_value *input = node->inputs[i];
@@ -146,7 +146,7 @@ void fv_share_common_nodes(fv_graph *graph)
 {
     node_set seen = {.capacity = 2 * (size_t)graph->node_count + 1};
     if (!(seen.slots = calloc(seen.capacity, sizeof(fv_node *)))) {
-        fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(graph);
         return;
     }
     FV_EACH_NODE(node, graph) {

@@ -12,7 +12,7 @@ enum {
 /* A body or a user's operator is written for the types that it is given. */
 static bool takes_any_float(const fv_op_def *op)
 {
-    for (const fv_attr_def *field = op->fields; field && field->name; field++)
+    FV_EACH_ATTR(field, op)
         if (field->kind == FV_ATTR_GRAPH)
             return false;
     return op != &fv_op_cast && fv_op_find(op->name) == op;

@@ -4,8 +4,7 @@
 #include "cpu/simd/maths.h"
 #include "ops/integer_conv.h"
 
-/* In the order that they run. A pass that stores neither levels nor reals leaves floats in place.
- */
+/* In running order. A pass that stores neither levels nor reals leaves floats in place. */
 enum stage {
     SCALE = 1 << 0, /* a pass without it starts from the activation's results */
     ROUND_ADDEND = 1 << 1,
@@ -106,8 +105,7 @@ fv_status fv_finish_prepare(fv_finish *finish, fv_step *step, fv_error *err)
             (expression);                                             \
     } while (0)
 
-/* `count` channels of one pixel, from channel `first` on, which fill `vectors` vectors or nearly.
- */
+/* `count` channels of one pixel, from `first` on, which fill `vectors` vectors or nearly. */
 typedef struct piece {
     int vectors, count;
     int64_t first;

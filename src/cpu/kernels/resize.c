@@ -17,8 +17,7 @@ enum {
 typedef struct sampled_axis {
     fv_resize_axis geometry;
     int64_t in_stride, out_stride;
-    /* Tap t of output i is entry t * pitch + i. Sources are offsets in floats for x, else indices.
-     */
+    /* Tap t of output i is entry t * pitch + i. Sources are float offsets for x, else indices. */
     int32_t *sources;
     float *weights;
     int64_t pitch;

@@ -31,8 +31,7 @@ FV_INLINE fv_vec fv_vwithin(fv_vec x, float low, float high)
 /* Zero below -87. */
 FV_INLINE fv_vec fv_vexp(fv_vec x)
 {
-    /* e^x = 2^(n-1) 2e^r. Adding `magic` rounds n, and leaves 2^(n-1)'s exponent in the low bits.
-     */
+    /* e^x = 2^(n-1) 2e^r. Adding `magic` rounds n, leaving 2^(n-1)'s exponent in the low bits. */
     const fv_vec magic = fv_vset(0x1.8p23f + 126);
     x = fv_vwithin(x, -87.5f, 89);
     const fv_vec biased = fv_vfma(x, fv_vset((float)M_LOG2E), magic), n = biased - magic;

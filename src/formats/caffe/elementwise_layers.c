@@ -129,8 +129,7 @@ static fv_value *import_eltwise(fv_caffe_layer *layer)
         if (!fv_shape_equal(&term[i]->shape, &layer->x->shape))
             return FV_CAFFE_FAIL(layer, FV_ERR_SHAPE, "its bottoms are %s and %s",
                                  fv_shape_text(&layer->x->shape), fv_shape_text(&term[i]->shape));
-    FV_EACH_FIELD(coeff, layer->params.field, "coeff")
-    {
+    FV_EACH_FIELD(coeff, layer->params.field, "coeff") {
         *term =
             fv_add_unary(graph, (fv_unary){FV_AFFINE, (float)fv_field_real(graph, coeff)}, *term);
         term++;

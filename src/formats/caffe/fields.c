@@ -20,7 +20,7 @@ int fv_field_count(fv_field *block, const char *key)
 {
     int count = 0;
     FV_EACH_FIELD(field, block, key)
-    count++;
+        count++;
     return count;
 }
 
@@ -132,8 +132,7 @@ int fv_block_enum(fv_block block, const char *key, const char *const *names, int
 fv_ints fv_block_ints(fv_block block, const char *key)
 {
     fv_ints list = {0};
-    FV_EACH_FIELD(field, block.field, key)
-    {
+    FV_EACH_FIELD(field, block.field, key) {
         if (list.count == FV_MAX_RANK) {
             fv_graph_fail(block.graph, FV_ERR_LIMIT,
                           "line %d: %s is past the limit of %d values, which cannot be raised",

@@ -45,6 +45,15 @@ extern const fv_caffe_type fv_caffe_normalising_types[];
 extern const fv_caffe_type fv_caffe_shaping_types[];
 extern const fv_caffe_type fv_caffe_ssd_types[];
 
+/* Whether `given` spells `name`; the old form has INNER_PRODUCT for InnerProduct. */
+bool fv_caffe_is_type(const char *given, const char *name);
+
+/* NULL if there is none. */
+const fv_caffe_type *fv_caffe_find_type(const char *name);
+
+/* For a layer just imported from `text`: an unread key that may change its result, or NULL. */
+const char *fv_caffe_ignored_key(const fv_caffe_layer *layer, fv_block text);
+
 /* Records an error that names the layer. Returns NULL. */
 #define FV_CAFFE_FAIL(layer, status, format, ...) \
     fv_graph_fail((layer)->graph, status, "%s: " format, (layer)->name, __VA_ARGS__)

@@ -66,7 +66,7 @@ fv_value *fv_caffe_read_mean(fv_graph *graph, const char *path, const fv_shape *
         fv_protobuf_unpack(&caffe__blob__descriptor, file.data, file.size, &message, NULL);
     free(file.data);
     if (status == FV_ERR_MEMORY)
-        return fv_graph_fail(graph, status, "out of memory");
+        return fv_graph_out_of_memory(graph);
     Caffe__Blob *blob = (Caffe__Blob *)message;
     graph->layer = path;
     fv_value *mean = fit_mean(graph, blob, input);

@@ -1,12 +1,10 @@
 /* Choosing a prototxt's layers and wiring them together. */
 #include "formats/caffe/net.h"
 
-#include <ctype.h>
 #include <search.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/arith.h"
 #include "formats/caffe/layer.h"
 #include "formats/caffe/mean.h"
 #include "formats/format.h"
@@ -34,8 +32,7 @@ typedef struct net {
 
 static void *allocate(net *n, size_t count, size_t size)
 {
-    void *memory = fv_arena_alloc(n->scratch, count, size);
-    return memory ? memory : fv_graph_fail(n->graph, FV_ERR_MEMORY, "out of memory");
+    return fv_graph_allocate(n->graph, n->scratch, count, size);
 }
 
 static int by_name(const void *a, const void *b)
@@ -57,7 +54,7 @@ static blob *define_blob(net *n, const char *name, fv_value *value)
             return NULL;
         entry->name = name;
         if (!tsearch(entry, &n->blobs_by_name, by_name))
-            return fv_graph_fail(n->graph, FV_ERR_MEMORY, "out of memory");
+            return fv_graph_out_of_memory(n->graph);
         *n->last_link = entry;
         n->last_link = &entry->next;
     }
@@ -105,8 +102,7 @@ static void add_listed_inputs(net *n, fv_field *root)
 {
     fv_field *shape = fv_field_seek(root->first, "input_shape");
     fv_field *dim = fv_field_seek(root->first, "input_dim");
-    FV_EACH_FIELD(input, root, "input")
-    {
+    FV_EACH_FIELD(input, root, "input") {
         fv_ints dims = fv_block_ints((fv_block){n->graph, shape}, "dim");
         if (shape)
             shape = fv_field_seek(shape->next, "input_shape");
@@ -124,8 +120,7 @@ static void add_input_layer(net *n, fv_block text)
 {
     const fv_field *params = fv_block_child(text, "input_param").field;
     fv_field *shape = fv_field_seek(params ? params->first : NULL, "shape");
-    FV_EACH_FIELD(top, text.field, "top")
-    {
+    FV_EACH_FIELD(top, text.field, "top") {
         add_input(n, fv_field_text(n->graph, top),
                   fv_block_ints((fv_block){n->graph, shape}, "dim"));
         fv_field *next = shape ? fv_field_seek(shape->next, "shape") : NULL;
@@ -140,9 +135,9 @@ static bool rule_matches(fv_block rule)
                    fv_block_int(rule, "min_level", 0) <= 0 &&
                    fv_block_int(rule, "max_level", 0) >= 0;
     FV_EACH_FIELD(stage, rule.field, "stage")
-    matches &= strcmp(fv_field_text(rule.graph, stage), "deploy") == 0;
+        matches &= strcmp(fv_field_text(rule.graph, stage), "deploy") == 0;
     FV_EACH_FIELD(stage, rule.field, "not_stage")
-    matches &= strcmp(fv_field_text(rule.graph, stage), "deploy") != 0;
+        matches &= strcmp(fv_field_text(rule.graph, stage), "deploy") != 0;
     return matches;
 }
 
@@ -150,76 +145,9 @@ static bool is_deployed(fv_block text)
 {
     const bool has_includes = fv_block_has(text, "include");
     FV_EACH_FIELD(rule, text.field, has_includes ? "include" : "exclude")
-    if (rule_matches((fv_block){text.graph, rule}))
-        return has_includes;
+        if (rule_matches((fv_block){text.graph, rule}))
+            return has_includes;
     return !has_includes;
-}
-
-/* The old form spells InnerProduct as INNER_PRODUCT. */
-static bool is_type(const char *given, const char *name)
-{
-    for (; *given; given++)
-        if (*given != '_' && tolower((unsigned char)*given) != tolower((unsigned char)*name++))
-            return false;
-    return !*name;
-}
-
-static bool is_called(const fv_caffe_type *type, const char *name)
-{
-    return is_type(name, type->name);
-}
-
-static bool owns_block(const fv_caffe_type *type, const char *key)
-{
-    return type->params && strcmp(type->params, key) == 0;
-}
-
-static const fv_caffe_type *find_type_by(bool (*matches)(const fv_caffe_type *, const char *),
-                                         const char *word)
-{
-    static const fv_caffe_type *const tables[] = {
-        fv_caffe_window_types,  fv_caffe_elementwise_types, fv_caffe_normalising_types,
-        fv_caffe_shaping_types, fv_caffe_ssd_types,
-    };
-    for (size_t i = 0; i < FV_COUNT(tables); i++)
-        for (const fv_caffe_type *type = tables[i]; type->name; type++)
-            if (matches(type, word))
-                return type;
-    return NULL;
-}
-
-static bool is_for_training(const char *key)
-{
-    static const char *const parts[] = {
-        "filler",         "engine",          "cudnn",      "algo",       "im2col",
-        "moving_average", "save_",           "visualize",  "scale_bias", "stable_prod_grad",
-        "random_seed",    "transform_param", "loss_param",
-    };
-    for (size_t i = 0; i < FV_COUNT(parts); i++)
-        if (strstr(key, parts[i]))
-            return true;
-    return false;
-}
-
-/* The first key in `block`, at any depth, that may change a result but was not read; or NULL. */
-static const char *unread_key(const fv_field *block)
-{
-    for (const fv_field *field = block ? block->first : NULL; field; field = field->next) {
-        const char *key = field->was_read ? unread_key(field) : field->key;
-        if (key && !is_for_training(key))
-            return key;
-    }
-    return NULL;
-}
-
-/* A fork's block of parameters, which a layer of a standard type may have beside its own. */
-static const char *foreign_block(fv_block text)
-{
-    for (const fv_field *field = text.field->first; field; field = field->next)
-        if (!field->was_read && !field->value && strstr(field->key, "_param") &&
-            !is_for_training(field->key) && !find_type_by(owns_block, field->key))
-            return field->key;
-    return NULL;
 }
 
 static void import_known(fv_caffe_layer *layer, const fv_caffe_type *type, fv_block text)
@@ -259,8 +187,7 @@ static void stand_in(fv_caffe_layer *layer, const char *what)
 /* Whether the layer, once imported, has a parameter that we ignored. If so, it is replaced. */
 static bool refuse_unread(fv_caffe_layer *layer, const fv_caffe_type *type, fv_block text)
 {
-    const char *key = unread_key(layer->params.field);
-    key = key ? key : foreign_block(text);
+    const char *key = fv_caffe_ignored_key(layer, text);
     if (!key)
         return false;
     char what[120];
@@ -278,8 +205,7 @@ static obstacles read_bottoms(net *n, fv_caffe_layer *layer, fv_block text)
 {
     obstacles found = {0};
     fv_value **next = layer->bottoms;
-    FV_EACH_FIELD(bottom, text.field, "bottom")
-    {
+    FV_EACH_FIELD(bottom, text.field, "bottom") {
         const char *name = fv_field_text(n->graph, bottom);
         blob *entry = find_blob(n, name);
         if (!entry) {
@@ -313,7 +239,7 @@ static void add_layer(net *n, fv_block text, const char *type_name)
     if (n->graph->error.status != FV_OK)
         return;
 
-    const fv_caffe_type *type = find_type_by(is_called, type_name);
+    const fv_caffe_type *type = fv_caffe_find_type(type_name);
     bool is_refused = !type || found.follows_detections || found.follows_refusal;
     if (!type) {
         stand_in(&layer, type_name);
@@ -325,8 +251,7 @@ static void add_layer(net *n, fv_block text, const char *type_name)
     }
 
     fv_value **next = layer.tops;
-    FV_EACH_FIELD(top, text.field, "top")
-    {
+    FV_EACH_FIELD(top, text.field, "top") {
         blob *entry = define_blob(n, fv_field_text(n->graph, top), *next++);
         if (entry)
             entry->follows_refusal = is_refused;
@@ -335,8 +260,9 @@ static void add_layer(net *n, fv_block text, const char *type_name)
 
 static bool reads_training_data(const char *type)
 {
-    return is_type(type, "Data") || is_type(type, "ImageData") || is_type(type, "HDF5Data") ||
-           is_type(type, "AnnotatedData") || is_type(type, "WindowData");
+    return fv_caffe_is_type(type, "Data") || fv_caffe_is_type(type, "ImageData") ||
+           fv_caffe_is_type(type, "HDF5Data") || fv_caffe_is_type(type, "AnnotatedData") ||
+           fv_caffe_is_type(type, "WindowData");
 }
 
 static void import_layer(net *n, fv_block text)
@@ -358,7 +284,7 @@ static void import_layer(net *n, fv_block text)
         fv_graph_fail(graph, FV_ERR_UNSUPPORTED,
                       "%s: a %s layer reads a training set; give the network's deploy.prototxt",
                       graph->layer, type);
-    else if (is_type(type, "Input"))
+    else if (fv_caffe_is_type(type, "Input"))
         add_input_layer(n, text);
     else
         add_layer(n, text, type);

@@ -51,8 +51,7 @@ typedef struct reals {
 static reals read_positive(const fv_caffe_layer *layer, const char *key)
 {
     reals list = {0};
-    FV_EACH_FIELD(field, layer->params.field, key)
-    {
+    FV_EACH_FIELD(field, layer->params.field, key) {
         const float number = (float)fv_field_real(layer->graph, field);
         if (list.count == FV_LIMIT_PRIOR_SIZES || !(number > 0))
             FV_CAFFE_FAIL(layer, FV_ERR_FORMAT, "line %d: %s takes at most %d positive numbers",

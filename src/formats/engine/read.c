@@ -234,7 +234,7 @@ static fv_status read_node(graph_reader *from, const Fv__File__Node *message, fv
         memcpy(attrs, op->defaults, op->attrs_size);
 
     const fv_status status = add_node(from, message, op, attrs, err);
-    for (const fv_attr_def *field = op->fields; field && field->name; field++)
+    FV_EACH_ATTR(field, op)
         if (field->kind == FV_ATTR_GRAPH)
             fv_graph_release(*(fv_graph **)(attrs + field->offset));
     return status;

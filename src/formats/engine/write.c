@@ -247,9 +247,9 @@ static size_t count_graphs(const fv_graph *graph)
 {
     size_t count = 1;
     FV_EACH_NODE(node, graph)
-        for (const fv_attr_def *field = node->op->fields; field && field->name; field++)
-            if (field->kind == FV_ATTR_GRAPH && !is_unset(node, field))
-                count += count_graphs(*(fv_graph *const *)field_of(node, field));
+        FV_EACH_ATTR(field, node->op)
+            if (fv_node_subgraph(node, field))
+                count += count_graphs(fv_node_subgraph(node, field));
     return count;
 }
 
@@ -260,15 +260,14 @@ static fv_status check_holds_no_code(const fv_graph *graph, fv_error *err)
             return fv_fail(err, FV_ERR_UNSUPPORTED,
                            "%s runs an operator of your own, which an engine file cannot hold",
                            node->name);
-        for (const fv_attr_def *field = node->op->fields; field && field->name; field++)
-            if (field->kind == FV_ATTR_GRAPH && !is_unset(node, field))
-                FV_TRY(check_holds_no_code(*(fv_graph *const *)field_of(node, field), err));
+        FV_EACH_ATTR(field, node->op)
+            if (fv_node_subgraph(node, field))
+                FV_TRY(check_holds_no_code(fv_node_subgraph(node, field), err));
     }
     return FV_OK;
 }
 
-/* Only the newest description is kept, so that building an engine from one does not pile them up.
- */
+/* Only the newest description is kept, or engines built from engines would pile them up. */
 static bool is_current(const fv_metadata *description, const fv_metadata *entry)
 {
     return entry == description || strcmp(entry->key, "fovea") != 0;

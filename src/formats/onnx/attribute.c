@@ -61,7 +61,7 @@ float fv_onnx_float(onnx_node *node, const char *name, float otherwise)
     return found ? found->real : otherwise;
 }
 
-const char *fv_onnx_text(onnx_node *node, const char *name, const char *otherwise)
+static const char *read_text(onnx_node *node, const char *name, const char *otherwise)
 {
     const Onnx__Attribute *found = fv_onnx_attribute(node, name, ONNX_STRING);
     return found ? found->text : otherwise;
@@ -69,7 +69,7 @@ const char *fv_onnx_text(onnx_node *node, const char *name, const char *otherwis
 
 int fv_onnx_choice(onnx_node *node, const char *name, const char *const *choices, int otherwise)
 {
-    const char *text = fv_onnx_text(node, name, "");
+    const char *text = read_text(node, name, "");
     for (int i = 0; choices[i]; i++)
         if (strcmp(choices[i], text) == 0)
             return i;
@@ -129,7 +129,7 @@ static void read_field(onnx_node *node, const fv_attr_def *field, void *at)
         *(fv_ints *)at = fv_onnx_ints(node, field->name);
         break;
     case FV_ATTR_STRING:
-        *(const char **)at = fv_onnx_text(node, field->name, *(const char **)at);
+        *(const char **)at = read_text(node, field->name, *(const char **)at);
         break;
     case FV_ATTR_GRAPH:
         break;
@@ -138,7 +138,7 @@ static void read_field(onnx_node *node, const fv_attr_def *field, void *at)
 
 void fv_onnx_read_fields(onnx_node *node, const fv_op_def *op, void *attrs)
 {
-    for (const fv_attr_def *field = op->fields; field && field->name; field++) {
+    FV_EACH_ATTR(field, op) {
         const onnx_attribute *stated = find(node, field->name);
         if (stated && !stated->is_read)
             read_field(node, field, (char *)attrs + field->offset);

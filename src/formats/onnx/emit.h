@@ -1,5 +1,4 @@
-/* Lowering an ONNX node to several of ours: ops/shorthand.h on its graph, and what only ONNX needs.
- */
+/* Shorthand for lowering an ONNX node to several of ours. */
 #ifndef FV_FORMATS_ONNX_EMIT_H
 #define FV_FORMATS_ONNX_EMIT_H
 

@@ -32,7 +32,7 @@ void fv_onnx_refuse(onnx_node *node, const char *format, ...)
         node->refusal =
             fv_arena_printf(&node->scope->importer->scratch, "%s %s", node->proto->op, detail);
     if (!node->refusal)
-        fv_graph_fail(node->graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(node->graph);
 }
 
 void fv_onnx_reject(onnx_node *node, const char *format, ...)
@@ -129,7 +129,7 @@ static const char *name_of(onnx_scope *scope, const Onnx__Node *proto)
         return own;
     const char *full =
         fv_arena_printf(&scope->importer->scratch, "%.200s/%s", scope->caller->name, own);
-    return full ? full : fv_graph_fail(scope->graph, FV_ERR_MEMORY, "out of memory");
+    return full ? full : fv_graph_out_of_memory(scope->graph);
 }
 
 static bool gather_operands(onnx_node *node)

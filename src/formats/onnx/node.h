@@ -106,7 +106,6 @@ void fv_onnx_require(onnx_node *node, const char *const *names);
 void fv_onnx_ignore(onnx_node *node, const char *name);
 int64_t fv_onnx_int(onnx_node *node, const char *name, int64_t otherwise);
 float fv_onnx_float(onnx_node *node, const char *name, float otherwise);
-const char *fv_onnx_text(onnx_node *node, const char *name, const char *otherwise);
 /* The index of its text in `choices`, which ends with NULL. Any other text is refused. */
 int fv_onnx_choice(onnx_node *node, const char *name, const char *const *choices, int otherwise);
 fv_ints fv_onnx_ints(onnx_node *node, const char *name);

@@ -34,7 +34,7 @@ static subgraph *begin(onnx_node *node, const char *name)
     fv_graph *graph = fv_graph_create();
     if (!graph) {
         protobuf_c_message_free_unpacked(message, NULL);
-        return fv_graph_fail(node->graph, FV_ERR_MEMORY, "out of memory");
+        return fv_graph_out_of_memory(node->graph);
     }
 
     onnx_scope *outer = node->scope;

@@ -29,7 +29,7 @@ static void lower_split_to_sequence(onnx_node *node)
     *noted = (onnx_sequence){node->out[0], node->in[0], node->in[1], fv_onnx_int(node, "axis", 0),
                              fv_onnx_int(node, "keepdims", 1)};
     if (!tsearch(noted, &importer->sequences, by_stand_in))
-        fv_graph_fail(node->graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(node->graph);
 }
 
 /* `sizes` is one size for all parts, or a list with one for each. */

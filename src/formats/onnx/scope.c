@@ -20,8 +20,7 @@ typedef struct symbol {
 
 void *fv_onnx_allocate(onnx_scope *scope, size_t count, size_t size)
 {
-    void *memory = fv_arena_alloc(&scope->importer->scratch, count, size);
-    return memory ? memory : fv_graph_fail(scope->graph, FV_ERR_MEMORY, "out of memory");
+    return fv_graph_allocate(scope->graph, &scope->importer->scratch, count, size);
 }
 
 static int by_name(const void *a, const void *b)
@@ -44,7 +43,7 @@ static symbol *declare(onnx_scope *scope, const char *name)
         return NULL;
     fresh->name = memcpy(fresh + 1, name, length);
     symbol **found = tsearch(fresh, &scope->symbols, by_name);
-    return found ? *found : fv_graph_fail(scope->graph, FV_ERR_MEMORY, "out of memory");
+    return found ? *found : fv_graph_out_of_memory(scope->graph);
 }
 
 bool fv_onnx_is_defined(const onnx_scope *scope, const char *name)

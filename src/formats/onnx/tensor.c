@@ -66,7 +66,7 @@ static fv_value *from_raw(fv_graph *graph, Onnx__Tensor *tensor, const fv_shape 
     tensor->raw.data = NULL;
     fv_blob *blob = fv_blob_adopt(bytes);
     if (!blob)
-        return fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        return fv_graph_out_of_memory(graph);
     fv_value *value = from_bytes(graph, tensor, shape, blob, bytes);
     fv_blob_release(blob);
     return value;

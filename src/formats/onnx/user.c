@@ -9,8 +9,7 @@
 /* What a node points at must last as long as the model, and a subgraph's arena does too. */
 static void *keep(onnx_node *node, size_t count, size_t size)
 {
-    void *memory = fv_arena_alloc(&node->graph->arena, count, size);
-    return memory ? memory : fv_graph_fail(node->graph, FV_ERR_MEMORY, "out of memory");
+    return fv_graph_allocate(node->graph, &node->graph->arena, count, size);
 }
 
 static const char *keep_text(onnx_node *node, const char *text)

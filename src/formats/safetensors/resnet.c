@@ -5,12 +5,11 @@
 
 #include "formats/safetensors/checkpoint.h"
 #include "ops/conv.h"
-#include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/normalise.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
-#include "ops/views.h"
+#include "ops/shorthand.h"
 
 static bool is_set(const fv_checkpoint *self, const char *key)
 {
@@ -26,12 +25,7 @@ static bool is_default(const fv_checkpoint *self, const char *key, const char *t
 
 static fv_value *relu(fv_graph *graph, fv_value *x)
 {
-    return FV_EMIT(graph, &fv_op_unary, &((fv_unary){FV_CLIP, 0, INFINITY}), x);
-}
-
-static fv_value *add(fv_graph *graph, fv_value *a, fv_value *b)
-{
-    return FV_EMIT(graph, &fv_op_binary, &((fv_binary_attrs){FV_ADD}), a, b);
+    return fv_add_unary(graph, (fv_unary){FV_CLIP, 0, INFINITY}, x);
 }
 
 /* The convolution and batch norm called "BLOCK.PART", after which later nodes are named too. */
@@ -41,7 +35,7 @@ static fv_value *conv_norm(const fv_checkpoint *self, const char *block, const c
     fv_graph *graph = self->graph;
     const char *layer = graph->layer = fv_arena_printf(&graph->arena, "%s.%s", block, part);
     if (!layer)
-        return fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        return fv_graph_out_of_memory(graph);
     fv_value *weights = fv_checkpoint_tensor(self, layer, "convolution.weight");
     const int64_t pad = weights ? weights->shape.dims[2] / 2 : 0;
     const fv_conv_attrs conv = {
@@ -74,7 +68,7 @@ static fv_value *residual_block(const fv_checkpoint *self, int stage, int index,
         y = conv_norm(self, block, "layer.2", relu(graph, y), 1);
     if (json_object_get(self->index, shortcut))
         x = conv_norm(self, block, "shortcut", x, stride);
-    y = relu(graph, add(graph, y, x));
+    y = relu(graph, fv_add_binary(graph, FV_ADD, y, x));
     fv_graph_name_value(graph, y, block);
     return y;
 }
@@ -103,7 +97,7 @@ static void classifier(const fv_checkpoint *self, fv_value *x)
     const fv_reduce_attrs mean = {.kind = FV_REDUCE_MEAN, .default_axes = FV_AXES_SPATIAL};
     x = FV_EMIT(graph, &fv_op_reduce, &mean, x);
     weights = FV_EMIT(graph, &fv_op_transpose, NULL, weights);
-    x = add(graph, FV_EMIT(graph, &fv_op_matmul, NULL, x, weights), bias);
+    x = fv_add_binary(graph, FV_ADD, FV_EMIT(graph, &fv_op_matmul, NULL, x, weights), bias);
     fv_graph_name_value(graph, x, port.name);
     fv_graph_add_output(graph, &port, x);
 }

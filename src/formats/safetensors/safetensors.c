@@ -30,7 +30,7 @@ fv_value *fv_checkpoint_tensor(const fv_checkpoint *self, const char *layer, con
     fv_graph *graph = self->graph;
     const char *key = fv_arena_printf(&graph->arena, "%s.%s", layer, name);
     if (!key)
-        return fv_graph_fail(graph, FV_ERR_MEMORY, "out of memory");
+        return fv_graph_out_of_memory(graph);
     json_t *entry = json_object_get(self->index, key), *dims;
     if (!entry)
         return fv_graph_fail(graph, FV_ERR_FORMAT, "the tensor %s is missing", key);

@@ -19,10 +19,7 @@ static fv_value *images_in(fv_uff_node *node)
 static fv_value *images_out(fv_uff_node *node, fv_value *y)
 {
     const fv_ints perm = fv_uff_to_canonical(node, 0, FV_UFF_FROM_NHWC);
-    fv_ints inverse = {perm.count};
-    for (int axis = 0; axis < perm.count; axis++)
-        inverse.at[perm.at[axis]] = axis;
-    return fv_add_transpose(node->graph, y, inverse);
+    return fv_add_transpose(node->graph, y, fv_inverse_perm(perm));
 }
 
 static fv_window_attrs read_window(fv_uff_node *node)
@@ -51,8 +48,7 @@ static fv_value *import_conv(fv_uff_node *node)
     fv_graph *graph = node->graph;
     const fv_conv_attrs attrs = {read_window(node), fv_uff_int(node, "number_groups", 1)};
     fv_value *weights = node->inputs[1];
-    /* Groups mean depthwise, with weights [height, width, channels, multiplier] whatever the order.
-     */
+    /* Groups mean depthwise, whose weights are always [height, width, channels, multiplier]. */
     if (attrs.group > 1)
         weights = fv_add_reshape(graph, weights, FV_INTS(0, 0, 1, -1));
     weights = fv_add_transpose(graph, weights, fv_uff_to_canonical(node, 1, FV_INTS(3, 2, 0, 1)));

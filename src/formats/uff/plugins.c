@@ -34,8 +34,7 @@ static double scale_of(const grids *all, int grid)
            (grid ? (all->most_scale - all->least_scale) * grid / (all->count - 1) : 0);
 }
 
-/* The finest grid has three boxes a cell. The others have one for each ratio, and a larger square.
- */
+/* The finest grid has three boxes a cell. Others have one for each ratio, and a larger square. */
 static fv_value *box_sizes(fv_graph *graph, const grids *all, int grid)
 {
     const size_t count = grid == 0 ? 3 : all->ratios->n_at + 1;

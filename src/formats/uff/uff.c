@@ -172,7 +172,7 @@ static fv_value *import_node(importer *im, const task *t)
     fv_uff_node node = node_of(im, t);
     node.input_count = (int)t->input_count;
     if (!(node.inputs = FV_ARENA_NEW(&im->scratch, fv_value *, t->input_count)))
-        return fv_graph_fail(im->graph, FV_ERR_MEMORY, "out of memory");
+        return fv_graph_out_of_memory(im->graph);
     for (int i = 0; i < node.input_count; i++)
         node.inputs[i] = find_task(im, t->proto->inputs[i])->value;
 
@@ -208,7 +208,7 @@ static void import_task(importer *im, task *t)
         return;
     const char *name = fv_arena_printf(&im->scratch, "%s_1", t->id);
     if (!name)
-        fv_graph_fail(im->graph, FV_ERR_MEMORY, "out of memory");
+        fv_graph_out_of_memory(im->graph);
     fv_graph_name_value(im->graph, second_output(t->value), name);
 }
 
