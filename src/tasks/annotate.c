@@ -238,8 +238,7 @@ fv_status fv_annotate(const fv_result *result, fv_image *picture, fv_error *err)
         .margin = roundf((float)em / 4),
     };
     FV_TRY(fv_font_open(em, &self.font, err));
-    const fv_task_kind kind = result->recipe->decoder->kind;
-    if (kind == FV_TASK_DETECT || kind == FV_TASK_POSE)
+    if (fv_finds_objects(result->recipe->decoder))
         draw_objects(&self, result);
     else
         draw_list(&self, result);

@@ -47,6 +47,9 @@ fv_status fv_slab_reserve(fv_slab *slab, fv_stream *stream, size_t size, fv_erro
 void fv_slab_free(fv_slab *slab, fv_device *device);
 void fv_workspace_free(fv_workspace *workspace, fv_device *device);
 
+/* Hands the stream all that fills the prepared context's inputs from the batch's `images`. */
+fv_status fv_batch_feed(fv_batch *batch, const fv_image *const *images, fv_error *err);
+
 /* Waits for the run, and copies the output in `role` to the host, as float32. */
 fv_status fv_batch_download(fv_batch *batch, int role, fv_output *out, fv_error *err);
 

@@ -1,6 +1,6 @@
-#include <stdlib.h>
+#include "tasks/blocks.h"
 
-#include "tasks/recipe.h"
+#include <stdlib.h>
 
 static void free_block(fv_device *device, fv_block *block)
 {

@@ -44,6 +44,18 @@ typedef struct fv_decoder {
     fv_status (*decode)(fv_batch *batch, fv_error *err);
 } fv_decoder;
 
+/* Whether its findings are objects, with places in the image. */
+static inline bool fv_finds_objects(const fv_decoder *decoder)
+{
+    return decoder->kind == FV_TASK_DETECT || decoder->kind == FV_TASK_POSE;
+}
+
+/* Whether they are classes of the whole image or clip. */
+static inline bool fv_classifies(const fv_decoder *decoder)
+{
+    return decoder->kind == FV_TASK_CLASSIFY || decoder->kind == FV_TASK_ACTION;
+}
+
 #define FV_DEFAULTS(...) ((const fv_setting[]){__VA_ARGS__, {0}})
 
 #define FV_NORMALISE(order, scale, mean, std)                   \

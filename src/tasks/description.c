@@ -4,15 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "engine/report/json.h"
-#include "tasks/decoder.h"
 #include "tasks/keys.h"
 #include "tasks/labels.h"
 #include "tasks/text.h"
-
-/* In a description file, the key of an object that holds what was only guessed. */
-#define GUESSES "guesses"
 
 fv_status fv_description_init(fv_description *self, fv_error *err)
 {
@@ -135,6 +129,11 @@ fv_status fv_description_put(fv_description *self, const char *key, json_t *valu
     return put(self, self->stated, key, value, folder, err);
 }
 
+fv_status fv_description_recall(fv_description *self, const char *key, json_t *value, fv_error *err)
+{
+    return put(self, self->earlier_guesses, key, value, NULL, err);
+}
+
 fv_status fv_description_set(fv_description *self, const char *key, const char *text, fv_error *err)
 {
     if (!key || !text)
@@ -176,119 +175,4 @@ fv_status fv_description_repeat_guesses(fv_description *self, fv_error *err)
         if (!fv_description_has(self, key))
             FV_TRY(put(self, self->guessed, key, json_incref(value), NULL, err));
     return FV_OK;
-}
-
-/* Jansson keeps no positions, so this looks for the key in quotes before a colon. */
-static int line_of_key(const char *text, const char *key)
-{
-    const size_t length = strlen(key);
-    int line = 1;
-    for (const char *at = text; *at; at++) {
-        line += *at == '\n';
-        if (*at == '"' && strncmp(at + 1, key, length) == 0 && at[1 + length] == '"' &&
-            at[2 + length + strspn(at + 2 + length, " \t\r\n")] == ':')
-            return line;
-    }
-    return 1;
-}
-
-/* On failure `*key` is the one to blame. */
-static fv_status put_all(fv_description *self, json_t *layer, json_t *object, const char *folder,
-                         const char **key, fv_error *err)
-{
-    json_t *value = NULL;
-    json_object_foreach(object, *key, value) {
-        if (strcmp(*key, "$schema") != 0 && !(strcmp(*key, GUESSES) == 0 && json_is_object(value)))
-            FV_TRY(put(self, layer, *key, json_incref(value), folder, err));
-        if (self->decoder && !fv_decoder_find(self->decoder))
-            return fv_decoder_refuse_name(self->decoder, FV_TASK_AUTO, err);
-    }
-    return FV_OK;
-}
-
-static fv_status put_file(fv_description *self, json_t *root, const char *folder, const char **key,
-                          fv_error *err)
-{
-    /* A newer version may have keys that we lack, so it comes first. */
-    const double version = json_number_value(json_object_get(root, *key = "version"));
-    if (version > FV_DESCRIPTION_VERSION)
-        return fv_fail(err, FV_ERR_VERSION, "this is version %.0f; Fovea %s reads up to version %d",
-                       version, fv_version(), FV_DESCRIPTION_VERSION);
-    if (!json_is_object(root))
-        return fv_fail(err, FV_ERR_FORMAT, "a description is a JSON object");
-    FV_TRY(put_all(self, self->stated, root, folder, key, err));
-    return put_all(self, self->earlier_guesses, json_object_get(root, GUESSES), NULL, key, err);
-}
-
-fv_status fv_description_parse(fv_description *self, const char *text, const char *origin,
-                               const char *folder, fv_error *err)
-{
-    json_t *root = NULL;
-    FV_TRY(fv_json_parse(text, JSON_REJECT_DUPLICATES, origin, &root, err));
-
-    const char *key = NULL;
-    fv_status status = put_file(self, root, folder, &key, err);
-    if (status != FV_OK)
-        fv_error_prefix(err, "%s:%d", origin, line_of_key(text, key));
-    json_decref(root);
-    if (status == FV_ERR_ARGUMENT) {
-        status = FV_ERR_FORMAT;
-        if (err)
-            err->status = status;
-    }
-    return status;
-}
-
-char *fv_description_dump(const fv_description *self)
-{
-    json_t *root = json_object();
-    fv_json_merge(&root, json_incref(self->stated));
-    if (self->background_is_file)
-        json_object_del(root, "background");
-    if (json_object_size(self->guessed))
-        fv_json_merge(&root, json_pack("{sO}", GUESSES, self->guessed));
-    char *text = fv_json_dump(root, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(15));
-    json_decref(root);
-    return text;
-}
-
-/* As it would be typed. Jansson writes the numbers, since printf() follows the locale. */
-static void print_value(FILE *stream, const fv_key *key, const json_t *value)
-{
-    if (json_is_string(value))
-        fputs(json_string_value(value), stream);
-    else if (json_is_number(value))
-        json_dumpf(value, stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        if (i)
-            fputc(key->type == FV_KEY_WHOLES ? 'x' : ',', stream);
-        json_dumpf(json_array_get(value, i), stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
-    }
-}
-
-static void log_flags(const char *lead, const json_t *layer)
-{
-    char line[1024] = "";
-    FILE *stream = fmemopen(line, sizeof line - 1, "w");
-    if (!stream)
-        return;
-    for (const fv_key *key = fv_keys; key->name; key++) {
-        const json_t *value = json_object_get(layer, key->name);
-        if (!value || !key->is_shown)
-            continue;
-        fputs(" --", stream);
-        for (const char *c = key->name; *c; c++)
-            fputc(*c == '_' ? '-' : *c, stream);
-        fputc(' ', stream);
-        print_value(stream, key, value);
-    }
-    fclose(stream);
-    if (*line)
-        fv_log(FV_LOG_INFO, "%s%s", lead, line);
-}
-
-void fv_description_log(const fv_description *self)
-{
-    log_flags("described:", self->stated);
-    log_flags("guessed (pass the flag to change it):", self->guessed);
 }

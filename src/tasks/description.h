@@ -117,6 +117,10 @@ void fv_description_free(fv_description *self);
 fv_status fv_description_put(fv_description *self, const char *key, json_t *value,
                              const char *folder, fv_error *err);
 
+/* As fv_description_put(), for one of `earlier_guesses`. */
+fv_status fv_description_recall(fv_description *self, const char *key, json_t *value,
+                                fv_error *err);
+
 /* As fv_description_put(), for a value as it is typed on the command line. */
 fv_status fv_description_set(fv_description *self, const char *key, const char *text,
                              fv_error *err);

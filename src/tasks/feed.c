@@ -2,7 +2,6 @@
 #include "base/arith.h"
 #include "engine/context.h"
 #include "tasks/history.h"
-#include "tasks/task.h"
 
 static bool needs_upload(const fv_batch *batch, const fv_image *image)
 {

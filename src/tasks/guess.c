@@ -67,13 +67,13 @@ static fv_status guess_size(fv_recipe *recipe, fv_error *err)
     return FV_OK;
 }
 
-static fv_status guess_results(fv_description *self, fv_task_kind kind, fv_error *err)
+static fv_status guess_results(fv_description *self, const fv_decoder *decoder, fv_error *err)
 {
-    if (kind == FV_TASK_CLASSIFY || kind == FV_TASK_ACTION)
+    if (fv_classifies(decoder))
         return FV_GUESS(self, err, {"top", fv_description_has(self, "threshold") ? "0" : "5"});
-    if (kind == FV_TASK_DETECT || kind == FV_TASK_POSE)
+    if (fv_finds_objects(decoder))
         return FV_GUESS(self, err, {"threshold", "0.5"}, {"nms_iou", "0.45"},
-                        {"top", kind == FV_TASK_POSE ? "100" : "1000"});
+                        {"top", decoder->kind == FV_TASK_POSE ? "100" : "1000"});
     return FV_GUESS(self, err, {"threshold", "0.5"}, {"opacity", "0.55"});
 }
 
@@ -100,5 +100,5 @@ fv_status fv_recipe_guess(fv_recipe *recipe, const fv_match *match, bool normali
     FV_TRY(guess_from_layout(recipe, err));
     FV_TRY(FV_GUESS(self, err, {"resize", "stretch"}, {"multiple", "32"}));
     FV_TRY(guess_size(recipe, err));
-    return guess_results(self, decoder->kind, err);
+    return guess_results(self, decoder, err);
 }

@@ -40,8 +40,7 @@ typedef struct fv_recipe {
     _Atomic int references;
 } fv_recipe;
 
-/* Without an engine, a device or a background image. The caller releases `*out`, even on failure.
- */
+/* Without an engine, a device or a background image. Release `*out` even on failure. */
 fv_status fv_recipe_create(const fv_model *model, const fv_task_options *options, fv_recipe **out,
                            fv_error *err);
 fv_recipe *fv_recipe_retain(const fv_recipe *recipe);
@@ -61,18 +60,5 @@ fv_status fv_recipe_find_ignored(const fv_recipe *recipe, const char *text, int 
 
 /* The links of the described skeleton, or of the usual one for this many keypoints. */
 int fv_link_count(const fv_description *description, int keypoints);
-
-/* Staging memory that results carry away. It is slow to get, so it comes back for reuse. */
-struct fv_block {
-    uint8_t *data;
-    size_t size;
-    fv_recipe *recipe; /* retained while the block is out */
-    fv_block *next;
-};
-
-fv_status fv_block_take(fv_recipe *recipe, size_t size, fv_block **out, fv_error *err);
-/* NULL is allowed. Any thread may call it. */
-void fv_block_return(fv_block *block);
-void fv_blocks_free(fv_recipe *recipe);
 
 #endif

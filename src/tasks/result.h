@@ -1,7 +1,7 @@
 #ifndef FV_TASKS_RESULT_H
 #define FV_TASKS_RESULT_H
 
-#include "tasks/recipe.h"
+#include "tasks/blocks.h"
 
 /* A finding, with what only its picture shows. */
 typedef struct fv_entry {

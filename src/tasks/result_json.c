@@ -39,11 +39,12 @@ static json_t *keypoints_json(const fv_finding *finding, bool as_pairs)
     return list;
 }
 
-static json_t *finding_json(const fv_finding *finding, fv_task_kind kind)
+static json_t *finding_json(const fv_finding *finding, const fv_decoder *decoder)
 {
+    const fv_task_kind kind = decoder->kind;
     json_t *object = json_pack("{sissso}", "class_id", finding->class_id, "label", finding->label,
                                kind == FV_TASK_SEGMENT ? "share" : "score", score(finding->score));
-    if (kind != FV_TASK_DETECT && kind != FV_TASK_POSE)
+    if (!fv_finds_objects(decoder))
         return object;
 
     const float *box = finding->box;
@@ -60,11 +61,11 @@ static json_t *finding_json(const fv_finding *finding, fv_task_kind kind)
                                    : object;
 }
 
-static json_t *findings_json(const fv_result *result, fv_task_kind kind)
+static json_t *findings_json(const fv_result *result)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < fv_result_count(result); i++)
-        fv_json_append(&list, finding_json(fv_result_finding(result, i), kind));
+        fv_json_append(&list, finding_json(fv_result_finding(result, i), result->recipe->decoder));
     return list;
 }
 
@@ -82,7 +83,7 @@ static json_t *with_answer(json_t *object, const fv_result *result)
     const char *key = kind == FV_TASK_DETECT ? "detections"
                       : kind == FV_TASK_POSE ? "poses"
                                              : "classes";
-    return with_field(object, key, findings_json(result, kind));
+    return with_field(object, key, findings_json(result));
 }
 
 fv_status fv_result_json_at(const fv_result *result, const char *source, int64_t frame,

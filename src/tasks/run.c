@@ -90,9 +90,8 @@ static fv_status allocate(fv_batch *batch, fv_error *err)
 
 static fv_status finish(fv_batch *batch, int image, fv_error *err)
 {
-    const fv_task_kind kind = batch->recipe->decoder->kind;
     const fv_description *description = batch->description;
-    const bool has_boxes = kind == FV_TASK_DETECT || kind == FV_TASK_POSE;
+    const bool has_boxes = fv_finds_objects(batch->recipe->decoder);
     fv_result *result = batch->results[image];
     if (has_boxes)
         fv_result_unplace(result, &batch->placements[image], batch->box_unit);
@@ -135,9 +134,8 @@ static fv_status decode_without_overflow(fv_batch *batch, const fv_image *const 
                                          fv_error *err)
 {
     bool ran_again;
-    const fv_task_kind kind = batch->recipe->decoder->kind;
     /* Scores come down in any case, and enter a video's history, which cannot be undone. */
-    if (kind == FV_TASK_CLASSIFY || kind == FV_TASK_ACTION) {
+    if (fv_classifies(batch->recipe->decoder)) {
         FV_TRY(fv_context_check(batch->context, true, &ran_again, err));
         return decode(batch, images, err);
     }

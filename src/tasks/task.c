@@ -8,9 +8,9 @@
 #include "base/float_state.h"
 #include "base/options.h"
 #include "engine/context.h"
-#include "tasks/graph_ends.h"
 #include "tasks/palette.h"
 #include "tasks/text.h"
+#include "tasks/trim.h"
 
 static fv_status open_background(fv_recipe *recipe, fv_error *err)
 {

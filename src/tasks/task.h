@@ -11,9 +11,6 @@ struct fv_task {
     bool takes_batches; /* until the network has shown otherwise */
 };
 
-/* Hands the stream all that fills the prepared context's inputs from the batch's `images`. */
-fv_status fv_batch_feed(fv_batch *batch, const fv_image *const *images, fv_error *err);
-
 /* Runs `image`, and gives a copy on the host of each input that the network got. */
 fv_status fv_task_inputs_for(fv_task *task, const fv_image *image, fv_arena *arena, fv_tensor **out,
                              fv_error *err);

@@ -6,8 +6,7 @@
 #include "tasks/description.h"
 #include "tasks/text.h"
 
-/* Takes the escapes out of the literal at `*text`, in place, and steps past it. NULL if it is cut.
- */
+/* Unescapes the literal at `*text` in place, and steps past it. NULL if it is cut. */
 static const char *read_string(char **text)
 {
     const char quote = **text;

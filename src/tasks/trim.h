@@ -1,18 +1,13 @@
-/* What the two ends of a specialised graph give away, and how tasks trim its outputs. */
-#ifndef FV_TASKS_GRAPH_ENDS_H
-#define FV_TASKS_GRAPH_ENDS_H
+/* Rewrites of a specialised graph's outputs, into the form that decoders take. */
+#ifndef FV_TASKS_TRIM_H
+#define FV_TASKS_TRIM_H
 
 #include "tasks/outputs.h"
 
-/* Whether the first thing done to `input` only makes sense for pixels from 0 to 255. */
-bool fv_normalises_itself(const fv_value *input);
-
-fv_origin fv_origin_of(const fv_value *value);
-
-/* A rewrite that makes quantised outputs real. */
+/* Makes quantised outputs real. */
 fv_status fv_dequantise_outputs(fv_graph *graph, fv_error *err);
 
-/* A rewrite for segmentation. Beyond the above, it makes class ids float32. */
+/* For segmentation. Beyond the above, it makes class ids float32. */
 fv_status fv_make_maps_real(fv_graph *graph, fv_error *err);
 
 /*
