@@ -96,8 +96,8 @@ static fv_parcel *await_frame(fv_lane *lane)
         fv_parcel *next = lane->under_way.first;
         if (next && next->is_done)
             return next;
-        const fv_backlog backlog = fv_source_backlog(lane->source);
-        if (!next && (pipeline->failure.status || (backlog.has_ended && !backlog.count)))
+        const fv_stock stock = fv_source_stock(lane->source);
+        if (!next && (pipeline->failure.status || (stock.has_ended && !stock.count)))
             return NULL;
     }
 }

@@ -17,11 +17,6 @@ typedef struct json_sink {
     char path[];
 } json_sink;
 
-static fv_status refuse(const char *path, fv_error *err)
-{
-    return fv_fail(err, FV_ERR_IO, "cannot write %s: %s", path, strerror(errno));
-}
-
 static bool never(fv_sink *sink, int stream)
 {
     (void)sink, (void)stream;
@@ -34,7 +29,7 @@ static fv_status append(json_sink *self, const char *line, size_t size, fv_error
     for (size_t done = 0; done < size;) {
         const ssize_t count = TEMP_FAILURE_RETRY(write(self->file, line + done, size - done));
         if (count < 0) {
-            const fv_status status = refuse(self->path, err);
+            const fv_status status = fv_file_fail("write", self->path, err);
             if (ftruncate(self->file, self->size) == 0)
                 lseek(self->file, self->size, SEEK_SET);
             return status;
@@ -62,7 +57,8 @@ static fv_status write_line(fv_sink *sink, const fv_sample *sample, fv_error *er
 static fv_status close_lines(fv_sink *sink, fv_error *err)
 {
     json_sink *self = (json_sink *)sink;
-    const fv_status status = self->file >= 0 && close(self->file) ? refuse(self->path, err) : FV_OK;
+    const fv_status status =
+        self->file >= 0 && close(self->file) ? fv_file_fail("write", self->path, err) : FV_OK;
     pthread_mutex_destroy(&self->lock);
     free(self);
     return status;
@@ -84,5 +80,5 @@ fv_status fv_json_sink_open(const fv_uri *uri, const fv_stream_options *options,
     memcpy(self->path, uri->path, size);
     *out = &self->sink;
     self->file = open(self->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    return self->file < 0 ? refuse(self->path, err) : FV_OK;
+    return self->file < 0 ? fv_file_fail("write", self->path, err) : FV_OK;
 }

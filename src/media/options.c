@@ -67,18 +67,6 @@ fv_status fv_stream_options_read(const fv_stream_options *given, fv_stream_optio
     return FV_OK;
 }
 
-fv_status fv_open_copy(const fv_stream_options *options, fv_sink **out, fv_error *err)
-{
-    *out = NULL;
-    if (!options->save)
-        return FV_OK;
-    if (fv_uri_get_kind(options->save) != FV_URI_VIDEO)
-        return fv_fail(err, FV_ERR_ARGUMENT, "a stream is saved to a video file, such as copy.mp4");
-    const fv_stream_options plain = {
-        .size = sizeof plain, .rate = options->rate, .bitrate = options->bitrate};
-    return fv_sink_open(options->save, &plain, out, err);
-}
-
 fv_reshape fv_reshape_of(const fv_stream_options *options)
 {
     fv_reshape shape = {0, options->width, options->height};

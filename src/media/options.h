@@ -1,4 +1,4 @@
-/* Stream options: their checks, and what they ask for beyond the stream itself. */
+/* Stream options: their checks and their defaults. */
 #ifndef FV_MEDIA_OPTIONS_H
 #define FV_MEDIA_OPTIONS_H
 
@@ -11,9 +11,6 @@
  */
 fv_status fv_stream_options_read(const fv_stream_options *given, fv_stream_options *out,
                                  fv_error *err);
-
-/* Opens the video file that `options->save` names. `*out` is NULL if it names none. */
-fv_status fv_open_copy(const fv_stream_options *options, fv_sink **out, fv_error *err);
 
 fv_reshape fv_reshape_of(const fv_stream_options *options);
 

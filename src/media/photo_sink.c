@@ -44,7 +44,7 @@ fv_status fv_photo_sink_open(const fv_uri *uri, const fv_stream_options *options
     if (snprintf(made.pattern, sizeof made.pattern, "%s%s", uri->path,
                  is_folder(uri->path) ? "/%i.jpg" : "") >= PATH_MAX)
         return fv_fail(err, FV_ERR_LIMIT, "the path is too long: %s", uri->name);
-    if (!fv_has_extension(made.pattern, "jpg jpeg png"))
+    if (!fv_is_photo_name(made.pattern))
         return fv_fail(err, FV_ERR_ARGUMENT,
                        "%s: frames are written to a video, a .jpg or .png, or a folder/",
                        uri->name);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "image/image.h"
 #include "media/reader.h"
 
@@ -24,11 +25,6 @@ typedef struct album {
     bool is_in_run; /* the last to be added was a file, so another carries its sequence on */
     int64_t next;
 } album;
-
-static bool is_photo_name(const char *path)
-{
-    return fv_has_extension(path, "jpg jpeg png");
-}
 
 /* Takes over `path`, which is NULL if memory ran out. */
 static fv_status append(album *self, char *path, fv_error *err)
@@ -53,13 +49,12 @@ static fv_status add_folder(album *self, const char *folder, fv_error *err)
 {
     DIR *listing = opendir(folder);
     if (!listing)
-        return fv_fail(err, errno == ENOMEM ? FV_ERR_MEMORY : FV_ERR_IO, "cannot list %s: %s",
-                       folder, strerror(errno));
+        return fv_file_fail("list", folder, err);
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     fv_status status = FV_OK;
     for (const struct dirent *entry; status == FV_OK && (entry = readdir(listing));) {
         /* Hidden files include the ._NAME.jpg that macOS leaves beside each photo. */
-        if (entry->d_name[0] == '.' || entry->d_type == DT_DIR || !is_photo_name(entry->d_name))
+        if (entry->d_name[0] == '.' || entry->d_type == DT_DIR || !fv_is_photo_name(entry->d_name))
             continue;
         char *path = NULL;
         status = append(
@@ -82,7 +77,7 @@ static fv_status add_matches(album *self, const char *pattern, fv_error *err)
     const int outcome = glob(pattern, GLOB_NOSORT | GLOB_BRACE | GLOB_TILDE, pass_over, &matches);
     fv_status status = outcome && outcome != GLOB_NOMATCH ? fv_out_of_memory(err) : FV_OK;
     for (size_t i = 0; i < matches.gl_pathc && status == FV_OK; i++)
-        if (is_photo_name(matches.gl_pathv[i]))
+        if (fv_is_photo_name(matches.gl_pathv[i]))
             status = append(self, strdup(matches.gl_pathv[i]), err);
     globfree(&matches);
     return status;

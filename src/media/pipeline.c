@@ -2,7 +2,6 @@
 #include "media/pipeline.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/arith.h"
 #include "base/float_state.h"
@@ -73,7 +72,7 @@ static void wake(void *user)
     fv_lane *lane = user;
     pthread_mutex_t *lock = &lane->crew->pipeline->lock;
     pthread_mutex_lock(lock);
-    const bool has_ended = fv_source_backlog(lane->source).has_ended;
+    const bool has_ended = fv_source_stock(lane->source).has_ended;
     pthread_mutex_unlock(lock);
     pthread_cond_signal(&lane->crew->changed);
     if (has_ended)
@@ -154,15 +153,6 @@ static fv_status plan_crew(fv_pipeline *self, int index, fv_error *err)
     return FV_OK;
 }
 
-static fv_status start_thread(fv_thread *thread, void *(*function)(void *), void *user,
-                              fv_error *err)
-{
-    const int failure = pthread_create(&thread->handle, NULL, function, user);
-    thread->exists = !failure;
-    return failure ? fv_fail(err, FV_ERR_MEMORY, "cannot start a thread: %s", strerror(failure))
-                   : FV_OK;
-}
-
 static void attach_sinks(const fv_pipeline *self, fv_pipeline *to)
 {
     for (int i = 0; i < self->lane_count; i++)
@@ -180,14 +170,14 @@ static fv_status start_all(fv_pipeline *self, fv_error *err)
         fv_lane *lane = self->lanes[i];
         FV_TRY(fv_source_start(lane->source, err));
         pthread_mutex_lock(&self->lock);
-        const fv_status status = start_thread(&lane->thread, fv_lane_deliver, lane, err);
+        const fv_status status = fv_thread_start(&lane->thread, fv_lane_deliver, lane, err);
         self->open_lanes += status == FV_OK;
         pthread_mutex_unlock(&self->lock);
         FV_TRY(status);
     }
     for (fv_crew *crew = self->crews; crew < self->crews + busy_crews; crew++)
         for (int i = 0; i < crew->worker_count; i++)
-            FV_TRY(start_thread(&crew->workers[i], fv_crew_work, crew, err));
+            FV_TRY(fv_thread_start(&crew->workers[i], fv_crew_work, crew, err));
     return FV_OK;
 }
 
@@ -283,12 +273,6 @@ bool fv_pipeline_get_stats(fv_pipeline *pipeline, int stream, fv_stream_stats *o
     return true;
 }
 
-static void join(const fv_thread *thread)
-{
-    if (thread->exists)
-        pthread_join(thread->handle, NULL);
-}
-
 void fv_pipeline_destroy(fv_pipeline *pipeline)
 {
     if (!pipeline)
@@ -296,10 +280,10 @@ void fv_pipeline_destroy(fv_pipeline *pipeline)
     if (pipeline->has_started) {
         fv_pipeline_stop(pipeline);
         for (int i = 0; i < pipeline->lane_count; i++)
-            join(&pipeline->lanes[i]->thread);
+            fv_thread_join(&pipeline->lanes[i]->thread);
         for (int i = 0; i < pipeline->crew_count; i++)
             for (int j = 0; j < pipeline->crews[i].worker_count; j++)
-                join(&pipeline->crews[i].workers[j]);
+                fv_thread_join(&pipeline->crews[i].workers[j]);
         attach_sinks(pipeline, NULL);
     }
     for (int i = 0; i < pipeline->lane_count; i++) {

@@ -1,6 +1,6 @@
 /*
  * Each source fills its own queue. Workers take batches from the queues of their device's streams
- * (batches.c), and a thread for each stream draws and writes its frames in order (delivery.c).
+ * (workers.c), and a thread for each stream draws and writes its frames in order (delivery.c).
  */
 #ifndef FV_MEDIA_PIPELINE_H
 #define FV_MEDIA_PIPELINE_H
@@ -8,13 +8,8 @@
 #include "base/memory.h"
 #include "media/sink.h"
 #include "media/source.h"
-#include "media/wait.h"
+#include "media/thread.h"
 #include "tasks/task.h"
-
-typedef struct fv_thread {
-    pthread_t handle;
-    bool exists;
-} fv_thread;
 
 typedef struct fv_crew fv_crew;
 
@@ -79,5 +74,8 @@ fv_status fv_pipeline_set(fv_pipeline *pipeline, const char *key, const char *va
 
 /* Stops the pipeline, and keeps its first failure. The lock must not be held. */
 void fv_pipeline_fail(fv_pipeline *pipeline, const fv_error *failure);
+
+/* The least score in force. Any thread may ask. */
+double fv_pipeline_threshold(fv_pipeline *pipeline);
 
 #endif

@@ -23,6 +23,18 @@ static const struct kind {
     [FV_URI_PAGE] = {fv_page_open, .is_watched = true, .needs_reshape = true},
 };
 
+fv_status fv_sink_open_copy(const fv_stream_options *options, fv_sink **out, fv_error *err)
+{
+    *out = NULL;
+    if (!options->save)
+        return FV_OK;
+    if (fv_uri_get_kind(options->save) != FV_URI_VIDEO)
+        return fv_fail(err, FV_ERR_ARGUMENT, "a stream is saved to a video file, such as copy.mp4");
+    const fv_stream_options plain = {
+        .size = sizeof plain, .rate = options->rate, .bitrate = options->bitrate};
+    return fv_sink_open(options->save, &plain, out, err);
+}
+
 static fv_status open_kind(const fv_uri *uri, const fv_stream_options *options, fv_sink **out,
                            fv_error *err)
 {
@@ -36,7 +48,7 @@ static fv_status open_kind(const fv_uri *uri, const fv_stream_options *options, 
     (*out)->is_watched = kind->is_watched;
     if (kind->needs_reshape)
         (*out)->shape = fv_reshape_of(options);
-    return fv_open_copy(options, &(*out)->copy, err);
+    return fv_sink_open_copy(options, &(*out)->copy, err);
 }
 
 fv_status fv_sink_open(const char *text, const fv_stream_options *given, fv_sink **out,

@@ -52,9 +52,9 @@ typedef fv_status fv_sink_open_fn(const fv_uri *uri, const fv_stream_options *op
 
 fv_sink_open_fn fv_photo_sink_open, fv_json_sink_open;
 
-bool fv_sink_wants_picture(fv_sink *sink, int stream);
+/* Opens the video file that `options->save` names. `*out` is NULL if it names none. */
+fv_status fv_sink_open_copy(const fv_stream_options *options, fv_sink **out, fv_error *err);
 
-/* The least score in force. Any thread may ask. */
-double fv_pipeline_threshold(fv_pipeline *pipeline);
+bool fv_sink_wants_picture(fv_sink *sink, int stream);
 
 #endif

@@ -1,7 +1,6 @@
 #include "media/source.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/arith.h"
 #include "base/float_state.h"
@@ -9,7 +8,7 @@
 #include "base/options.h"
 #include "image/image.h"
 #include "media/module.h"
-#include "media/wait.h"
+#include "media/thread.h"
 
 #define DEFAULT_BUFFERS 4
 /* Less than a camera's period, but enough for the frames that a network delivers in a burst. */
@@ -19,7 +18,6 @@ struct fv_source {
     fv_uri uri;
     fv_reader *reader; /* NULL if the caller pushes */
     fv_sink *copy;
-    pthread_t thread;
     fv_parcel *spare; /* the thread's, to say that there was no memory for another */
 
     pthread_mutex_t listener_lock; /* held during calls, so that the listener can leave safely */
@@ -32,39 +30,9 @@ struct fv_source {
     double patience;
     fv_source_state state;
     int64_t pushed, dropped; /* into the queue and from it */
-    bool has_started, has_ended;
+    fv_thread thread;
+    bool has_ended;
 };
-
-void fv_parcel_destroy(fv_parcel *parcel)
-{
-    fv_result_destroy((fv_result *)parcel->sample.result);
-    fv_image_destroy(parcel->sample.image);
-    fv_history_destroy(parcel->old_history);
-    free(parcel);
-}
-
-void fv_parcels_append(fv_parcel_queue *queue, fv_parcel *parcel)
-{
-    parcel->next = NULL;
-    *(queue->count++ ? &queue->last->next : &queue->first) = parcel;
-    queue->last = parcel;
-}
-
-fv_parcel *fv_parcels_take(fv_parcel_queue *queue)
-{
-    fv_parcel *parcel = queue->first;
-    if (parcel) {
-        queue->first = parcel->next;
-        queue->count--;
-    }
-    return parcel;
-}
-
-static void destroy_all(fv_parcel_queue *queue)
-{
-    for (fv_parcel *parcel; (parcel = fv_parcels_take(queue));)
-        fv_parcel_destroy(parcel);
-}
 
 static void unlock_and_tell(fv_source *self)
 {
@@ -104,7 +72,7 @@ static bool put(fv_source *self, fv_parcel *parcel)
     fv_parcels_append(is_open ? &self->queue : &dropped, parcel);
     unlock_and_tell(self);
     /* Only now, since this may call the user. */
-    destroy_all(&dropped);
+    fv_parcels_destroy(&dropped);
     return is_open;
 }
 
@@ -189,15 +157,12 @@ static void *read_all(void *user)
 
 fv_status fv_source_start(fv_source *source, fv_error *err)
 {
-    int failure = 0;
     pthread_mutex_lock(&source->lock);
-    if (source->reader && !source->has_started) {
-        failure = pthread_create(&source->thread, NULL, read_all, source);
-        source->has_started = !failure;
-    }
+    const fv_status status = source->reader && !source->thread.exists
+                                 ? fv_thread_start(&source->thread, read_all, source, err)
+                                 : FV_OK;
     pthread_mutex_unlock(&source->lock);
-    return failure ? fv_fail(err, FV_ERR_MEMORY, "cannot start a thread: %s", strerror(failure))
-                   : FV_OK;
+    return status;
 }
 
 static fv_status create(const fv_stream_options *given, fv_stream_options *options, fv_source **out,
@@ -241,7 +206,7 @@ static fv_status open_reader(fv_source *self, const char *text, const fv_stream_
     if (uri->kind == FV_URI_PHOTOS && !options->buffers)
         self->buffers = 1;
     follow_reader(self);
-    return fv_open_copy(options, &self->copy, err);
+    return fv_sink_open_copy(options, &self->copy, err);
 }
 
 static fv_status keep_if_good(fv_status status, fv_source **source)
@@ -279,7 +244,7 @@ fv_status fv_source_create(const char *name, bool is_live, const fv_stream_optio
 
 fv_status fv_source_add_photos(fv_source *source, const char *text, fv_error *err)
 {
-    if (source->uri.kind != FV_URI_PHOTOS || source->has_started)
+    if (source->uri.kind != FV_URI_PHOTOS || source->thread.exists)
         return fv_fail(err, FV_ERR_ARGUMENT, "%s is not photos, or has started", source->uri.name);
     fv_uri uri;
     fv_status status = parse_input(text, &uri, err);
@@ -402,14 +367,14 @@ bool fv_source_is_file(const fv_source *source)
     return source->uri.kind == FV_URI_PHOTOS || source->uri.kind == FV_URI_VIDEO;
 }
 
-fv_backlog fv_source_backlog(fv_source *source)
+fv_stock fv_source_stock(fv_source *source)
 {
     pthread_mutex_lock(&source->lock);
     const fv_parcel *oldest = source->queue.first;
-    const fv_backlog backlog = {source->queue.count, oldest ? oldest->arrived : INFINITY,
-                                source->has_ended, source->state.is_away};
+    const fv_stock stock = {source->queue.count, oldest ? oldest->arrived : INFINITY,
+                            source->has_ended, source->state.is_away};
     pthread_mutex_unlock(&source->lock);
-    return backlog;
+    return stock;
 }
 
 void fv_source_get_state(fv_source *source, fv_source_state *out)
@@ -427,12 +392,11 @@ void fv_source_destroy(fv_source *source)
     if (!source)
         return;
     fv_source_end(source);
-    if (source->has_started)
-        pthread_join(source->thread, NULL);
+    fv_thread_join(&source->thread);
     fv_sink_close(source->copy, NULL);
     if (source->reader)
         source->reader->close(source->reader);
-    destroy_all(&source->queue);
+    fv_parcels_destroy(&source->queue);
     free(source->spare);
     fv_uri_free(&source->uri);
     pthread_cond_destroy(&source->changed);

@@ -23,7 +23,8 @@ static const struct scheme {
     {"http", FV_URI_PAGE},        {"https", FV_URI_PAGE},   {"webrtc", FV_URI_PAGE},
 };
 
-bool fv_has_extension(const char *path, const char *extensions)
+/* `extensions` has spaces between them. */
+static bool has_extension(const char *path, const char *extensions)
 {
     const char *dot = strrchr(path, '.');
     for (const char *at = extensions; dot && *at;) {
@@ -33,6 +34,11 @@ bool fv_has_extension(const char *path, const char *extensions)
         at += length + (at[length] == ' ');
     }
     return false;
+}
+
+bool fv_is_photo_name(const char *path)
+{
+    return has_extension(path, "jpg jpeg png");
 }
 
 static bool is_number(const char *text)
@@ -45,10 +51,10 @@ static fv_uri_kind kind_of_file(const char *path)
     struct stat info;
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
         return FV_URI_PHOTOS;
-    if (fv_has_extension(path, "mp4 m4v mov qt mkv webm avi flv h264 264 h265 265 hevc ts mts m2ts "
-                               "mpg mpeg ogv wmv 3gp y4m mjpg mjpeg"))
+    if (has_extension(path, "mp4 m4v mov qt mkv webm avi flv h264 264 h265 265 hevc ts mts m2ts "
+                            "mpg mpeg ogv wmv 3gp y4m mjpg mjpeg"))
         return FV_URI_VIDEO;
-    return fv_has_extension(path, "json jsonl ndjson") ? FV_URI_JSON : FV_URI_PHOTOS;
+    return has_extension(path, "json jsonl ndjson") ? FV_URI_JSON : FV_URI_PHOTOS;
 }
 
 static struct scheme implied_scheme(const char *text)

@@ -21,7 +21,7 @@ typedef struct fv_uri {
 fv_status fv_uri_parse(const char *text, fv_uri *out, fv_error *err);
 void fv_uri_free(fv_uri *uri);
 
-/* `extensions` has spaces between them, as in "jpg png". Case does not matter. */
-bool fv_has_extension(const char *path, const char *extensions);
+/* Whether it ends as a JPEG's or a PNG's does, in any case. */
+bool fv_is_photo_name(const char *path);
 
 #endif

@@ -30,7 +30,7 @@ target_sources(fuzz_tuning_cache PRIVATE ../engine/mock.c)
 
 
 if(TARGET fovea_gstreamer)
-  foreach(name backlog chain codecs damage decoder inputs)
+  foreach(name audit backlog chain codecs decoding inputs)
     target_sources(fuzz_uri PRIVATE ${PROJECT_SOURCE_DIR}/src/media/gstreamer/${name}.c)
   endforeach()
   target_compile_definitions(fuzz_uri PRIVATE FUZZ_GSTREAMER)

@@ -13,7 +13,7 @@
 #include "media/uri.h"
 
 #ifdef FUZZ_GSTREAMER
-#include "media/gstreamer/decoder.h"
+#include "media/gstreamer/decoding.h"
 
 const fv_module_host *fv_host = &(fv_module_host){fv_log, fv_frame_check_size, fv_image_copy_frame,
                                                   fv_frame_copy, fv_uri_hide_passwords};

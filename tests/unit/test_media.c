@@ -7,9 +7,7 @@
 #include "base/arith.h"
 #include "graph/model.h"
 #include "media/pipeline.h"
-#include "media/sink.h"
 #include "ops/views.h"
-#include "tasks/task.h"
 #include "unit/unit.h"
 
 enum {

@@ -8,7 +8,7 @@
 /* Beyond this, as when the decoder hangs, the oldest packets go. */
 #define MOST_BYTES (64 << 20)
 
-void fv_chain_backlog(fv_chain *chain, fv_packet_backlog *self)
+void fv_chain_backlog(fv_chain *chain, fv_backlog *self)
 {
     self->queue = fv_chain_add(chain, "queue", "max-size-buffers", 0, "max-size-time", (guint64)0,
                                "max-size-bytes", MOST_BYTES, NULL);
@@ -19,7 +19,7 @@ void fv_chain_backlog(fv_chain *chain, fv_packet_backlog *self)
 static GstPadProbeReturn pass_or_skip(GstPad *pad, GstPadProbeInfo *info, gpointer user)
 {
     (void)pad;
-    fv_packet_backlog *self = user;
+    fv_backlog *self = user;
     guint64 waiting = 0;
     g_object_get(self->queue, "current-level-time", &waiting, NULL);
     if (waiting < LONG_BACKLOG) {
@@ -36,7 +36,7 @@ static GstPadProbeReturn pass_or_skip(GstPad *pad, GstPadProbeInfo *info, gpoint
     return GST_PAD_PROBE_DROP;
 }
 
-static void guard_decoder(GstBin *decodebin, GstElement *element, fv_packet_backlog *self)
+static void guard_decoder(GstBin *decodebin, GstElement *element, fv_backlog *self)
 {
     (void)decodebin;
     GstElementFactory *factory = gst_element_get_factory(element);
@@ -46,12 +46,12 @@ static void guard_decoder(GstBin *decodebin, GstElement *element, fv_packet_back
     gst_pad_add_probe(inlet, GST_PAD_PROBE_TYPE_BUFFER, pass_or_skip, self, NULL);
 }
 
-void fv_backlog_guard(fv_packet_backlog *self, GstElement *decodebin)
+void fv_backlog_guard(fv_backlog *self, GstElement *decodebin)
 {
     g_signal_connect(decodebin, "element-added", G_CALLBACK(guard_decoder), self);
 }
 
-unsigned fv_backlog_take_skipped(fv_packet_backlog *self)
+unsigned fv_backlog_take_skipped(fv_backlog *self)
 {
     return g_atomic_int_and(&self->skipped, 0);
 }

@@ -7,20 +7,20 @@
 
 #include "gst.h"
 
-typedef struct fv_packet_backlog {
+typedef struct fv_backlog {
     GstElement *queue;
     double long_since; /* 0 while it is short */
     bool is_skipping;
     unsigned skipped; /* atomic */
-} fv_packet_backlog;
+} fv_backlog;
 
 /* Adds the queue. `self` is zeroed, and outlives the pipeline. */
-void fv_chain_backlog(fv_chain *chain, fv_packet_backlog *self);
+void fv_chain_backlog(fv_chain *chain, fv_backlog *self);
 
 /* Makes the video decoders that `decodebin` picks skip when they fall behind. */
-void fv_backlog_guard(fv_packet_backlog *self, GstElement *decodebin);
+void fv_backlog_guard(fv_backlog *self, GstElement *decodebin);
 
 /* The frames that were skipped since the last call. */
-unsigned fv_backlog_take_skipped(fv_packet_backlog *self);
+unsigned fv_backlog_take_skipped(fv_backlog *self);
 
 #endif

@@ -1,7 +1,6 @@
-/* Codecs, and the choice of their encoders and decoders. */
-#include <string.h>
+#include "codecs.h"
 
-#include "gst.h"
+#include <string.h>
 
 static const fv_codec codecs[] = {
     {"h264", "video/x-h264", "h264parse", "rtph264pay", "H264"},

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "gst.h"
+#include "codecs.h"
 
 #define MOST_LATENESS (200 * GST_MSECOND)
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "decoder.h"
+#include "decoding.h"
 
 #define POLL_TIME (50 * GST_MSECOND)
 #define LEAST_STEP_SECONDS 0.001

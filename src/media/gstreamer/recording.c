@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "gst.h"
 #include "image/image.h"
+#include "writer.h"
 
 #define FRAGMENT_MS 500
 #define SYNC_SECONDS 2.0

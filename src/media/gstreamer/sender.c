@@ -1,8 +1,8 @@
 /* Sinks that send to a host: RTP, MPEG-TS over RTP, and RTMP. */
 #include <string.h>
 
-#include "gst.h"
 #include "image/image.h"
+#include "writer.h"
 
 static fv_status send_frame(fv_sink *sink, const fv_sample *sample, fv_error *err)
 {

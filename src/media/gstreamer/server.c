@@ -2,8 +2,8 @@
 #include <gst/rtsp-server/rtsp-server.h>
 #include <string.h>
 
-#include "gst.h"
 #include "image/image.h"
+#include "inlet.h"
 
 #define DEFAULT_PORT 8554
 #define CLEANUP_SECONDS 5

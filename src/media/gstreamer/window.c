@@ -4,8 +4,8 @@
 #include <X11/keysym.h>
 #include <string.h>
 
-#include "gst.h"
 #include "image/image.h"
+#include "writer.h"
 
 typedef struct window {
     fv_writer writer;

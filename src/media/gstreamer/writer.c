@@ -1,5 +1,4 @@
-/* What the sinks that are pipelines share. */
-#include "gst.h"
+#include "writer.h"
 
 fv_chain fv_writer_begin(fv_writer *writer, const fv_uri *uri, const fv_stream_options *options,
                          bool is_live)

@@ -7,8 +7,6 @@
 
 #include "engine/report/json.h"
 #include "media/pipeline.h"
-#include "media/sink.h"
-#include "media/wait.h"
 
 /* In seconds. A picture now and then while nobody watches gives a new client one at once. */
 #define WATCHED_INTERVAL 0.015

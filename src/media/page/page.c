@@ -166,10 +166,6 @@ fv_status fv_page_open(const fv_uri *uri, const fv_stream_options *options, fv_s
     if (!self)
         return fv_out_of_memory(err);
     self->sink.ops = &page_ops;
-    const fv_status status = serve(self, uri, options, err);
-    if (status == FV_OK)
-        *out = &self->sink;
-    else
-        close_page(&self->sink, NULL);
-    return status;
+    *out = &self->sink;
+    return serve(self, uri, options, err);
 }

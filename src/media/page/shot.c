@@ -20,13 +20,6 @@ struct fv_shot {
     fv_bytes jpegs[SIZES];
 };
 
-static fv_status copy_picture(const fv_sample *sample, fv_image **out, fv_error *err)
-{
-    const bool is_cut_out = sample->result && sample->image->frame.format == FV_PIXEL_RGBA;
-    return is_cut_out ? fv_image_flatten(sample->image, out, err)
-                      : fv_image_convert(sample->image, FV_PIXEL_RGB, out, err);
-}
-
 fv_status fv_shot_create(const fv_sample *sample, const char *json, fv_shot **out, fv_error *err)
 {
     fv_shot *self = calloc(1, sizeof *self);
@@ -34,9 +27,10 @@ fv_status fv_shot_create(const fv_sample *sample, const char *json, fv_shot **ou
         return fv_out_of_memory(err);
     atomic_init(&self->references, 1);
     pthread_mutex_init(&self->lock, NULL);
-    const fv_status status = json && !(self->json = strdup(json))
-                                 ? fv_out_of_memory(err)
-                                 : copy_picture(sample, &self->pictures[0], err);
+    const fv_status status =
+        json && !(self->json = strdup(json))
+            ? fv_out_of_memory(err)
+            : fv_image_convert(sample->image, FV_PIXEL_RGB, &self->pictures[0], err);
     if (status == FV_OK)
         *out = self;
     else

@@ -1,17 +1,17 @@
 /* One pipeline from a source to raw frames. A reader makes another to loop or to reconnect. */
-#ifndef FV_MEDIA_GSTREAMER_DECODER_H
-#define FV_MEDIA_GSTREAMER_DECODER_H
+#ifndef FV_MEDIA_GSTREAMER_DECODING_H
+#define FV_MEDIA_GSTREAMER_DECODING_H
 
+#include "audit.h"
 #include "backlog.h"
-#include "damage.h"
 
 typedef struct fv_decoding {
     GstElement *pipeline; /* NULL if there is none */
     GstElement *converter;
     GstAppSink *outlet;
     const char *coder;
-    fv_audit *audit;           /* NULL for a live source */
-    fv_packet_backlog backlog; /* of a network source */
+    fv_audit *audit;    /* NULL for a live source */
+    fv_backlog backlog; /* of a network source */
 
     GMutex lock; /* GStreamer's threads write what follows */
     bool has_video;

@@ -1,4 +1,4 @@
-#include "damage.h"
+#include "audit.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,8 @@
-#include "decoder.h"
+#include "decoding.h"
 
 #include <string.h>
+
+#include "codecs.h"
 
 /* decodebin's own, which it does not export. */
 enum {

@@ -2,8 +2,8 @@
  * Finds damage in a video file. Demuxers take a file that is cut for one that is short, and
  * decoders skip what they cannot read, both without a word.
  */
-#ifndef FV_MEDIA_GSTREAMER_DAMAGE_H
-#define FV_MEDIA_GSTREAMER_DAMAGE_H
+#ifndef FV_MEDIA_GSTREAMER_AUDIT_H
+#define FV_MEDIA_GSTREAMER_AUDIT_H
 
 #include "gst.h"
 

@@ -1,12 +1,34 @@
-/* Condition variables whose deadlines are on the clock of fv_now(). */
-#ifndef FV_MEDIA_WAIT_H
-#define FV_MEDIA_WAIT_H
+/* Threads, and condition variables whose deadlines are on the clock of fv_now(). */
+#ifndef FV_MEDIA_THREAD_H
+#define FV_MEDIA_THREAD_H
 
 #include <math.h>
 #include <pthread.h>
-#include <stdbool.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "base/error.h"
+
+/* A zeroed one has not started. */
+typedef struct fv_thread {
+    pthread_t handle;
+    bool exists;
+} fv_thread;
+
+static inline fv_status fv_thread_start(fv_thread *thread, void *(*function)(void *), void *user,
+                                        fv_error *err)
+{
+    const int failure = pthread_create(&thread->handle, NULL, function, user);
+    thread->exists = !failure;
+    return failure ? fv_fail(err, FV_ERR_MEMORY, "cannot start a thread: %s", strerror(failure))
+                   : FV_OK;
+}
+
+static inline void fv_thread_join(const fv_thread *thread)
+{
+    if (thread->exists)
+        pthread_join(thread->handle, NULL);
+}
 
 static inline void fv_cond_init(pthread_cond_t *cond)
 {

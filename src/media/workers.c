@@ -38,12 +38,12 @@ static supply survey(const fv_crew *crew)
 {
     supply found = {.oldest = INFINITY, .is_exhausted = true};
     for (int i = 0; i < crew->lane_count; i++) {
-        const fv_backlog backlog = fv_source_backlog(crew->lanes[i]->source);
-        const int ready = (int)fv_min(backlog.count, room_in(crew->lanes[i]));
+        const fv_stock stock = fv_source_stock(crew->lanes[i]->source);
+        const int ready = (int)fv_min(stock.count, room_in(crew->lanes[i]));
         found.ready += ready;
-        found.oldest = ready ? fmin(found.oldest, backlog.oldest) : found.oldest;
-        found.may_grow |= backlog.count > ready || !(backlog.has_ended || backlog.is_away);
-        found.is_exhausted &= backlog.has_ended && !backlog.count;
+        found.oldest = ready ? fmin(found.oldest, stock.oldest) : found.oldest;
+        found.may_grow |= stock.count > ready || !(stock.has_ended || stock.is_away);
+        found.is_exhausted &= stock.has_ended && !stock.count;
     }
     return found;
 }
