@@ -79,6 +79,7 @@ static fv_status open_sources(stream_list *list, const char *const *operands, si
 {
     for (size_t i = 0; i < count; i++)
         owners[i] = stream_for(list, operands[i]);
+    TRY(fv_pipeline_check_size(list->count, err));
     list->inputs = count;
     for (size_t i = 0; i < count; i++) {
         fv_error problem;

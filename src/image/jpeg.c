@@ -10,6 +10,12 @@
 #include "base/limits.h"
 #include "image/codec.h"
 
+/* Markers that jpeglib.h does not name. */
+enum {
+    FIRST_SEGMENT = 0xc0, /* those below it have no length */
+    START_OF_SCAN = 0xda,
+};
+
 /* libjpeg reports a failure by a call that must not return. */
 typedef struct guard {
     struct jpeg_error_mgr manager;
@@ -52,18 +58,6 @@ static void escape_if_pixels_are_lost(j_common_ptr codec, int level)
         escape(codec);
 }
 
-/* Each scan of a progressive file costs a pass over the image, however few bytes it has. */
-static void limit_scans(j_common_ptr codec)
-{
-    guard *self = (guard *)codec->err;
-    if (((j_decompress_ptr)codec)->input_scan_number > FV_LIMIT_JPEG_SCANS) {
-        fv_error_set(&self->failure, FV_ERR_LIMIT,
-                     "the JPEG is past the limit of %d scans, which cannot be raised",
-                     FV_LIMIT_JPEG_SCANS);
-        longjmp(self->escape, 1);
-    }
-}
-
 static struct jpeg_error_mgr *arm(guard *self)
 {
     jpeg_std_error(&self->manager);
@@ -90,6 +84,30 @@ static boolean read_app1(j_decompress_ptr codec)
     return TRUE;
 }
 
+/*
+ * Each scan costs a pass over the image, however few bytes it has, so they are counted before any
+ * is decoded. `source` stands in the first one's data.
+ */
+static fv_status check_scans(const struct jpeg_source_mgr *source, fv_error *err)
+{
+    const uint8_t *bytes = source->next_input_byte;
+    int scans = 1;
+    for (size_t at = 0; at + 3 < source->bytes_in_buffer; at++) {
+        const int marker = bytes[at] == 0xff ? bytes[at + 1] : 0;
+        if (marker == JPEG_EOI)
+            break;
+        const bool is_restart = marker >= JPEG_RST0 && marker < JPEG_RST0 + 8;
+        if (marker < FIRST_SEGMENT || marker == 0xff || is_restart)
+            continue;
+        if ((scans += marker == START_OF_SCAN) > FV_LIMIT_JPEG_SCANS)
+            return fv_fail(err, FV_ERR_LIMIT,
+                           "the JPEG is past the limit of %d scans, which cannot be raised",
+                           FV_LIMIT_JPEG_SCANS);
+        at += 1 + (size_t)(bytes[at + 2] << 8 | bytes[at + 3]);
+    }
+    return FV_OK;
+}
+
 /* Adobe's programs store how much ink is absent. libjpeg leaves it to us to assume that. */
 static void cmyk_to_rgb(const uint8_t *cmyk, uint8_t *rgb, int width)
 {
@@ -104,6 +122,8 @@ static fv_status read_pixels(struct jpeg_decompress_struct *codec, fv_decoded *o
     codec->client_data = &exif;
     jpeg_set_marker_processor(codec, JPEG_APP0 + 1, read_app1);
     jpeg_read_header(codec, TRUE);
+    if (jpeg_has_multiple_scans(codec))
+        FV_TRY(check_scans(codec->src, err));
     if (exif.data)
         FV_TRY(fv_exif_orientation(exif.data, exif.size, &out->orientation, err));
     const int width = (int)codec->image_width, height = (int)codec->image_height;
@@ -130,9 +150,7 @@ static fv_status decode(struct jpeg_decompress_struct *codec, const uint8_t *byt
     if (setjmp(self->escape))
         return fv_fail(err, self->failure.status, "%s", self->failure.message);
 
-    struct jpeg_progress_mgr progress = {.progress_monitor = limit_scans};
     jpeg_create_decompress(codec);
-    codec->progress = &progress;
     jpeg_mem_src(codec, bytes, size);
     return read_pixels(codec, out, err);
 }

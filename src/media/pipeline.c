@@ -86,19 +86,28 @@ static fv_source_state state_of(fv_source *source)
     return state;
 }
 
+fv_status fv_pipeline_check_size(size_t streams, fv_error *err)
+{
+    if (streams > FV_LIMIT_STREAMS)
+        return fv_fail(err, FV_ERR_LIMIT,
+                       "the pipeline is past the limit of %d streams, which cannot be raised",
+                       FV_LIMIT_STREAMS);
+    return FV_OK;
+}
+
 fv_status fv_pipeline_add(fv_pipeline *pipeline, fv_source *source, fv_sink *const *sinks,
                           size_t sink_count, fv_error *err)
 {
     const fv_source_state state = state_of(source);
     if (pipeline->has_started)
         return fv_fail(err, FV_ERR_ARGUMENT, "%s: the pipeline has started", state.name);
-    if (pipeline->lane_count == FV_LIMIT_STREAMS)
-        return fv_fail(err, FV_ERR_LIMIT,
-                       "the pipeline is past the limit of %d streams, which cannot be raised",
-                       FV_LIMIT_STREAMS);
-    for (size_t i = 0; i < sink_count; i++)
+    FV_TRY(fv_pipeline_check_size((size_t)pipeline->lane_count + 1, err));
+    for (size_t i = 0; i < sink_count; i++) {
         if (sinks[i]->is_taken && (!sinks[i]->ops->is_shared || sinks[i]->copy))
             return fv_fail(err, FV_ERR_ARGUMENT, "%s needs an output of its own", state.name);
+        if (sinks[i]->ops->check_stream)
+            FV_TRY(sinks[i]->ops->check_stream(pipeline->lane_count, err));
+    }
 
     fv_lane *lane = FV_ARENA_NEW(&pipeline->arena, fv_lane, 1);
     if (!lane || !(lane->sinks = FV_ARENA_NEW(&pipeline->arena, fv_sink *, sink_count + 1)))

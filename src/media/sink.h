@@ -11,6 +11,9 @@ typedef struct fv_sink_ops {
     /* Whether it takes several streams. If so, their threads call `write` at the same time. */
     bool is_shared;
 
+    /* Optional. Refuses a stream by its number, as it is added to a pipeline. */
+    fv_status (*check_stream)(int stream, fv_error *err);
+
     /*
      * Optional; the default is always. A pipeline draws only if a sink wants that stream's picture
      * just now, and otherwise writes the frame as it came.

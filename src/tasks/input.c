@@ -121,7 +121,7 @@ fv_status fv_input_find(const fv_model *model, const fv_description *description
         out->frames = out->frame_axis ? settle(&dims[out->frame_axis], frames) : 1;
         fits = is_colours(out->channels);
         for (int i = 0; i < out->shape.rank; i++)
-            fits &= dims[i] != 0 && dims[i] <= FV_LIMIT_INPUT_SIDE;
+            fits &= dims[i] != 0;
     }
     if (!fits)
         return fv_fail(err, FV_ERR_SHAPE,
@@ -129,6 +129,12 @@ fv_status fv_input_find(const fv_model *model, const fv_description *description
                        "of 1 or 3 channels, as NCHW or NHWC; 'fovea run' takes any tensors",
                        port->name, fv_dtype_name(port->dtype),
                        fv_shape_text(description->shape.count ? &out->shape : &port->shape));
+    for (int i = 0; i < out->shape.rank; i++)
+        if (out->shape.dims[i] > FV_LIMIT_INPUT_SIDE)
+            return fv_fail(
+                err, FV_ERR_LIMIT,
+                "the input '%s' of %s is past the limit of %d a side, which cannot be raised",
+                port->name, fv_shape_text(&port->shape), FV_LIMIT_INPUT_SIDE);
 
     if (description->size.count && !description->shape.count)
         apply_size(out, &description->size, model->graph->inputs[out->index].is_resizable);
@@ -170,8 +176,10 @@ fv_status fv_input_size_for(const fv_input *input, const fv_description *descrip
     if (out->height == FV_FREE_DIM)
         out->height = free_side(description, photo.height, photo);
     if (fv_max(out->width, out->height) > FV_LIMIT_INPUT_SIDE)
-        return fv_fail(err, FV_ERR_LIMIT, "an input of %dx%d is past %d pixels a side; set --size",
-                       out->width, out->height, FV_LIMIT_INPUT_SIDE);
+        return fv_fail(
+            err, FV_ERR_LIMIT,
+            "an input of %dx%d is past the limit of %d a side, which cannot be raised; set --size",
+            out->width, out->height, FV_LIMIT_INPUT_SIDE);
     return FV_OK;
 }
 

@@ -106,6 +106,7 @@ static fv_status drop_prefixes(json_t *labels, fv_error *err)
 
 static fv_status tidy(const json_t *lines, int class_count, json_t *labels, fv_error *err)
 {
+    FV_TRY(fv_limit_check(&fv_limit_classes, (int64_t)json_array_size(lines), err, "the list"));
     FV_TRY(copy_lines(lines, (size_t)class_count, labels, err));
     if (json_array_size(labels) == 1 && class_count > 1) {
         const char *line = line_at(labels, 0); /* which `lines` keeps alive */

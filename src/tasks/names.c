@@ -119,6 +119,10 @@ static fv_status name_keypoints(fv_recipe *recipe, int count, fv_error *err)
 {
     fv_description *description = &recipe->description;
     const bool from_labels = recipe->decoder->labels_keypoints && !description->keypoints;
+    if (count > FV_LIMIT_KEYPOINTS)
+        return fv_fail(err, FV_ERR_LIMIT,
+                       "a pose of %d keypoints is past the limit of %d, which cannot be raised",
+                       count, FV_LIMIT_KEYPOINTS);
     const json_t *names = NULL;
     FV_TRY(fit_names(description, from_labels ? "labels" : "keypoints", "keypoints", count, &names,
                      err));

@@ -36,6 +36,9 @@ FV_API fv_status fv_source_add_photos(fv_source *source, const char *uri, fv_err
 /** The path of a photo, which lives as long as `source`. NULL past the last, and for video. */
 FV_API const char *fv_source_photo(const fv_source *source, size_t index);
 
+/** Fails if a pipeline cannot take so many streams. It spares opening them all to learn that. */
+FV_API fv_status fv_pipeline_check_size(size_t streams, fv_error *err);
+
 /** Sets the title of a window or of the live page. Other sinks ignore it. */
 FV_API void fv_sink_set_status(fv_sink *sink, const char *text);
 

@@ -94,6 +94,16 @@ static bool is_in_range(int stream)
     return stream >= 0 && stream < FV_LIMIT_PAGE_STREAMS;
 }
 
+fv_status fv_board_check_stream(int stream, fv_error *err)
+{
+    if (!is_in_range(stream))
+        return fv_fail(
+            err, FV_ERR_LIMIT,
+            "stream %d is past the live page's limit of %d streams, which cannot be raised", stream,
+            FV_LIMIT_PAGE_STREAMS);
+    return FV_OK;
+}
+
 static bool is_picture_due(const channel *self)
 {
     const double now = fv_now();
@@ -187,10 +197,7 @@ static void publish(fv_board *board, int stream, posting *news)
 
 fv_status fv_board_post(fv_board *board, const fv_sample *sample, fv_error *err)
 {
-    if (!is_in_range(sample->stream))
-        return fv_fail(err, FV_ERR_LIMIT,
-                       "the live page takes streams 0 to %d, which cannot be raised; got %d",
-                       FV_LIMIT_PAGE_STREAMS - 1, sample->stream);
+    FV_TRY(fv_board_check_stream(sample->stream, err));
     posting news = {0};
     const fv_status status = prepare(board, sample, &news, err);
     if (status == FV_OK)

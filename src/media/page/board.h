@@ -21,6 +21,7 @@ void fv_board_close(fv_board *board);
 void fv_board_destroy(fv_board *board);
 
 /* The streams' side, as in fv_sink_ops. */
+fv_status fv_board_check_stream(int stream, fv_error *err);
 bool fv_board_wants_picture(fv_board *board, int stream);
 fv_status fv_board_post(fv_board *board, const fv_sample *sample, fv_error *err);
 void fv_board_set_title(fv_board *board, const char *text);

@@ -68,6 +68,7 @@ static fv_status close_page(fv_sink *sink, fv_error *err)
 
 static const fv_sink_ops page_ops = {
     .is_shared = true,
+    .check_stream = fv_board_check_stream,
     .wants_picture = wants_picture,
     .write = write_sample,
     .set_status = set_status,

@@ -3,8 +3,6 @@
  * and for each link a field, y then x, that points along it. Peaks are paired link by link, and
  * each connected group is a pose. The maps are coarse, so the host does it.
  */
-
-#include "base/limits.h"
 #include "tasks/assign.h"
 #include "tasks/batch.h"
 
@@ -49,8 +47,7 @@ static fv_certainty match(const fv_outputs *outputs, fv_match *match)
         const fv_grid fields = fv_output_grid(outputs, match->roles[FIELDS], 0);
         match->classes = 1;
         match->keypoints = heat.channels;
-        if (heat.channels > 1 && heat.channels <= FV_LIMIT_KEYPOINTS &&
-            heat.width == fields.width && heat.height == fields.height &&
+        if (heat.channels > 1 && heat.width == fields.width && heat.height == fields.height &&
             fields.channels == 2 * fv_link_count(outputs->description, heat.channels))
             return FV_LIKELY;
     }

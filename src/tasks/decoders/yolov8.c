@@ -1,5 +1,4 @@
 /* YOLOv8, v9 and 11: a column for each cell, with its box in pixels and no objectness. */
-#include "base/limits.h"
 #include "tasks/decoders/yolo.h"
 
 /* Cells are the last axis as exported, but some users turn the table round. */
@@ -52,7 +51,7 @@ static fv_certainty match_poses(const fv_outputs *outputs, fv_match *match)
     const bool are_classes = labels > 0 && labels < after_box && (after_box - labels) % 3 == 0;
     match->classes = are_classes ? labels : 1;
     match->keypoints = (after_box - match->classes) / 3;
-    if ((after_box - match->classes) % 3 || match->keypoints > FV_LIMIT_KEYPOINTS)
+    if ((after_box - match->classes) % 3)
         return FV_NO_FIT;
     if (!is_transposed(outputs))
         return FV_IF_NAMED;
