@@ -275,6 +275,21 @@ def test_longer_sound_is_no_damage(fovea, tmp_path, meter, clip):
         assert_is_clip(results(fovea, *meter, tmp_path / name), 12)
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("-itsoffset", 100),
+        ("-itsoffset", 3_000_000),  # which needs the header of 64 bits
+        ("-f", "lavfi", "-i", "sine=d=10:r=8000"),
+    ],
+)
+def test_video_that_fills_little_of_its_mp4(fovea, tmp_path, meter, clip, flags):
+    ffmpeg(*flags, "-i", clip, "-c:v", "copy", tmp_path / "a.mp4")
+    lines = results(fovea, *meter, tmp_path / "a.mp4", "--loop", 1)
+    assert_is_clip(lines[:12], 12)
+    np.testing.assert_allclose([line["time"] for line in lines], np.arange(24) / 10, atol=1e-6)
+
+
 def test_inputs_that_are_no_video_are_named_and_the_rest_run(fovea, tmp_path, meter, clip):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "page.mp4").write_text("<!DOCTYPE html><html><body>Not found</body></html>")

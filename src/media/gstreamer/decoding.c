@@ -72,6 +72,9 @@ static int select_element(GstElement *decoder, GstPad *pad, GstCaps *caps,
                           GstElementFactory *factory, fv_decoding *self)
 {
     (void)decoder, (void)pad, (void)caps;
+    g_mutex_lock(&self->lock);
+    self->is_mp4 |= strcmp(GST_OBJECT_NAME(factory), "qtdemux") == 0;
+    g_mutex_unlock(&self->lock);
     if (!gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER))
         return AUTOPLUG_TRY;
     if (!fv_coder_allows(self->coder, factory))

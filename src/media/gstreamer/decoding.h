@@ -14,7 +14,7 @@ typedef struct fv_decoding {
     fv_backlog backlog; /* of a network source */
 
     GMutex lock; /* GStreamer's threads write what follows */
-    bool has_video;
+    bool has_video, is_mp4;
     fv_error refusal; /* why a stream is not decoded */
 } fv_decoding;
 

@@ -58,7 +58,7 @@ void fv_caps_set_size(GstCaps *caps, int width, int height);
 fv_frame fv_frame_of(GstVideoFrame *mapped);
 GstVideoInfo fv_video_info_of(const fv_frame *frame, double rate);
 
-/* Adds a source's first elements. `attempt` counts the failures since the last frame. */
+/* Adds a source's first elements. `attempt` counts the tries that gave no frame. */
 void fv_chain_input(fv_chain *chain, const fv_uri *uri, const fv_stream_options *options,
                     int attempt);
 

@@ -153,6 +153,34 @@ static void add_pattern(fv_chain *chain, const fv_uri *uri, const fv_stream_opti
     fv_chain_filter(chain, caps_of("video/x-raw,format=I420", wanted_mode(options)));
 }
 
+/* An MP4's index comes in one piece, and starts with a header that has the length of the whole. */
+static GstPadProbeReturn hide_length(GstPad *pad, GstPadProbeInfo *info, gpointer user)
+{
+    (void)pad, (void)user;
+    if (gst_buffer_get_size(info->data) < 48 || gst_buffer_memcmp(info->data, 4, "moov", 4) != 0 ||
+        gst_buffer_memcmp(info->data, 12, "mvhd", 4) != 0)
+        return GST_PAD_PROBE_OK;
+    const bool is_wide = gst_buffer_memcmp(info->data, 16, "\1", 1) == 0;
+    info->data = gst_buffer_make_writable(info->data);
+    gst_buffer_memset(info->data, is_wide ? 40 : 32, 0, is_wide ? 8 : 4);
+    return GST_PAD_PROBE_OK;
+}
+
+/*
+ * qtdemux takes a track that lasts under a fifth of its file for a preview, and leaves it out. That
+ * may be the only video, if it starts late or its sound goes on. It keeps all in a file of no
+ * length.
+ */
+static void add_file(fv_chain *chain, const fv_uri *uri, bool keeps_short_tracks)
+{
+    GstElement *file = is_readable(chain, uri->path)
+                           ? fv_chain_add(chain, "filesrc", "location", uri->path, NULL)
+                           : NULL;
+    if (file && keeps_short_tracks)
+        gst_pad_add_probe(GST_BASE_SRC_PAD(file), GST_PAD_PROBE_TYPE_BUFFER, hide_length, NULL,
+                          NULL);
+}
+
 static gboolean select_video(GstElement *source, guint number, GstCaps *caps, gpointer user)
 {
     (void)source, (void)number, (void)user;
@@ -211,8 +239,7 @@ void fv_chain_input(fv_chain *chain, const fv_uri *uri, const fv_stream_options 
                     int attempt)
 {
     if (uri->kind == FV_URI_VIDEO) {
-        if (is_readable(chain, uri->path))
-            fv_chain_add(chain, "filesrc", "location", uri->path, NULL);
+        add_file(chain, uri, attempt > 0);
     } else if (uri->kind == FV_URI_PATTERN) {
         add_pattern(chain, uri, options);
     } else if (strcmp(uri->scheme, "v4l2") == 0) {

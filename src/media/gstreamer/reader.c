@@ -19,6 +19,7 @@ typedef struct video {
     fv_decoding decoding;
     GstSample *first; /* pulled while opening */
     bool is_playing, has_ended;
+    bool needs_second_try; /* an MP4 that gives no frame at the first */
 
     int64_t frames, frames_in_pass;
     int passes_left; /* negative for ever */
@@ -81,7 +82,8 @@ static fv_status build(video *self, fv_error *err)
     self->failure.status = FV_OK;
     self->frames_in_pass = 0;
     self->is_playing = false;
-    return fv_decoding_build(&self->decoding, self->uri, &self->options, self->attempts, err);
+    const int attempt = self->attempts + self->needs_second_try;
+    return fv_decoding_build(&self->decoding, self->uri, &self->options, attempt, err);
 }
 
 static void play(video *self)
@@ -268,6 +270,15 @@ static void close_video(fv_reader *reader)
     g_free(self);
 }
 
+/* A pipe cannot be read twice. */
+static bool is_mp4_file(video *self)
+{
+    g_mutex_lock(&self->decoding.lock);
+    const bool is_mp4 = self->decoding.is_mp4;
+    g_mutex_unlock(&self->decoding.lock);
+    return is_mp4 && g_file_test(self->uri->path, G_FILE_TEST_IS_REGULAR);
+}
+
 /* A file or a camera shows its faults now. The others start with the first read. */
 static fv_status start(video *self, fv_error *err)
 {
@@ -277,6 +288,11 @@ static fv_status start(video *self, fv_error *err)
 
     while (pull(self, &self->first) == FV_ERR_TIMEOUT)
         continue;
+    if (!self->first && !self->needs_second_try && is_mp4_file(self)) {
+        self->needs_second_try = true;
+        fv_decoding_stop(&self->decoding);
+        return start(self, err);
+    }
     GstVideoInfo info;
     if (!self->first || !follow_caps(self, self->first, &info)) {
         look_for_damage(self);
