@@ -259,6 +259,20 @@ def test_boxes_of_any_class_can_suppress(fovea, device, tmp_path, photo, rng):
     expect(found["detections"], boxes[kept], scores[kept], classes[kept], 1)
 
 
+@pytest.mark.parametrize("any_class", [False, True])
+def test_a_crowd_with_no_top(fovea, device, tmp_path, photo, rng, any_class):
+    """Past 2,048 rows, the CPU suppresses by an index of the boxes."""
+    centres, sizes = random_boxes(rng, 2100)
+    table = real(rng.random((2100, 2)) ** 16)
+    model = save_constant_model(tmp_path / "m.onnx", {"y": np.c_[centres, sizes, table].T[None]})
+    flags = (*FLAGS, "--top", 0, *["--any-class"] * any_class)
+    found = result(fovea, "detect", model, photo, *flags, device=device)
+    boxes, scores, classes = corners(centres, sizes), table.max(1), table.argmax(1)
+    kept = suppress(boxes, scores, classes * (not any_class), THRESHOLD, OVERLAP)
+    assert len(kept) < np.sum(scores > THRESHOLD)
+    expect(found["detections"], boxes[kept], scores[kept], classes[kept], 1)
+
+
 def test_a_fixed_batch_takes_any_number_of_photos(fovea, device, tmp_path, photo, rng):
     made = [yolov8(rng), yolov8(rng)]
     table = np.concatenate([outputs["output0"] for outputs, *_ in made])

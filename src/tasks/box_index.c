@@ -9,6 +9,19 @@ typedef struct fv_box_node {
     int entry;
 } node;
 
+static float area(float left, float top, float right, float bottom)
+{
+    return fmaxf(right - left, 0) * fmaxf(bottom - top, 0);
+}
+
+float fv_box_iou(const float a[4], const float b[4])
+{
+    const float shared =
+        area(fmaxf(a[0], b[0]), fmaxf(a[1], b[1]), fminf(a[2], b[2]), fminf(a[3], b[3]));
+    const float either = area(a[0], a[1], a[2], a[3]) + area(b[0], b[1], b[2], b[3]) - shared;
+    return shared > 0 ? shared / either : 0;
+}
+
 static int compare_edges(const void *first, const void *second, void *axis)
 {
     const node *a = first, *b = second;

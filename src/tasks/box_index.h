@@ -4,6 +4,9 @@
 
 #include "tasks/result.h"
 
+/* The area that two boxes share, over that of either. */
+float fv_box_iou(const float a[4], const float b[4]);
+
 typedef struct fv_box_index {
     struct fv_box_node *nodes;
     int count;

@@ -5,7 +5,11 @@
 
 #include "base/arith.h"
 #include "tasks/batch.h"
+#include "tasks/box_index.h"
 #include "tasks/track.h"
+
+/* A kernel compares each box with all that it has kept. Past this many, a CPU is slow at that. */
+#define CROWD 2048
 
 /* What a score must exceed. ByteTrack also wants the weak boxes. */
 static float least_score(const fv_batch *batch)
@@ -195,6 +199,44 @@ static fv_status suppress(fv_batch *batch, const fv_detector *detector, fv_suppr
     return add_lists(batch, detector, &kept, err);
 }
 
+/* Greedy NMS in which each box that is kept looks only at those that it touches. */
+static fv_status thin_out(fv_batch *batch, fv_result *result, fv_error *err)
+{
+    const fv_description *description = batch->description;
+    fv_result_rank(result, 0);
+    fv_box_index index;
+    FV_TRY(fv_box_index_build(result, &batch->arena, &index, err));
+    bool *is_hidden = FV_ARENA_NEW(&batch->arena, bool, result->count);
+    if (!is_hidden)
+        return fv_out_of_memory(err);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < result->count; i++) {
+        if (is_hidden[i])
+            continue;
+        const fv_finding *best = &result->entries[i].finding;
+        for (int j = fv_box_index_search(&index, best->box); j-- > 0;) {
+            const size_t entry = (size_t)index.found[j];
+            const fv_finding *other = &result->entries[entry].finding;
+            is_hidden[entry] |= entry > i &&
+                                (description->any_class || other->class_id == best->class_id) &&
+                                fv_box_iou(best->box, other->box) > (float)description->nms_iou;
+        }
+        result->entries[kept++] = result->entries[i];
+    }
+    result->count = kept;
+    return FV_OK;
+}
+
+static fv_status suppress_crowd(fv_batch *batch, const fv_detector *detector,
+                                const fv_candidate_lists *lists, fv_block **block, fv_error *err)
+{
+    FV_TRY(keep_all(batch, detector, lists, block, err));
+    for (int image = 0; image < batch->count; image++)
+        FV_TRY(thin_out(batch, batch->results[image], err));
+    return FV_OK;
+}
+
 fv_status fv_batch_detect(fv_batch *batch, const fv_detector *detector, fv_error *err)
 {
     const fv_description *description = batch->description;
@@ -205,8 +247,10 @@ fv_status fv_batch_detect(fv_batch *batch, const fv_detector *detector, fv_error
         job.out.capacity = (int)fv_min(job.in.capacity, description->top);
 
     fv_block *block = NULL;
+    const bool is_crowd = batch->stream->device->is_host && job.out.capacity > CROWD;
     const fv_status status = description->raw ? keep_all(batch, detector, &job.in, &block, err)
-                                              : suppress(batch, detector, &job, &block, err);
+                             : is_crowd ? suppress_crowd(batch, detector, &job.in, &block, err)
+                                        : suppress(batch, detector, &job, &block, err);
     fv_block_return(block);
     return status;
 }

@@ -4,19 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static float area(float left, float top, float right, float bottom)
-{
-    return fmaxf(right - left, 0) * fmaxf(bottom - top, 0);
-}
-
-float fv_box_iou(const float a[4], const float b[4])
-{
-    const float shared =
-        area(fmaxf(a[0], b[0]), fmaxf(a[1], b[1]), fminf(a[2], b[2]), fminf(a[3], b[3]));
-    const float either = area(a[0], a[1], a[2], a[3]) + area(b[0], b[1], b[2], b[3]) - shared;
-    return shared > 0 ? shared / either : 0;
-}
-
 void fv_track_see(fv_track *track, fv_sightings *frame, int entry)
 {
     const fv_finding *finding = &frame->result->entries[entry].finding;

@@ -62,7 +62,6 @@ typedef struct fv_tracking_method {
 extern const fv_tracking_method fv_bytetrack, fv_iou_tracker;
 
 /* For methods. */
-float fv_box_iou(const float a[4], const float b[4]);
 void fv_track_see(fv_track *track, fv_sightings *frame, int entry);
 fv_track *fv_track_start(fv_tracker *tracker, fv_sightings *frame, int entry);
 /* Gives the track an id, unless it has one. */
