@@ -1,5 +1,6 @@
 #include "engine/report/json.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +11,9 @@ json_t *fv_json_text(const char *text)
 {
     if (!text)
         return json_null();
+    errno = 0;
     json_t *string = json_string(text);
-    char *ascii = string ? NULL : strdup(text);
+    char *ascii = string || errno == ENOMEM ? NULL : strdup(text);
     if (ascii) {
         for (char *c = ascii; *c; c++)
             if ((unsigned char)*c > 127)
