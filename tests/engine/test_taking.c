@@ -119,6 +119,28 @@ TEST(no_two_taken_outputs_share_memory)
     }
 }
 
+TEST(an_output_that_is_not_taken_may_be_the_next_input)
+{
+    new_model();
+    fv_value *x = input(FV_SHAPE(FV_FREE_DIM, 3, SIDE, SIDE)), *y = binary(FV_ADD, x, x);
+    output(y);
+    output(binary(FV_ADD, x, y));
+    start(NULL, UNTUNED);
+    run_on(1, 4);
+    fv_taken_output_destroy(take(0));
+
+    /* The loan is written in the first case, and in the second it is too large and is freed. */
+    for (int batch = 4; batch > 0; batch -= 3) {
+        run_on(1, 4);
+        fv_tensor seen;
+        assert_ok(fv_context_output(rig.context, 0, FV_MEMORY_HOST, &seen, &err));
+        seen.shape.dims[0] = batch;
+        assert_ok(fv_context_run(rig.context, &seen, 1, &err));
+        assert_ok(fv_context_output(rig.context, 1, FV_MEMORY_HOST, &seen, &err));
+        assert_true(is_all(&seen, 6));
+    }
+}
+
 TEST(a_child_has_the_outputs_that_lie_in_memory_which_a_fork_leaves_out)
 {
     start_doubling(true, false);
@@ -145,6 +167,7 @@ int main(void)
         RIG_TEST(a_loop_that_holds_the_last_result_copies_and_allocates_nothing),
         RIG_TEST(all_results_may_be_kept_past_other_work_and_the_engine),
         RIG_TEST(no_two_taken_outputs_share_memory),
+        RIG_TEST(an_output_that_is_not_taken_may_be_the_next_input),
         RIG_TEST(a_child_has_the_outputs_that_lie_in_memory_which_a_fork_leaves_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -204,17 +204,26 @@ fv_status fv_context_load(fv_context *context, const fv_tensor *inputs, size_t c
     return finish(context, status, err);
 }
 
+/* As an earlier output does. */
+static bool would_be_written_over(const fv_context *context, const void *data)
+{
+    for (int i = 0; i < context->output_count; i++)
+        if (fv_loan_pool_may_reuse(&context->mirrors[i].pool, data))
+            return true;
+    const fv_buffer *arena = &context->runner.arena;
+    return (uintptr_t)data - (uintptr_t)arena->data < arena->size;
+}
+
 static bool can_read_in_place(const fv_context *context, const fv_tensor *input)
 {
     const fv_device *device = device_of(context);
-    const fv_buffer *arena = &context->runner.arena;
     const uintptr_t start = (uintptr_t)input->data;
     const size_t size = fv_shape_bytes(&input->shape, input->dtype);
     const size_t alignment =
         (size_t)fv_max(device->pitch_alignment, (int64_t)fv_dtype_size(input->dtype));
-    /* Tactics read whole aligned vectors at most. An earlier output would be written over. */
+    /* Tactics read whole aligned vectors at most. */
     return device->is_host && !fv_context_may_overflow(context) && size > 0 &&
-           (start | size) % alignment == 0 && start - (uintptr_t)arena->data >= arena->size;
+           (start | size) % alignment == 0 && !would_be_written_over(context, input->data);
 }
 
 static fv_status start_run(fv_context *context, const fv_tensor *inputs, bool is_for_host,

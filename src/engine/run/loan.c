@@ -11,7 +11,7 @@ struct fv_loan {
     _Atomic int references; /* the pool's, and a caller's */
     fv_device *device;
     fv_buffer memory;
-    fv_pinned pages; /* the whole pages inside it */
+    fv_pinned pages; /* the aligned part of it */
 };
 
 static bool is_lent(const fv_loan *loan)
@@ -21,15 +21,16 @@ static bool is_lent(const fv_loan *loan)
 
 static fv_loan *create(fv_device *device, size_t size)
 {
-    const int64_t page = sysconf(_SC_PAGESIZE);
-    const size_t room = (size_t)fv_round_up((int64_t)size, page);
+    /* A fork replaces pinned memory by whole pages. */
+    const int64_t unit = device->is_host ? FV_BUFFER_ALIGNMENT : sysconf(_SC_PAGESIZE);
+    const size_t room = (size_t)fv_round_up((int64_t)size, unit);
     fv_buffer memory = {.is_staging = true};
     fv_loan *loan = malloc(sizeof *loan);
-    if (!loan || fv_buffer_reserve(&memory, device, room + (size_t)page, NULL) != FV_OK) {
+    if (!loan || fv_buffer_reserve(&memory, device, room + (size_t)unit, NULL) != FV_OK) {
         free(loan);
         return NULL;
     }
-    char *start = (char *)memory.data + -(uintptr_t)memory.data % (uintptr_t)page;
+    char *start = (char *)memory.data + -(uintptr_t)memory.data % (uintptr_t)unit;
     *loan = (fv_loan){1, fv_device_retain(device), memory, {start, room}};
     if (!device->is_host)
         fv_pinned_add(&loan->pages);
@@ -81,6 +82,17 @@ fv_loan *fv_loan_at(const fv_loan_pool *pool, const void *data)
         if (pool->loans[i] && pool->loans[i]->pages.start == data)
             return pool->loans[i];
     return NULL;
+}
+
+bool fv_loan_pool_may_reuse(const fv_loan_pool *pool, const void *data)
+{
+    for (int i = 0; i < FV_POOL_LOANS; i++) {
+        const fv_loan *loan = pool->loans[i];
+        if (loan && !is_lent(loan) &&
+            (uintptr_t)data - (uintptr_t)loan->pages.start < loan->pages.size)
+            return true;
+    }
+    return false;
 }
 
 void *fv_loan_data(const fv_loan *loan)

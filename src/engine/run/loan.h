@@ -24,6 +24,9 @@ void fv_loan_pool_free(fv_loan_pool *pool);
 /* The pool's loan that starts at `data`, or NULL. */
 fv_loan *fv_loan_at(const fv_loan_pool *pool, const void *data);
 
+/* Whether `data` lies in a loan that no caller holds, which the next run may write or free. */
+bool fv_loan_pool_may_reuse(const fv_loan_pool *pool, const void *data);
+
 /* Aligned and padded as a device's buffer is. */
 void *fv_loan_data(const fv_loan *loan);
 

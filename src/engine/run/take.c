@@ -4,7 +4,7 @@
 
 #include "engine/run/state.h"
 
-/* Less than this is copied in no time, and would waste most of a page. */
+/* Less than this is copied in no time. */
 #define LEAST_BYTES_TO_LEND 4096
 
 typedef struct taken {
