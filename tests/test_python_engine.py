@@ -94,6 +94,22 @@ def test_dlpack_alone_will_do(engine):
     np.testing.assert_array_equal(engine(OnlyDlpack(a), a / 2)[0], a / 2)
 
 
+def test_a_subclass_sees_each_call_once(model):
+    class Doubling(fovea.Engine):
+        def __call__(self, a, b):
+            return super().__call__(np.flip(2 * a), b=b)
+
+    a = noise(4, 3)
+    np.testing.assert_array_equal(Doubling(model, **CPU)(a, 0 * a)[0], np.flip(2 * a))
+
+
+def test_an_output_may_be_the_next_input(engine):
+    a = gap = size = np.ones((4096, 3), np.float32)
+    for _ in range(6):
+        gap, size = engine(gap, a)
+    assert (gap == -5).all() and (size == 4).all()
+
+
 def test_an_empty_batch(engine):
     assert engine(noise(0, 3), noise(0, 3))["gap"].shape == (0, 3)
 

@@ -5,7 +5,8 @@ import sys
 import textwrap
 
 import pytest
-from helpers import save_classifier
+from helpers import save_classifier, save_graph
+from onnx import helper
 
 PRELUDE = """
 import gc, logging, multiprocessing, os, signal, sys, threading
@@ -77,6 +78,21 @@ def test_a_child_uses_and_drops_what_it_inherits(python):
         done.set()
     """
     assert python(script) == ["0"] * 3
+
+
+def test_a_child_has_its_own_copy_of_lent_outputs(python, tmp_path):
+    negate = [helper.make_node("Neg", ["x"], ["y"])]
+    save_graph(tmp_path / "neg.onnx", negate, {"x": (5000,)}, ["y"])
+    script = """
+        engine, x = fovea.Engine("neg.onnx", **OPTIONS), np.ones(5000, np.float32)
+        kept = [engine(gain * x)[0] for gain in range(4)]
+        if os.fork() == 0:
+            kept[3] += engine(x)[0]
+            print(*(int(each.min()) for each in kept), flush=True)
+            sys.exit()
+        print(os.wait()[1], int(kept[3].min()))
+    """
+    assert python(script) == ["0", "-1", "-2", "-4", "0", "-3"]
 
 
 def test_ctrl_c_is_not_lost_in_a_log_message(python):

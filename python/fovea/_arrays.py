@@ -35,8 +35,9 @@ DTYPES: dict[int, np.dtype[Any]] = {
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 _DLPACK_KINDS = {"i": 0, "u": 1, "f": 2, "b": 6}
-_DLPACK_TYPES = {code: (_DLPACK_KINDS[t.kind], 8 * t.itemsize) for code, t in DTYPES.items()}
-_FROM_DLPACK_TYPES = {pair: DTYPES[code] for code, pair in _DLPACK_TYPES.items()}
+# Kind, bits and lanes.
+_DLPACK_TYPES = {code: (_DLPACK_KINDS[t.kind], 8 * t.itemsize, 1) for code, t in DTYPES.items()}
+_FROM_DLPACK_TYPES = {kind: DTYPES[code] for code, kind in _DLPACK_TYPES.items()}
 _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
 # In CUDA's own numbering, which both protocols use.
 _DEFAULT_STREAM = 1
@@ -105,7 +106,9 @@ def _view_dlpack(capsule: object, stream: int) -> GpuView:
     address, gpu, kind, shape, steps = _native.read_dlpack(capsule)
     dtype = _FROM_DLPACK_TYPES.get(kind)
     if dtype is None:
-        raise ShapeError(f"Fovea takes no arrays of DLPack's type {kind[0]} with {kind[1]} bits")
+        raise ShapeError(
+            "Fovea takes no arrays of DLPack's type {} with {} bits x {}".format(*kind)
+        )
     size = dtype.itemsize
     strides = None if steps is None else _unless_dense(tuple(s * size for s in steps), shape, size)
     return GpuView(address, dtype, shape, strides, gpu, stream, capsule)

@@ -99,17 +99,20 @@ class Engine(Runner):
         def __call__(self, /, *arrays: Any, **named: Any) -> Outputs: ...
 
     def _call(self, /, *arrays: Any, **named: Any) -> Outputs:
-        """The calls that the base class does not take: all but plain NumPy arrays in order."""
+        """The calls that the base class does not take: all but plain NumPy arrays in order.
+
+        It never calls `self`, whose class may have changed the arrays on their way here.
+        """
         opened = self._opened or self._use()
         if named:
-            return self(*self._in_order(arrays, named))
+            return Engine.__call__(self, *self._in_order(arrays, named))
         if len(arrays) == 1 and (tensor := _arrays.take_plain_torch(arrays[0], opened)):
             snapshot, places = _native.run_on_device(opened.context, [tensor])
             shared = _arrays.share_with_torch(snapshot, opened.gpu, places)
         elif any(on_gpu := list(map(_arrays.is_on_gpu, arrays))):
             shared = _run_on_gpu(opened, arrays, on_gpu)
         else:
-            return self(*map(_make_plain, arrays))
+            return Engine.__call__(self, *map(_make_plain, arrays))
         outputs: Outputs = opened.answer_type(shared)
         return outputs
 

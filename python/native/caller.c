@@ -6,11 +6,20 @@
 #include "native.h"
 
 /* `_opened`, which _runner.py describes, and its first fields, which are borrowed from it. */
-typedef struct caller {
-    PyObject_HEAD PyObject *opened; /* NULL for None */
+typedef struct callee {
+    PyObject *opened; /* NULL for None */
     PyObject *context, *answer_type, *kind;
     Py_ssize_t output_count;
+} callee;
+
+typedef struct caller {
+    PyObject_HEAD callee callee;
 } caller;
+
+static callee *callee_of(PyObject *self)
+{
+    return &((caller *)self)->callee;
+}
 
 static struct {
     PyObject *call, *handle, *kind, *image;
@@ -19,7 +28,7 @@ static newfunc new_tuple;
 
 /* These two yield NULL with no exception to decline. */
 
-static PyObject *call_engine(const caller *self, PyObject *args)
+static PyObject *call_engine(const callee *self, PyObject *args)
 {
     PyObject *arrays = run_arrays(self->context, args, self->output_count);
     PyObject *packed = arrays ? PyTuple_New(1) : NULL, *outputs = NULL;
@@ -31,7 +40,7 @@ static PyObject *call_engine(const caller *self, PyObject *args)
     return outputs;
 }
 
-static PyObject *call_task(const caller *self, PyObject *args)
+static PyObject *call_task(const callee *self, PyObject *args)
 {
     PyObject *array = Py_SIZE(args) == 1 ? PyTuple_GetItem(args, 0) : Py_None;
     fv_tensor pixels;
@@ -49,7 +58,7 @@ static PyObject *call_task(const caller *self, PyObject *args)
 static PyObject *call(PyObject *self, PyObject *args, PyObject *keywords)
 {
     /* Another thread may close it meanwhile. */
-    const caller held = *(caller *)self;
+    const callee held = *callee_of(self);
     if (held.opened && (!keywords || PyDict_Size(keywords) == 0)) {
         Py_INCREF(held.opened);
         PyObject *answer = held.kind == Py_None ? call_engine(&held, args) : call_task(&held, args);
@@ -65,20 +74,20 @@ static PyObject *call(PyObject *self, PyObject *args, PyObject *keywords)
 
 static PyObject *get_opened(PyObject *self, void *Py_UNUSED(closure))
 {
-    PyObject *opened = ((caller *)self)->opened;
+    PyObject *opened = callee_of(self)->opened;
     return Py_BuildValue("O", opened ? opened : Py_None);
 }
 
 static int set_opened(PyObject *self, PyObject *opened, void *Py_UNUSED(closure))
 {
-    caller made = {*self, opened == Py_None ? NULL : opened};
-    PyObject *old = ((caller *)self)->opened, *unread[4];
+    callee made = {opened == Py_None ? NULL : opened};
+    PyObject *old = callee_of(self)->opened, *unread[4];
     if (made.opened && !PyArg_ParseTuple(opened, "OO!OnOOOO", &made.context, &PyType_Type,
                                          &made.answer_type, &made.kind, &made.output_count,
                                          &unread[0], &unread[1], &unread[2], &unread[3]))
         return -1;
     Py_XINCREF(made.opened);
-    *(caller *)self = made;
+    *callee_of(self) = made;
     Py_XDECREF(old);
     return 0;
 }
@@ -86,7 +95,7 @@ static int set_opened(PyObject *self, PyObject *opened, void *Py_UNUSED(closure)
 static void finalise(PyObject *self)
 {
     PyTypeObject *type = Py_TYPE(self);
-    Py_CLEAR(((caller *)self)->opened);
+    Py_CLEAR(callee_of(self)->opened);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
 }

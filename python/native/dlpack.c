@@ -6,7 +6,7 @@
 
 /* DLManagedTensor. */
 typedef struct dlpack {
-    char *data;
+    uintptr_t data;
     int32_t device_type, device_index, rank;
     uint8_t type_code, bits;
     uint16_t lanes;
@@ -15,15 +15,6 @@ typedef struct dlpack {
     void *owner;
     void (*deleter)(struct dlpack *self);
 } dlpack;
-
-static bool is_dense(const dlpack *array)
-{
-    for (int64_t axis = array->rank, dense = 1; array->strides && axis-- > 0;
-         dense *= array->shape[axis])
-        if (array->strides[axis] != dense)
-            return false;
-    return true;
-}
 
 /* The capsule is not consumed, so the array lasts as long as it does. */
 METHOD(read_dlpack)
@@ -34,10 +25,11 @@ METHOD(read_dlpack)
     const dlpack *array = PyCapsule_GetPointer(capsule, DLPACK_NAME);
     if (!array)
         return NULL;
-    return Py_BuildValue(
-        "Ni(ii)NN", PyLong_FromVoidPtr(array->data + array->byte_offset), array->device_index,
-        array->type_code, array->bits * array->lanes, make_integers(array->shape, array->rank),
-        is_dense(array) ? Py_BuildValue("") : make_integers(array->strides, array->rank));
+    return Py_BuildValue("Ni(iii)NN", PyLong_FromUnsignedLongLong(array->data + array->byte_offset),
+                         array->device_index, array->type_code, array->bits, array->lanes,
+                         make_integers(array->shape, array->rank),
+                         array->strides ? make_integers(array->strides, array->rank)
+                                        : Py_BuildValue(""));
 }
 
 typedef struct lent_array {
@@ -66,10 +58,10 @@ static void take_back_unless_consumed(PyObject *capsule)
 
 METHOD(make_dlpack)
 {
-    dlpack array = {.device_type = DLPACK_CUDA, .lanes = 1, .deleter = take_back};
+    dlpack array = {.device_type = DLPACK_CUDA, .deleter = take_back};
     fv_shape shape;
-    if (!PyArg_ParseTuple(args, "OO&i(bb)O&", &array.owner, read_address, &array.data,
-                          &array.device_index, &array.type_code, &array.bits, read_shape, &shape))
+    if (!PyArg_ParseTuple(args, "Oki(bbH)O&", &array.owner, &array.data, &array.device_index,
+                          &array.type_code, &array.bits, &array.lanes, read_shape, &shape))
         return NULL;
     lent_array *made = malloc(sizeof *made);
     if (!made)
@@ -78,8 +70,11 @@ METHOD(make_dlpack)
     made->array.rank = shape.rank;
     made->array.shape = made->shape.dims;
     made->array.strides = made->strides;
-    for (int64_t axis = shape.rank, stride = 1; axis-- > 0; stride *= shape.dims[axis])
-        made->strides[axis] = stride;
+    int64_t count = 1;
+    for (int axis = shape.rank; axis-- > 0; count *= shape.dims[axis])
+        made->strides[axis] = count;
+    if (count == 0) /* as the protocol asks */
+        made->array.data = 0;
 
     Py_IncRef(array.owner);
     PyObject *capsule = PyCapsule_New(made, DLPACK_NAME, take_back_unless_consumed);
