@@ -186,6 +186,8 @@ def test_failed_transfers_leave_nothing(fovea, zoo, cache):
     assert "cannot fetch" in refusal(fovea, cache)
     zoo.server.files.clear()
     assert "404" in refusal(fovea, cache)
+    zoo.server.redirects["/net.onnx"] = ""
+    assert "answered 302" in refusal(fovea, cache)
 
 
 def test_an_untrusted_certificate_is_refused(fovea, zoo, cache, monkeypatch):

@@ -5,4 +5,5 @@ target_include_directories(fovea_apps PUBLIC .. ${jansson_INCLUDE_DIRS})
 fovea_find(libcurl libcurl)
 fovea_find(nettle nettle)
 target_include_directories(fovea_apps SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS} ${nettle_INCLUDE_DIRS})
-target_link_libraries(fovea_apps PUBLIC fovea ${jansson_LDFLAGS} ${nettle_LDFLAGS} ${CMAKE_DL_LIBS} m)
+target_link_libraries(fovea_apps PUBLIC fovea ${jansson_LDFLAGS} ${nettle_LDFLAGS} ${CMAKE_DL_LIBS} m
+  Threads::Threads)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 
 #include "fovea/private/file.h"
 
+#define HTTP_OK 200
 #define STALL_SECONDS 30L
 #define MAX_REDIRECTS 10L
 #define MAX_UNKNOWN_BYTES (8LL << 30)
@@ -45,7 +47,7 @@ static long long most_bytes(const remote_file *wanted)
 
 bool is_copy_of(const char *path, const remote_file *wanted)
 {
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = fopen(path, "rbe");
     if (!stream)
         return false;
     digest found = {0};
@@ -59,24 +61,40 @@ bool is_copy_of(const char *path, const remote_file *wanted)
 
 /* libcurl brings some thirty libraries, so only a run that downloads pays for loading them. */
 static struct {
+    __typeof__(curl_global_init) *start;
     __typeof__(curl_easy_init) *init;
     __typeof__(curl_easy_setopt) *set;
     __typeof__(curl_easy_perform) *perform;
+    __typeof__(curl_easy_getinfo) *get;
     __typeof__(curl_easy_strerror) *explain;
     __typeof__(curl_easy_cleanup) *cleanup;
+    fv_error failure; /* to load it */
 } curl;
 
-static fv_status load_curl(fv_error *err)
+static void start_curl(void)
 {
     void *library = dlopen("libcurl.so.4", RTLD_NOW);
-    if (library && (curl.init = dlsym(library, "curl_easy_init")) &&
-        (curl.set = dlsym(library, "curl_easy_setopt")) &&
-        (curl.perform = dlsym(library, "curl_easy_perform")) &&
-        (curl.explain = dlsym(library, "curl_easy_strerror")) &&
-        (curl.cleanup = dlsym(library, "curl_easy_cleanup")))
-        return FV_OK;
-    return FAIL(err, FV_ERR_UNSUPPORTED, "downloads need libcurl (package libcurl4): %s",
-                dlerror());
+    if (!library || !(curl.start = dlsym(library, "curl_global_init")) ||
+        !(curl.init = dlsym(library, "curl_easy_init")) ||
+        !(curl.set = dlsym(library, "curl_easy_setopt")) ||
+        !(curl.perform = dlsym(library, "curl_easy_perform")) ||
+        !(curl.get = dlsym(library, "curl_easy_getinfo")) ||
+        !(curl.explain = dlsym(library, "curl_easy_strerror")) ||
+        !(curl.cleanup = dlsym(library, "curl_easy_cleanup")))
+        describe_error(&curl.failure, FV_ERR_UNSUPPORTED,
+                       "downloads need libcurl (package libcurl4): %s", dlerror());
+    else if (curl.start(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        describe_error(&curl.failure, FV_ERR_IO, "libcurl cannot start");
+}
+
+/* A script's threads may each load a network, and before 7.84 two may not start libcurl at once. */
+static fv_status load_curl(fv_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
+    if (curl.failure.status != FV_OK)
+        *err = curl.failure;
+    return curl.failure.status;
 }
 
 typedef struct transfer {
@@ -127,6 +145,7 @@ static CURLcode configure(CURL *handle, transfer *self)
         {CURLOPT_FOLLOWLOCATION, 1},
         {CURLOPT_MAXREDIRS, MAX_REDIRECTS},
         {CURLOPT_FAILONERROR, 1},
+        {CURLOPT_NOSIGNAL, 1},
         {CURLOPT_CONNECTTIMEOUT, STALL_SECONDS},
         {CURLOPT_LOW_SPEED_LIMIT, 1},
         {CURLOPT_LOW_SPEED_TIME, STALL_SECONDS},
@@ -168,6 +187,8 @@ static fv_status fetch(transfer *self, fv_error *err)
     CURLcode code = configure(handle, self);
     if (code == CURLE_OK)
         code = curl.perform(handle);
+    long answer = 0;
+    curl.get(handle, CURLINFO_RESPONSE_CODE, &answer);
     curl.cleanup(handle);
 
     if (self->write_error)
@@ -178,6 +199,10 @@ static fv_status fetch(transfer *self, fv_error *err)
     if (code != CURLE_OK)
         return FAIL(err, FV_ERR_IO, "cannot fetch %s: %s", wanted->url,
                     *self->problem ? self->problem : curl.explain(code));
+    /* To libcurl a part of the file, or a redirection that names no place, is a success. */
+    if (answer != HTTP_OK)
+        return FAIL(err, FV_ERR_IO, "cannot fetch %s: the server answered %ld", wanted->url,
+                    answer);
     if (!digest_ends_as(&self->received, wanted))
         return FAIL(err, FV_ERR_FORMAT,
                     "%s gave %lld bytes with SHA-256 %s, not the expected %lld with %s",
