@@ -209,3 +209,11 @@ def test_the_c_example_finds_faces(data):
     model = data / "models/ultraface-rfb-640/model.onnx"
     lines = Program("example_detect")(model, data / "images/faces.jpg").stdout.splitlines()
     assert [line.split()[0] for line in lines] == ["face"] * 4
+
+
+def test_a_flag_that_a_task_never_reads_gets_a_warning(fovea, model, pixels):
+    flags = "classify", model, "in.png", "--top=2", "--tune=off"
+    plain, idle = fovea(*flags), fovea(*flags, "--nms-iou=0.3")
+    assert "warning: --nms-iou has no effect" in idle.stderr and "no effect" not in plain.stderr
+    assert idle.stdout == plain.stdout
+    assert "calibration" in fovea("build", model, "--json", "-o", "x.fovea", status=2).stderr

@@ -62,6 +62,24 @@ static fv_status flag_shape(const flag *self, const char *text, fv_error *err)
     return flag_setting(self, dimensions, err);
 }
 
+static fv_status flag_idle(const flag *self, const char *text, fv_error *err)
+{
+    (void)text, (void)err;
+    console_log(FV_LOG_WARNING, "%s has no effect on this task", self->name);
+    return FV_OK;
+}
+
+/* Hides one of decoder_flags from a task that never reads it. Scripts may pass it all the same. */
+#define IDLE(name, value)                                          \
+    {                                                              \
+        name, value, flag_idle, NULL, "has no effect on this task" \
+    }
+#define NO_BOXES IDLE("--nms-iou", "T")
+#define NO_MAPS IDLE("--output-layout", "nchw|nhwc")
+#define NO_RANKING NO_BOXES, IDLE("--top", "K")
+#define NO_CLASSES \
+    NO_RANKING, IDLE("--threshold", "T"), IDLE("--labels", "FILE"), IDLE("--colors", "FILE")
+
 #define SETTING(name, value, help)            \
     {                                         \
         name, value, flag_setting, NULL, help \
@@ -108,6 +126,8 @@ const flag_group class_flags = {
     "Sequences",
     (const flag[]){
         SETTING("--smoothing", "S", "the share of each score that comes from earlier frames"),
+        NO_BOXES,
+        NO_MAPS,
         {0},
     },
 };
@@ -118,6 +138,8 @@ const flag_group clip_flags = {
         SETTING("--frames", "N", "in a clip, for a model that leaves that free (default: 16)"),
         SETTING("--skip-frames", "N", "leave out N frames between those of a clip"),
         SETTING("--smoothing", "S", "the share of each score that comes from earlier frames"),
+        NO_BOXES,
+        NO_MAPS,
         {0},
     },
 };
@@ -144,6 +166,7 @@ const flag_group mask_flags = {
         UPSAMPLE,
         SETTING("--ignore", "LABEL", "give this class's pixels to the next best"),
         SETTING("--opacity", "A", "of the overlay, from 0 to 1"),
+        NO_RANKING,
         {0},
     },
 };
@@ -154,6 +177,8 @@ const flag_group depth_flags = {
         UPSAMPLE,
         SETTING("--colormap", "NAME", "inferno, magma, plasma, viridis, turbo or grey"),
         SETTING("--invert", NULL, "make small values bright"),
+        IDLE("--activation", "none|sigmoid|softmax"),
+        NO_CLASSES,
         {0},
     },
 };
@@ -163,6 +188,7 @@ const flag_group matte_flags = {
     (const flag[]){
         UPSAMPLE,
         SETTING("--background", "R,G,B|FILE", "a colour or a photo (default: transparent)"),
+        NO_CLASSES,
         {0},
     },
 };
