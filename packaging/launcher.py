@@ -2,7 +2,6 @@
 """Starts the program of this file's name, which the wheel keeps beside its library."""
 
 import os
-import signal
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,8 +10,4 @@ package = find_spec("fovea")  # which spares the time to import it
 assert package and package.origin
 program = str(Path(package.origin).parent / "bin" / Path(__file__).name)
 command = [sys.executable, program] if program.endswith(".py") else [program]
-
-# Python ignores these, and the program would inherit that.
-for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-    signal.signal(ignored, signal.SIG_DFL)
 os.execv(command[0], command + sys.argv[1:])

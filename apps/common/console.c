@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -89,6 +90,9 @@ static void hold_closed_streams(void)
 void console_open(const char *program, fv_log_level level)
 {
     hold_closed_streams();
+    /* A write that fails must return, so that it is reported and the other outputs are finished. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     console.program = program;
     console.level = level;
     console.is_terminal = isatty(STDERR_FILENO);

@@ -22,7 +22,7 @@ void describe_error(fv_error *err, fv_status status, const char *format, ...) PR
 
 #define OUT_OF_MEMORY(err) FAIL(err, FV_ERR_MEMORY, "out of memory")
 
-/* Routes the library's log to stderr. Messages above `level` are dropped. */
+/* Starts a program. The library's log goes to stderr, less the messages above `level`. */
 void console_open(const char *program, fv_log_level level);
 
 /* Writes a line of the program's own to that log. */

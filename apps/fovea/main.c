@@ -1,4 +1,3 @@
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,9 +108,6 @@ static fv_status execute_option(const char *word, fv_error *err)
 int main(int argc, char **argv)
 {
     console_open("fovea", FV_LOG_PROGRESS);
-    /* A write that fails must return, so that its temporary file is removed. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

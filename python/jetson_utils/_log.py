@@ -10,6 +10,7 @@ _get_level = declare("fvc_log_get_level", c_int)
 _set_level = declare("fvc_log_set_level", None, c_int)
 _level_named = declare("fvc_log_level_named", c_int, c_char_p)
 _set_file = fallible("fvc_log_set_file", c_char_p)
+check_log = fallible("fvc_log_check")
 _get_file = declare("fvc_log_get_file", c_char_p)
 
 _LEVELS = ("silent", "error", "warning", "success", "info", "verbose", "debug")

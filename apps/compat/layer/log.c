@@ -9,12 +9,15 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "fovea/private/media.h"
+
 static _Atomic fvc_log_level shown = FVC_LOG_VERBOSE;
 static _Thread_local bool is_library_muted;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static FILE *destination; /* NULL is stdout */
 static char *destination_name;
+static _Atomic int write_error; /* the errno of the last write to it that failed, or 0 */
 
 static const char *colour_of(fvc_log_level level)
 {
@@ -30,11 +33,11 @@ void fvc_log(fvc_log_level level, const char *text)
         return;
     pthread_mutex_lock(&lock);
     FILE *stream = destination ? destination : stdout;
-    if (colour_of(level) && isatty(fileno(stream)))
-        fprintf(stream, "%s%s\033[0m", colour_of(level), text);
-    else
-        fputs(text, stream);
-    fflush(stream);
+    const int written = colour_of(level) && isatty(fileno(stream))
+                            ? fprintf(stream, "%s%s\033[0m", colour_of(level), text)
+                            : fputs(text, stream);
+    if (written < 0 || fflush(stream) != 0)
+        write_error = errno;
     pthread_mutex_unlock(&lock);
 }
 
@@ -60,6 +63,7 @@ void log_line(fvc_log_level level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    fv_uri_hide_passwords(message);
     fvc_log_printf(level, "[fovea]  %s%s\n", level == FVC_LOG_WARNING ? "warning: " : "", message);
 }
 
@@ -94,6 +98,16 @@ const char *fvc_log_get_file(void)
     return destination_name ? destination_name : "stdout";
 }
 
+static fv_status cannot_write(const char *name, int cause, fv_error *err)
+{
+    return FAIL(err, FV_ERR_IO, "cannot write the log to %s: %s", name, strerror(cause));
+}
+
+fv_status fvc_log_check(fv_error *err)
+{
+    return write_error ? cannot_write(fvc_log_get_file(), write_error, err) : FV_OK;
+}
+
 static fv_status redirect(const char *name, fv_error *err)
 {
     /* A script hands its command line to several objects, and each would empty the file. */
@@ -107,13 +121,14 @@ static fv_status redirect(const char *name, fv_error *err)
                                                      : fopen(name, "we");
     if (!stream) {
         free(copy);
-        return FAIL(err, FV_ERR_IO, "cannot write the log to %s: %s", name, strerror(errno));
+        return cannot_write(name, errno, err);
     }
     if (destination && destination != stdout && destination != stderr)
         fclose(destination);
     free(destination_name);
     destination = stream;
     destination_name = copy;
+    write_error = 0;
     return FV_OK;
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "compat/layer/reshape.h"
+#include "fovea/private/media.h"
 
 enum {
     CAPTURE_TIMEOUT_MS = 1000,
@@ -94,7 +95,8 @@ static fv_status show_frame(session *self, const fvc_picture *frame, fv_error *e
     show_speed(self);
     if (self->net)
         fvc_net_print_times(self->net);
-    return FV_OK;
+    /* The log holds the results. */
+    return fvc_log_check(err);
 }
 
 static fv_status show_frames(session *self, fv_error *err)
@@ -157,6 +159,15 @@ static fv_status run(session *self, int argc, char **argv, fv_error *err)
     return show_frames(self, err);
 }
 
+static void report(const program *self, fv_error *failure)
+{
+    fv_uri_hide_passwords(failure->message);
+    fvc_log_printf(FVC_LOG_ERROR, "%s:  error: %s\n", self->name, failure->message);
+    fv_error unused;
+    if (fvc_log_check(&unused) != FV_OK)
+        console_error(failure);
+}
+
 int run_program(const program *self, int argc, char **argv)
 {
     session state = {self};
@@ -165,7 +176,7 @@ int run_program(const program *self, int argc, char **argv)
     const fv_status status = run(&state, argc, argv, &err);
     const fv_status closed = fvc_output_close(state.output, status == FV_OK ? &err : &later);
     if (status != FV_OK || closed != FV_OK)
-        fvc_log_printf(FVC_LOG_ERROR, "%s:  error: %s\n", self->name, err.message);
+        report(self, &err);
 
     fvc_release(state.canvas.data);
     for (size_t i = 0; i < COUNT_OF(state.parts); i++)

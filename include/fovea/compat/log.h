@@ -33,6 +33,9 @@ FV_API fvc_log_level fvc_log_level_named(const char *name);
 /** "stdout", which is the default, "stderr" or a path. A failure leaves the log where it was. */
 FV_API fv_status fvc_log_set_file(const char *name, fv_error *err);
 
+/** Fails if any text could not be written to the present file. */
+FV_API fv_status fvc_log_check(fv_error *err);
+
 /** Lasts until the next fvc_log_set_file(). */
 FV_API const char *fvc_log_get_file(void);
 

@@ -1,6 +1,7 @@
 """imagenet.py and its kin."""
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Callable, Dict, List, Optional, Tuple, Type
@@ -55,4 +56,6 @@ def main() -> int:
         return 0
     except Exception as problem:
         print(f"{name}.py: {problem}", file=sys.stderr)
+        # A line that could not be written would fail again, and noisily, as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

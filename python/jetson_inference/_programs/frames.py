@@ -5,6 +5,7 @@ from typing import Iterator, List, Optional
 
 from jetson_utils import Log, cudaImage, videoOutput, videoSource
 from jetson_utils._library import CommandLine
+from jetson_utils._log import check_log
 
 from .. import tensorNet
 
@@ -42,6 +43,7 @@ class Frames:
         if net:
             self._output.SetStatus(f"{net.GetNetworkName()} | {net.GetNetworkFPS():.0f} FPS")
             net.PrintProfilerTimes()
+        check_log("jetson.utils")
 
 
 def view(frames: Frames) -> None:
