@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "tasks/decoder.h"
 #include "tasks/keys.h"
 #include "tasks/text.h"

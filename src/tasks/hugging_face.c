@@ -7,7 +7,7 @@
 
 #include "base/arith.h"
 #include "base/log.h"
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "tasks/description.h"
 #include "tasks/text.h"
 

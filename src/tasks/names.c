@@ -6,7 +6,7 @@
 #include "base/arith.h"
 #include "base/limits.h"
 #include "base/log.h"
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "tasks/labels.h"
 #include "tasks/recipe.h"
 

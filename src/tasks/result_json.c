@@ -1,6 +1,6 @@
 /* Jansson's constructors take NULL for a part that failed, so only the whole needs a check. */
 #include "base/float_state.h"
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "tasks/result.h"
 
 static json_t *rounded(float value, double steps)

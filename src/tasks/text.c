@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/limits.h"
-#include "engine/report/json.h"
+#include "engine/json.h"
 
 fv_status fv_text_read(const char *path, char **out, fv_error *err)
 {

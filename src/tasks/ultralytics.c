@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "tasks/description.h"
 #include "tasks/text.h"
 

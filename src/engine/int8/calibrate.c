@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "engine/int8/drift.h"
 #include "engine/int8/integers.h"
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "ops/integer_conv.h"
 
 #define DEFAULT_METHOD FV_CALIBRATE_PERCENTILE

@@ -2,7 +2,7 @@
 #ifndef FV_ENGINE_REPORT_REPORT_H
 #define FV_ENGINE_REPORT_REPORT_H
 
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "engine/run/state.h"
 
 /* The device, the inputs and the totals of a prepared context. */

@@ -20,7 +20,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/log.h"
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "fovea/report.h"
 
 #define RECORD_FILES "tuning-????????????????.json"

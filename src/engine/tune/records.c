@@ -6,8 +6,8 @@
 #include <xxhash.h>
 
 #include "base/limits.h"
+#include "engine/json.h"
 #include "engine/plan/plan.h"
-#include "engine/report/json.h"
 #include "engine/tune/cache.h"
 
 static uint64_t mix(uint64_t hash, int64_t number)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/report/json.h"
+#include "engine/json.h"
 #include "media/pipeline.h"
 
 /* In seconds. A picture now and then while nobody watches gives a new client one at once. */

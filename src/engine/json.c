@@ -1,4 +1,4 @@
-#include "engine/report/json.h"
+#include "engine/json.h"
 
 #include <errno.h>
 #include <math.h>

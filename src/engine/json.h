@@ -2,8 +2,8 @@
  * Building reports with Jansson. Running out of memory makes a value NULL, and a NULL makes
  * whatever it is put in NULL, so that only fv_json_finish() has to check.
  */
-#ifndef FV_ENGINE_REPORT_JSON_H
-#define FV_ENGINE_REPORT_JSON_H
+#ifndef FV_ENGINE_JSON_H
+#define FV_ENGINE_JSON_H
 
 #include <jansson.h>
 
