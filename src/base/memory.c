@@ -82,28 +82,38 @@ void fv_blob_release(fv_blob *blob)
     }
 }
 
+static size_t room_after(const struct fv_arena_block *last)
+{
+#ifdef FV_SANITIZED /* a block for each object, so that an overrun of any is seen */
+    (void)last;
+    return 0;
+#else
+    if (!last)
+        return FIRST_BLOCK_BYTES;
+    return last->size < LARGEST_BLOCK_BYTES / 2 ? 2 * last->size : LARGEST_BLOCK_BYTES;
+#endif
+}
+
 void *fv_arena_alloc(fv_arena *arena, size_t count, size_t element_size)
 {
     size_t size;
     if (__builtin_mul_overflow(count, element_size, &size) || size > SIZE_MAX / 2)
         return NULL;
-    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 
     struct fv_arena_block *block = arena->newest;
-    if (!block || block->size - block->used < size) {
-        const size_t usual = !block                                  ? FIRST_BLOCK_BYTES
-                             : block->size < LARGEST_BLOCK_BYTES / 2 ? 2 * block->size
-                                                                     : LARGEST_BLOCK_BYTES;
-        const size_t room = size > usual ? size : usual;
-        block = calloc(1, sizeof *block + room);
-        if (!block)
+    const size_t alignment = alignof(max_align_t);
+    size_t start = block ? (block->used + alignment - 1) / alignment * alignment : 0;
+    if (!block || start + size > block->size) {
+        const size_t room = size > room_after(block) ? size : room_after(block);
+        if (!(block = calloc(1, sizeof *block + room)))
             return NULL;
         block->older = arena->newest;
         block->size = room;
         arena->newest = block;
+        start = 0;
     }
-    block->used += size;
-    return block->bytes + block->used - size;
+    block->used = start + size;
+    return block->bytes + start;
 }
 
 char *fv_arena_strdup(fv_arena *arena, const char *text)
