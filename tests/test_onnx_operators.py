@@ -250,6 +250,29 @@ def test_agrees_with_onnx_runtime(family, device, tmp_path):
     assert not faults, "\n".join(faults)
 
 
+def test_what_the_ir_allows_beside_the_operators(tmp_path):
+    """Before IR version 4 a subgraph lists its weights as inputs; "__" starts a tool's note."""
+    weight = "<float[2] w = {1, 10}>"
+    loop = parse(f"""g (float[2] x) => (float[2] y) {{
+        turns = Constant<value = int64 {{3}}>()
+        y = Loop(turns, , x) <body = b (int64 i, bool c, float[2] v, float[2] w)
+                                       => (bool d, float[2] s) {weight} {{
+            d = Identity(c)
+            s = Add(v, w)
+        }}>
+    }}""")
+    scan = parse(f"""g (float[1,2] x) => (float[1,2] y) {{
+        y = Scan(x) <num_scan_inputs = 1,
+                     body = b (float[2] v, float[2] w) => (float[2] s) {weight} {{ s = Add(v, w) }}>
+    }}""")
+    loop.ir_version = scan.ir_version = 3
+    x = f32(1, 2)
+    cases = [(loop, [x]), (scan, [x[None]]), single("Neg", x, __origin="a tool")]
+    for outcome, y in zip(run_all(tmp_path, cases), ([4, 32], [[2, 12]], [-1, -2]), strict=True):
+        assert outcome.status == OK, outcome.message
+        assert outcome.outputs[0].tolist() == y
+
+
 def test_integers_past_2_to_the_53_stay_exact(tmp_path):
     """Against NumPy, as ONNX Runtime rounds some of these too."""
     edge = np.int64(2**53)

@@ -95,8 +95,9 @@ static void apply_rule(onnx_node *node)
         return;
     }
     node->rule->lower(node);
+    /* ONNX leaves the names that start with two underscores to tools, for their own notes. */
     for (size_t i = 0; i < node->attribute_count; i++)
-        if (!node->attributes[i].is_read)
+        if (!node->attributes[i].is_read && strncmp(node->attributes[i].name, "__", 2) != 0)
             fv_onnx_refuse(node, "with the attribute %s", node->attributes[i].name);
 }
 

@@ -60,6 +60,15 @@ static fv_value *add_input(subgraph *sub, const char *name)
     return fv_graph_add_input(sub->scope.graph, &(fv_port){.name = name, .shape.rank = -1});
 }
 
+/* Before IR version 4, a subgraph lists its initializers too, after its true inputs. */
+static size_t count_inputs(const subgraph *sub)
+{
+    size_t count = sub->proto->n_inputs;
+    while (count > 0 && fv_onnx_is_defined(&sub->scope, sub->proto->inputs[count - 1]->name))
+        count--;
+    return count;
+}
+
 static void import_inputs(subgraph *sub, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -128,7 +137,7 @@ static void lower_loop(onnx_node *node)
     if (!sub)
         return;
     node->input_count = node->input_count < 2 ? 2 : node->input_count;
-    import_inputs(sub, sub->proto->n_inputs);
+    import_inputs(sub, count_inputs(sub));
     const fv_loop_attrs attrs = {finish(node, sub), node->input_count - 2};
     pass_in(node, sub->scope.captured, sub->scope.captured_count);
     fv_onnx_add_node(node, &fv_op_loop, &attrs, node->output_count);
@@ -169,7 +178,7 @@ static void lower_scan(onnx_node *node)
     fv_value **given = node->in, *turns = NULL;
     fv_loop_attrs attrs = {.stack_axes = fv_onnx_ints(node, "scan_output_axes"),
                            .stack_reversed = fv_onnx_ints(node, "scan_output_directions")};
-    if (scanned < 1 || scanned > given_count || sub->proto->n_inputs != (size_t)given_count) {
+    if (scanned < 1 || scanned > given_count || count_inputs(sub) != (size_t)given_count) {
         fv_onnx_reject(node, "num_scan_inputs, its inputs and its body's do not fit together");
     } else {
         attrs.carried = given_count - scanned;
