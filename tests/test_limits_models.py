@@ -1,5 +1,6 @@
 """Each limit on models is refused by name, with less memory than obeying the file would take."""
 
+import json
 import os
 import resource
 
@@ -21,10 +22,12 @@ def cap_memory():
     resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
 
+MEMORY_CAP = None if sanitizer_runtime() else cap_memory  # ASan reserves terabytes
+
+
 @pytest.fixture
 def refusal(fovea, tmp_path):
     """Runs a model, or a file's bytes, on X. Keywords set limits."""
-    cap = None if sanitizer_runtime() else cap_memory  # ASan reserves terabytes
 
     def run(model, *flags, **limits):
         path = tmp_path / "model"
@@ -33,7 +36,9 @@ def refusal(fovea, tmp_path):
         np.save(tmp_path / "x.npy", X)
         flags += "--input=x.npy", "--output-dir=out", "--device=cpu", "--threads=1", "--tune=off"
         env = os.environ | {f"FOVEA_MAX_{key.upper()}": value for key, value in limits.items()}
-        return fovea("run", path, *flags, status=1, cwd=tmp_path, env=env, preexec_fn=cap).stderr
+        return fovea(
+            "run", path, *flags, status=1, cwd=tmp_path, env=env, preexec_fn=MEMORY_CAP
+        ).stderr
 
     return run
 
@@ -235,3 +240,14 @@ RANK_NINE = {
 @pytest.mark.parametrize("case", RANK_NINE)
 def test_too_many_axes(refusal, tmp_path, case):
     assert f"9 axes, past the limit of 8, {FIXED}" in refusal(RANK_NINE[case](tmp_path))
+
+
+def test_a_deep_3d_kernel_is_not_written_out_tap_by_tap(fovea, tmp_path):
+    model = graph("""sizes = Constant<value_ints = [1, 1, 500000, 2, 3]>()
+        weights = ConstantOfShape(sizes)
+        clip = Expand(x, sizes)
+        y = Conv(clip, weights)""")
+    onnx.save(model, tmp_path / "model.onnx")
+    flags = "--plan", "--device=cpu", "--threads=1", "--tune=off", "--json"
+    plan = fovea("inspect", tmp_path / "model.onnx", *flags, preexec_fn=MEMORY_CAP).stdout
+    assert json.loads(plan)["outputs"][0]["shape"] == [1, 1, 1, 1, 1]

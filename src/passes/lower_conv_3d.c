@@ -8,7 +8,8 @@
 #include "passes/window.h"
 
 enum {
-    DEPTH = 2
+    DEPTH = 2,
+    MOST_TAPS = 1024, /* each takes several nodes, which a few bytes of a file could ask for */
 };
 
 /* [n, c, d, h, w] -> [n d, c, h, w]. NULL stays NULL. */
@@ -95,10 +96,10 @@ static bool lower_conv_3d(fv_graph *graph, fv_node *conv)
     if (conv->outputs[0]->shape.rank != 5 || conv->outputs[0]->dtype != FV_F32)
         return false;
     const fv_window window = fv_conv_window(conv);
-    return fv_replace(graph, conv,
-                      is_pointwise(&window.y) && is_pointwise(&window.x)
-                          ? convolve_strips(graph, conv, window)
-                          : convolve_frames(graph, conv, window));
+    if (is_pointwise(&window.y) && is_pointwise(&window.x))
+        return fv_replace(graph, conv, convolve_strips(graph, conv, window));
+    return window.z.size <= MOST_TAPS &&
+           fv_replace(graph, conv, convolve_frames(graph, conv, window));
 }
 
 const fv_rule fv_rule_lower_conv_3d = {&fv_op_conv, lower_conv_3d};
