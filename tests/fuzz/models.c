@@ -20,6 +20,8 @@ typedef enum extra {
     SAVING,
     BATCH,
     INT8,
+    OTHER_SHAPES,
+    CUTTING,
     EXTRAS
 } extra;
 
@@ -128,6 +130,11 @@ static void build(const fv_model *model, extra also, uint64_t dice)
         return;
     if (fuzz_ok(fv_context_create(engine, &context, &err), &err))
         run(model, context, also, dice);
+    /* A context must go on after any outcome, and find its first plan again. */
+    if (context && also == OTHER_SHAPES) {
+        run(model, context, BATCH, ~dice);
+        run(model, context, also, dice);
+    }
     if (also == SAVING)
         save_and_load(engine);
     fv_context_destroy(context);
@@ -136,7 +143,10 @@ static void build(const fv_model *model, extra also, uint64_t dice)
 
 void fuzz_model(const char *path, const fv_model_options *options, fuzz_bytes input)
 {
-    /* With the variable set high, larger shapes reach the passes and the planner, but cannot run. */
+    /*
+     * With the variable set high, larger shapes reach the passes and the planner, but cannot run.
+     * Then set ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=32 as well.
+     */
     const bool is_large = getenv(fv_limit_tensor_bytes.variable);
     fv_limit_set(&fv_limit_tensor_bytes, is_large ? 0 : TENSOR_BYTES);
     fv_limit_set(&fv_limit_arena_bytes, is_large ? TENSOR_BYTES : 16 << 20);
@@ -144,9 +154,17 @@ void fuzz_model(const char *path, const fv_model_options *options, fuzz_bytes in
     const uint64_t hash = XXH64(input.data, input.size, 0), dice = hash >> 8;
     const extra also = (extra)(hash % EXTRAS);
 
+    /* These are names that the seeds have. */
+    static const char *const cuts[] = {"t0", "t1", "t2", "x", "w0", "c", "data", "t1"};
+    fv_model_options chosen = options ? *options : (fv_model_options){sizeof chosen};
+    if (also == CUTTING) {
+        chosen.outputs = cuts + dice % 7;
+        chosen.output_count = 1 + (dice >> 8 & 1);
+    }
+
     fv_error err = {0};
     fv_model *model;
-    if (!fuzz_ok(fv_model_load(path, options, &model, &err), &err))
+    if (!fuzz_ok(fv_model_load(path, &chosen, &model, &err), &err))
         return;
     char *text;
     if (also == REPORTS) {

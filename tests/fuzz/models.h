@@ -8,7 +8,7 @@
 
 /*
  * Loads the model at `path`, builds it and runs it on the CPU. A hash of `input` picks what else is
- * done: a batch, INT8, the reports, the references, or saving it and loading that.
+ * done: a batch, other shapes, other outputs, INT8, the reports, the references, or saving it.
  */
 void fuzz_model(const char *path, const fv_model_options *options, fuzz_bytes input);
 

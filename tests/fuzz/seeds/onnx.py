@@ -207,6 +207,51 @@ def changing_the_shape(x):
     yield n("QLinearConcat", *result, *q, *q, axis=1)
 
 
+def rarer_patterns(x):
+    """What only some pass looks for."""
+    yield n("Add", *(n("Conv", n("Relu", conv(x, 1, 8)), floats(2, 8, 1, 1)) for _ in range(2)))
+    yield n("Attention", x, x, x, floats(4, 4))
+    flat = n("Reshape", x, i64(4, 4, 6))
+    keys = n("Reshape", n("Transpose", flat, perm=[0, 2, 1]), i64(1, 4, 6, 4))
+    scores = n("Add", n("Reshape", n("MatMul", x, keys), i64(2, 2, 4, 4)), floats(2, 4, 4))
+    weights = n("Softmax", n("Reshape", scores, i64(1, 4, 4, 4)))
+    yield n("MatMul", n("Where", n("IsNaN", weights), 0.0, weights), x)
+    cubic = n("Add", x, n("Mul", n("Pow", x, 3.0), 0.044715))
+    yield n("Mul", n("Mul", x, 0.5), n("Add", n("Tanh", n("Mul", cubic, 0.7978846)), 1.0))
+    yield n("Einsum", x, x, equation="bhid,bhjd->bhji")
+    yield n("Mul", n("BatchNormalization", conv(x), *abs(floats(4, 4))), floats(4, 1, 1))
+
+    clip = n("Reshape", x, i64(1, 2, 2, 4, 6))
+    for size in (1, 3):
+        y = n("Conv", clip, floats(2, 2, 3, size, size), pads=[1, size // 2, size // 2] * 2)
+        yield n("Add", n("PRelu", y, floats(2, 1, 1, 1)), clip)
+    yield n("ConvTranspose", clip, floats(2, 1, 2, 2, 3), floats(2), strides=[2, 1, 2], group=2)
+    yield n("AveragePool", clip, kernel_shape=[2, 2, 3], strides=[1, 2, 2], ceil_mode=1)
+    yield n("MaxPool", n("Conv", flat, floats(3, 4, 2), auto_pad="SAME_LOWER"), kernel_shape=[2])
+    last = n(
+        "Transpose", n("ConvTranspose", x, floats(4, 4, 2, 2), strides=[2, 2]), perm=[0, 2, 3, 1]
+    )
+    yield n("Relu", n("Add", n("Mul", last, floats(4)), floats(4)))
+
+    boxes, scores = (n("Reshape", x, shape) for shape in (i64(1, 24, 4), i64(1, 4, 24)))
+    found = n("NonMaxSuppression", boxes, scores, i64(2), f32(0.5), center_point_box=1)
+    regions = n("Gather", n("Squeeze", boxes), n("Gather", found, np.int64(2), axis=1))
+    heads = n("RoiAlign", x, regions, n("Gather", found, np.int64(0), axis=1), output_height=2)
+    pooled = n("Flatten", n("GlobalAveragePool", n("Relu", conv(heads))))
+    yield n("Softmax", n("Gemm", pooled, floats(3, 4), floats(3), transB=1))
+    yield n("Unique", n("Mul", ints(x), i64(2**60)), sorted=0, outputs=4)
+
+    def integer_conv(y):
+        return n("Conv", rounded(y), n("DequantizeLinear", *int8(4, 4, 3, 3)), pads=[1] * 4)
+
+    signed = SCALE, np.int8(3)
+    moved = n("Transpose", n("QuantizeLinear", x, *signed), perm=[0, 2, 1, 3])
+    yield integer_conv(n("DequantizeLinear", moved, *signed))
+    yield integer_conv(n("Pad", rounded(x), i64(0, 0, 1, 1, 0, 0, 1, 1)))
+    yield integer_conv(n("MaxPool", rounded(conv(x)), kernel_shape=[2, 2]))
+    yield rounded(n("Add", rounded(n("Relu", rounded(integer_conv(x)))), rounded(x)))
+
+
 def wide_layers():
     """Enough channels for every kernel. The weights follow the input, so any size may change."""
 
@@ -254,7 +299,7 @@ def with_listed_numbers():
 
 
 def models():
-    yield from map(model_of, [*keeping_the_shape(X), *changing_the_shape(X)])
+    yield from map(model_of, [*keeping_the_shape(X), *changing_the_shape(X), *rarer_patterns(X)])
     random = np.random.default_rng(0)
     for shape, dtype in itertools.product((SHAPE, ("n", 4, "h", 6)), (np.float32, np.float16)):
         for _ in range(15):
