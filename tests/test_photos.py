@@ -183,6 +183,10 @@ def test_outputs_overwrite_neither_photos_nor_each_other(fovea, tmp_path, blind)
     assert ".jpg or .png" in fovea(*run, "movie.gif", status=2, cwd=tmp_path).stderr
     fovea(*run, "new/out", cwd=tmp_path)
     assert sorted(path.name for path in (tmp_path / "new/out").iterdir()) == ["x-2.png", "x.png"]
+    save_photo(tmp_path / "x-3.png", 8, 8)
+    fovea("detect", blind, "x-3.png", "a", "b", "a", "b", "-o", "more", cwd=tmp_path)
+    names = {path.stem for path in (tmp_path / "more").iterdir()}
+    assert names == {"x", "x-2", "x-3", "x-4", "x-5"}
 
 
 def test_boxes_and_labels_are_drawn_where_they_belong(fovea, tmp_path):

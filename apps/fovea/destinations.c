@@ -13,7 +13,7 @@
 /* Sets, as JSON objects. */
 typedef struct claims {
     json_t *photos; /* by device and inode, since a file has many names */
-    json_t *paths;
+    json_t *paths;  /* each with the last number that a namesake was given */
 } claims;
 
 typedef struct identity {
@@ -68,7 +68,10 @@ static char *path_in_folder(const destination *self, const char *source, const c
     const char *slash = *name_of(self->given) ? "/" : "";
 
     char *path = new_text("%s%s%.*s%s", self->given, slash, stem, name, extension);
-    for (int number = 2; path && json_object_get(taken->paths, path); number++) {
+    json_t *last = path ? json_object_get(taken->paths, path) : NULL;
+    while (path && json_object_get(taken->paths, path)) {
+        const int number = (int)json_integer_value(last) + 1;
+        json_integer_set(last, number);
         free(path);
         path = new_text("%s%s%.*s-%d%s", self->given, slash, stem, name, number, extension);
     }
@@ -96,7 +99,8 @@ static fv_status claim(const destination *self, const char *path, claims *taken,
     if (json_object_get(taken->photos, identify(path).text) || json_object_get(taken->paths, path))
         return FAIL(err, FV_ERR_ARGUMENT, "%s would write over %s, which this run %s", self->flag,
                     path, json_object_get(taken->paths, path) ? "also writes" : "reads");
-    return json_object_set_nocheck(taken->paths, path, json_true()) ? OUT_OF_MEMORY(err) : FV_OK;
+    return json_object_set_new_nocheck(taken->paths, path, json_integer(1)) ? OUT_OF_MEMORY(err)
+                                                                            : FV_OK;
 }
 
 static fv_status plan(destination *self, const fv_source *photos, size_t photo_count, claims *taken,
