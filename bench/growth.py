@@ -1,7 +1,7 @@
-"""Checks that time and memory grow in line with a network's nodes.
+"""Checks that time and memory grow in line with nodes, pixels, boxes, files and streams.
 
 Each shape of network is loaded, built and run once, with some number of nodes and with ten times
-as many. Its tensors are tiny, so that the cost is that of the graph.
+as many. Its tensors are tiny, so that the cost is that of the graph. The rest are in frame_jobs.py.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import onnx
 from onnx import TensorProto, helper
 
 import scaling
+from frame_jobs import JOBS
 from scaling import Cost
 from workloads import INPUT, Net
 
@@ -124,27 +125,47 @@ def measure(options: argparse.Namespace, model: Path) -> list[Cost]:
     ]
 
 
+def compare_networks(options: argparse.Namespace, name: str, folder: Path) -> list[bool]:
+    costs = []
+    for nodes in (options.nodes, scaling.FACTOR * options.nodes, 6):
+        save(NETWORKS[name], nodes, folder / "model.onnx")
+        costs.append(measure(options, folder / "model.onnx"))
+    return [
+        scaling.compare(f"{name}: {stage}", small, large, idle)
+        for stage, small, large, idle in zip(STAGES, *costs, strict=True)
+    ]
+
+
+def compare_frames(options: argparse.Namespace, name: str, folder: Path) -> list[bool]:
+    flags = ["--device", options.device, "--threads", "1", "--tune", "off", "--quiet"]
+    verdicts = []
+    for title, job in JOBS[name].items():
+        costs = []
+        for multiple in (1, scaling.FACTOR, 0.001):
+            words = job(Path(tempfile.mkdtemp(dir=folder)), multiple)
+            costs.append(scaling.cost_of([options.fovea, *words, *flags]))
+        verdicts.append(scaling.compare(f"{name}: {title}", *costs))
+    return verdicts
+
+
 def main() -> int:
+    names = [*NETWORKS, *JOBS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(NETWORKS)}; the default is all")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(names)}; the default is all")
     parser.add_argument("--fovea", default="build/fovea")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--nodes", type=int, default=1000, help="of the smaller network")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(NETWORKS):
-        parser.error(f"there is no network called {min(unknown)}")
+    if unknown := set(options.names) - set(names):
+        parser.error(f"there is nothing called {min(unknown)}")
 
     verdicts = []
     scaling.print_heading()
-    with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "model.onnx")
-        for name in options.names or NETWORKS:
-            costs = []
-            for nodes in (options.nodes, scaling.FACTOR * options.nodes, 6):
-                save(NETWORKS[name], nodes, model)
-                costs.append(measure(options, model))
-            for stage, small, large, idle in zip(STAGES, *costs, strict=True):
-                verdicts.append(scaling.compare(f"{name}: {stage}", small, large, idle))
+    for name in options.names or names:
+        compare = compare_networks if name in NETWORKS else compare_frames
+        # In memory, as a disk can take minutes over ten thousand small files.
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+            verdicts += compare(options, name, Path(folder))
     return int(not all(verdicts))
 
 
