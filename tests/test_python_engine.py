@@ -56,7 +56,7 @@ def test_inputs_and_outputs_go_by_place_or_name(engine):
         gap, size = outputs
         np.testing.assert_array_equal(gap, a - b)
         assert outputs["size"] is size
-    assert pickle.loads(pickle.dumps(outputs)).names == ("gap", "size")
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(outputs))["size"], size)
     with pytest.raises(KeyError, match="only gap, size"):
         outputs["sum"]
     with pytest.raises(fovea.ShapeError, match=r"left to name are \['b'\]"):

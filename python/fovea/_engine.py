@@ -25,6 +25,10 @@ _MOST_AXES = 8
 class Outputs(Tuple[Any, ...]):
     """The arrays of one run, in the model's order. A name works as an index too."""
 
+    __slots__ = ()
+    # native/engines.c fills one in place, which leaves out the hash that later Pythons cache.
+    __hash__ = None  # type: ignore[assignment]
+
     names: tuple[str, ...] = ()
 
     def __getitem__(self, index: Any) -> Any:
@@ -35,13 +39,17 @@ class Outputs(Tuple[Any, ...]):
         return super().__getitem__(index)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Outputs, (tuple(self),), {"names": self.names}
+        return _name_outputs, (self.names, tuple(self))
 
 
 @functools.lru_cache
 def _outputs_named(names: tuple[str, ...]) -> type[Outputs]:
     """With the names in the class, a run's outputs need no dict of their own."""
-    return type("Outputs", (Outputs,), {"names": names, "__module__": "fovea"})
+    return type("Outputs", (Outputs,), {"names": names, "__module__": "fovea", "__slots__": ()})
+
+
+def _name_outputs(names: tuple[str, ...], arrays: tuple[Any, ...]) -> Outputs:
+    return _outputs_named(names)(arrays)
 
 
 class Engine(Runner):

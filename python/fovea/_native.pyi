@@ -31,6 +31,9 @@ def hook(
 # caller.c
 class Caller: ...
 
+# result.c
+class ResultFields: ...
+
 # engines.c
 def load_model(
     source: bytes,

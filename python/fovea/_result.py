@@ -67,7 +67,7 @@ class Finding:
         return words
 
 
-class Result(Sequence[Finding]):
+class Result(_native.ResultFields, Sequence[Finding]):
     """What a task found in one image: a sequence of findings, best first, and perhaps a map.
 
     In a notebook it shows as a picture.
@@ -76,8 +76,7 @@ class Result(Sequence[Finding]):
         kind: That of its task.
     """
 
-    # native/caller.c fills these too.
-    __slots__ = ("__dict__", "__weakref__", "_handle", "_image", "kind")
+    kind: Kind
 
     # What has been fetched from the library so far. A pickle holds all of it, and no handle.
     _findings: tuple[Finding, ...] | None = None

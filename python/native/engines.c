@@ -164,7 +164,7 @@ static fv_status run_to_host(fv_context *context, const fv_tensor *inputs, size_
     return status;
 }
 
-PyObject *run_arrays(PyObject *handle, PyObject *arrays, Py_ssize_t output_count)
+PyObject *run_arrays(PyObject *handle, PyObject *arrays, PyObject *type, Py_ssize_t output_count)
 {
     fv_context *context = unwrap(&context_kind, handle);
     const Py_ssize_t count = Py_SIZE(arrays);
@@ -179,7 +179,7 @@ PyObject *run_arrays(PyObject *handle, PyObject *arrays, Py_ssize_t output_count
     const bool ok = CALL_IN_TURN(
         handle, run_to_host(context, inputs, (size_t)count, outputs, (size_t)output_count, &err));
 
-    PyObject *tuple = ok ? PyTuple_New(output_count) : NULL;
+    PyObject *tuple = ok ? PyType_GenericAlloc((PyTypeObject *)type, output_count) : NULL;
     for (Py_ssize_t i = 0; i < output_count; i++) {
         PyObject *owner = wrap(&taken_output_kind, outputs[i]);
         PyObject *array = owner ? share_tensor(&outputs[i]->tensor, owner) : NULL;

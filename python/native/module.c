@@ -9,6 +9,15 @@ METHOD(hook)
     return Py_BuildValue("");
 }
 
+bool add_base(PyObject *module, PyType_Spec *spec)
+{
+    spec->flags |= Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE;
+    PyObject *type = PyType_FromSpec(spec);
+    const bool ok = type && PyObject_SetAttrString(module, strrchr(spec->name, '.') + 1, type) == 0;
+    Py_XDECREF(type);
+    return ok;
+}
+
 static PyMethodDef methods[] = {{METHOD_ROW(hook)}, {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fovea._native", NULL, -1, methods};
@@ -22,7 +31,7 @@ PyObject *PyInit__native(void)
                                   calibration_methods, NULL};
     PyObject *module = import_numpy() && start_handles() ? PyModule_Create(&definition) : NULL;
     bool ok = module && PyModule_AddStringConstant(module, "version", fv_version()) == 0 &&
-              add_caller(module);
+              add_caller(module) && add_result_fields(module);
     for (PyMethodDef *const *part = parts; ok && *part; part++)
         ok = PyModule_AddFunctions(module, *part) == 0;
     if (!ok)

@@ -22,6 +22,11 @@
 extern PyMethodDef engine_methods[], image_methods[], task_methods[], media_methods[],
     numpy_methods[], dlpack_methods[], calibration_methods[];
 
+/* module.c */
+
+/* Adds a type for a class of python/fovea to inherit from. */
+bool add_base(PyObject *module, PyType_Spec *spec);
+
 /* calls.c */
 
 /* Sets the functions that take the library's messages, and that turn its failures to exceptions. */
@@ -135,10 +140,19 @@ PyObject *copy_tensor(const fv_tensor *tensor);
 
 bool add_caller(PyObject *module);
 
+/* result.c */
+
+bool add_result_fields(PyObject *module);
+/* As Result(handle, kind, image), which is `type`. It takes over `handle`. */
+PyObject *make_result(PyObject *type, PyObject *handle, PyObject *kind, PyObject *image);
+
 /* engines.c */
 
-/* A tuple of NumPy arrays. NULL with no exception unless all of the tuple `arrays` are plain. */
-PyObject *run_arrays(PyObject *context, PyObject *arrays, Py_ssize_t output_count);
+/*
+ * NumPy arrays in a tuple of the subclass `type`. NULL with no exception unless all of the tuple
+ * `arrays` are plain.
+ */
+PyObject *run_arrays(PyObject *context, PyObject *arrays, PyObject *type, Py_ssize_t output_count);
 
 /* A converter from a tuple. Declare the options with ENGINE_OPTIONS, which frees their lists. */
 int read_engine_options(PyObject *given, void *out);
