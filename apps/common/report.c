@@ -2,8 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "common/files.h"
+#include "fovea/private/file.h"
 
 /* Enough digits to tell any two float32 values apart. */
 #define STYLE (JSON_REAL_PRECISION(9) | JSON_PRESERVE_ORDER)
@@ -47,7 +48,7 @@ fv_status report_save(const char *path, const json_t *report, fv_error *err)
     char *text = json_dumps(report, STYLE);
     if (!text)
         return OUT_OF_MEMORY(err);
-    fv_status status = save_text(path, text, err);
+    fv_status status = fv_file_write(path, text, strlen(text), err);
     free(text);
     return status;
 }

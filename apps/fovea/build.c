@@ -1,6 +1,6 @@
 #include "calibration.h"
 #include "command.h"
-#include "common/files.h"
+#include "common/paths.h"
 #include "inputs.h"
 #include "network.h"
 #include "task_flags.h"

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "common/paths.h"
 #include "common/report.h"
 #include "fovea/calibrate.h"
 #include "fovea/private/media.h"
@@ -39,8 +39,7 @@ typedef struct material {
 
 static fv_status add_source(material *given, const char *path, fv_error *err)
 {
-    const char *extension = strrchr(path, '.');
-    if (!extension || strcmp(extension, ".npy") != 0)
+    if (!has_extension(path, "npy"))
         return given->source ? fv_source_add_photos(given->source, path, err)
                              : fv_source_open(path, NULL, &given->source, err);
     TRY(fv_tensor_load(path, &given->arrays.items[given->arrays.count], err));

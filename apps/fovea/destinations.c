@@ -8,7 +8,8 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "common/files.h"
+#include "common/paths.h"
+#include "fovea/private/file.h"
 
 /* Sets, as JSON objects. */
 typedef struct claims {
@@ -40,16 +41,10 @@ PRINTF_LIKE(1) static char *new_text(const char *format, ...)
     return length < 0 ? NULL : text;
 }
 
-static const char *name_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-bool is_folder(const char *path)
+bool names_folder(const char *path)
 {
     struct stat info;
-    return stat(path, &info) == 0 ? S_ISDIR(info.st_mode) : !strchr(name_of(path), '.');
+    return stat(path, &info) == 0 ? S_ISDIR(info.st_mode) : !strchr(file_name(path), '.');
 }
 
 static char *path_of_file(const char *given, size_t index)
@@ -62,10 +57,10 @@ static char *path_of_file(const char *given, size_t index)
 /* Photos of one name from several folders become NAME.jpg, NAME-2.jpg and so on. */
 static char *path_in_folder(const destination *self, const char *source, const claims *taken)
 {
-    const char *name = name_of(source), *dot = strrchr(name, '.');
+    const char *name = file_name(source), *dot = strrchr(name, '.');
     const int stem = (int)(dot ? (size_t)(dot - name) : strlen(name));
     const char *extension = self->extension ? self->extension : is_photo_name(name) ? dot : ".png";
-    const char *slash = *name_of(self->given) ? "/" : "";
+    const char *slash = *file_name(self->given) ? "/" : "";
 
     char *path = new_text("%s%s%.*s%s", self->given, slash, stem, name, extension);
     json_t *last = path ? json_object_get(taken->paths, path) : NULL;
@@ -106,7 +101,7 @@ static fv_status claim(const destination *self, const char *path, claims *taken,
 static fv_status plan(destination *self, const fv_source *photos, size_t photo_count, claims *taken,
                       fv_error *err)
 {
-    const bool in_folder = is_folder(self->given);
+    const bool in_folder = names_folder(self->given);
     if (!in_folder)
         TRY(check_file(self, photo_count, err));
     if (!(self->paths = calloc(photo_count + 1, sizeof *self->paths)))
@@ -147,7 +142,7 @@ fv_status destination_plan_frames(destination *self, fv_error *err)
 {
     if (!self->given)
         return FV_OK;
-    if (is_folder(self->given)) {
+    if (names_folder(self->given)) {
         char pattern[PATH_MAX];
         snprintf(pattern, sizeof pattern, "%s/%%i%s", self->given, self->extension);
         TRY(destination_set(self, pattern, err));

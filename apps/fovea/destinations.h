@@ -16,7 +16,7 @@ typedef struct destination {
 } destination;
 
 /* A path that does not exist is taken for a folder if its last part has no dot. */
-bool is_folder(const char *path);
+bool names_folder(const char *path);
 
 /* Replaces `given` with a copy of `path`. */
 fv_status destination_set(destination *self, const char *path, fv_error *err);

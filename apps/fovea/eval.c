@@ -3,13 +3,12 @@
 #include <ctype.h>
 #include <errno.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "common/paths.h"
 #include "common/report.h"
 #include "network.h"
 #include "task_flags.h"
@@ -63,14 +62,6 @@ int find_label(const fv_task *task, const char *name)
     return -1;
 }
 
-static bool is_folder(const char *path, const char *inner)
-{
-    char whole[PATH_MAX];
-    struct stat info;
-    snprintf(whole, sizeof whole, "%s/%s", path, inner);
-    return stat(whole, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 static fv_status open_task(const char *path, fv_task_kind kind, fv_task **out, fv_error *err)
 {
     /* Average precision is taken over the whole range of scores. */
@@ -89,9 +80,8 @@ static fv_status measure(fv_task *task, const char *data, json_t *report, fv_err
         return eval_classes(task, data, report, err);
     if (fv_task_get_kind(task) == FV_TASK_SEGMENT)
         return eval_masks(task, data, report, err);
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", data);
-    return eval_boxes(task, data, photo_folder ? photo_folder : dirname(copy), report, err);
+    file_path copy = path_of("%s", data);
+    return eval_boxes(task, data, photo_folder ? photo_folder : dirname(copy.text), report, err);
 }
 
 static void print_figures(json_t *report)
@@ -110,9 +100,10 @@ static void print_figures(json_t *report)
 static fv_status eval(const text_list *operands, fv_error *err)
 {
     const char *data = operands->items[1];
-    const fv_task_kind kind = !is_folder(data, ".")      ? FV_TASK_DETECT
-                              : is_folder(data, "masks") ? FV_TASK_SEGMENT
-                                                         : FV_TASK_CLASSIFY;
+    const bool has_masks = is_folder(path_of("%s/masks", data).text);
+    const fv_task_kind kind = !is_folder(data) ? FV_TASK_DETECT
+                              : has_masks      ? FV_TASK_SEGMENT
+                                               : FV_TASK_CLASSIFY;
     if (access(data, R_OK) != 0)
         return FAIL(err, FV_ERR_IO, "cannot read %s: %s", data, strerror(errno));
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/paths.h"
 #include "eval.h"
 
 enum {
@@ -38,7 +39,7 @@ static fv_status count_pixels(const fv_tensor *mask, const fv_frame *truth, cons
 static fv_status count_photo(fv_task *task, const char *folder, const char *photo, size_t index,
                              tally *total, fv_error *err)
 {
-    const char *name = strrchr(photo, '/') + 1;
+    const char *name = file_name(photo);
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/masks/%.*s.png", folder, (int)(strrchr(name, '.') - name),
              name);

@@ -1,7 +1,7 @@
 #include "network.h"
 
 #include "common/clock.h"
-#include "zoo.h"
+#include "zoo_cache.h"
 
 static const char *prototxt, *mean_file;
 static text_list output_tensors;
@@ -19,7 +19,7 @@ const flag_group model_flags = {
 
 fv_status load_model(const char *path, fv_model **out, fv_error *err)
 {
-    zoo_path cached;
+    file_path cached;
     if (is_zoo_operand(path)) {
         TRY(zoo_locate(path, &cached, err));
         path = cached.text;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "command.h"
-#include "common/files.h"
 #include "common/parse.h"
+#include "fovea/private/file.h"
 #include "inputs.h"
 #include "network.h"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/files.h"
+#include "common/paths.h"
 #include "stream_flags.h"
 
 void streams_report(stream_list *list, const fv_error *problem)
@@ -110,7 +110,7 @@ static bool serves_all(const char *uri)
 {
     const fv_uri_kind kind = output_kind(uri);
     if (kind == FV_URI_PHOTOS)
-        return is_folder(without_scheme(uri));
+        return names_folder(without_scheme(uri));
     return kind == FV_URI_JSON || kind == FV_URI_PAGE || kind == FV_URI_WINDOW ||
            fv_uri_number(uri, 0, NULL, 0);
 }
@@ -121,7 +121,7 @@ static void name_for(const stream_list *list, const stream *self, const char *gi
 {
     if (!is_files)
         fv_uri_number(given, self->number, out, PATH_MAX);
-    else if (list->count > 1 && is_folder(without_scheme(given)))
+    else if (list->count > 1 && names_folder(without_scheme(given)))
         snprintf(out, PATH_MAX, "%s/%d/", without_scheme(given), self->number);
     else
         snprintf(out, PATH_MAX, "%s", without_scheme(given));
@@ -188,7 +188,7 @@ static fv_status check_outputs(const stream_list *list, const task_request *requ
         return FAIL(err, FV_ERR_ARGUMENT,
                     "%zu streams need an -o each, or a folder, or a name such as out%%i.mp4",
                     list->count);
-    if (list->count > 1 && request->map_path && !is_folder(request->map_path))
+    if (list->count > 1 && request->map_path && !names_folder(request->map_path))
         return FAIL(err, FV_ERR_ARGUMENT, "the maps of %zu streams need a folder, got '%s'",
                     list->count, request->map_path);
     return FV_OK;

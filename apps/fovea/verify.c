@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "command.h"
-#include "common/files.h"
+#include "common/paths.h"
 #include "common/report.h"
 #include "fovea/report.h"
 #include "inputs.h"

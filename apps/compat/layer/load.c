@@ -2,18 +2,16 @@
  * From a network's files to its task. The original picks its maths by the file's extension; here
  * the model's contents pick it, and flags and descriptions come first.
  */
-#include <ctype.h>
 #include <math.h>
 #include <strings.h>
 
 #include "args.h"
 #include "common/ports.h"
 #include "common/report.h"
-#include "compat/picture/gpu.h"
-#include "flag_table.h"
 #include "fovea/report.h"
 #include "log.h"
 #include "net.h"
+#include "placement.h"
 #include "text.h"
 
 #define IMAGENET "rgb", "1/255", "0.485,0.456,0.406", "0.229,0.224,0.225"
@@ -52,10 +50,9 @@ typedef struct loader {
     fvc_net *net;
     const char *format; /* of the model, or of the one that an engine file was made from */
     fv_task_options options;
-    fv_engine_options engine;
+    placement placement;
     fv_setting settings[32];
     char *keypoints, *skeleton, *mean_pixel; /* text that the settings point to */
-    char device[32];
 } loader;
 
 static void set(loader *self, const char *key, const char *value)
@@ -79,61 +76,6 @@ json_t *net_described(const fvc_net *net, const char *key)
 {
     json_t *stated = json_object_get(net->description, key);
     return stated ? stated : json_object_get(json_object_get(net->description, "guesses"), key);
-}
-
-static const char *without_prefix(const char *text, const char *prefix)
-{
-    return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
-}
-
-/* `choices` lists the words for each number from 0, and ends with NULL. */
-static fv_status read_choice(const fvc_args *args, const char *name, const char *const *choices,
-                             int *out, fv_error *err)
-{
-    const char *given = fvc_args_text(args, name, NULL);
-    for (*out = 0; choices[*out]; ++*out)
-        if (!given || fvc_list_has(choices[*out], given))
-            return FV_OK;
-    return FAIL(err, FV_ERR_ARGUMENT, "--%s needs %s, got '%s'", name,
-                find_flag(EVERY_FLAG_SET, name, strlen(name))->value, given);
-}
-
-static bool may_fall_back(const fvc_args *args)
-{
-    return fvc_args_has(args, "allowGPUFallback") &&
-           !fvc_list_has("0,false,no,off", fvc_args_text(args, "allowGPUFallback", "1"));
-}
-
-static fv_status read_engine_flags(loader *self, const fvc_args *args, fv_error *err)
-{
-    const char *given = without_prefix(fvc_args_text(args, "device", "auto"), "DEVICE_");
-    const bool is_dla = fvc_list_has("DLA,DLA_0,DLA_1,DLA0,DLA1", given);
-    if (is_dla && !may_fall_back(args))
-        return FAIL(err, FV_ERR_DEVICE,
-                    "Fovea cannot run on %s, as the DLA has no public interface; "
-                    "--allowGPUFallback lets it run elsewhere",
-                    given);
-    if (is_dla)
-        log_line(FVC_LOG_WARNING, "Fovea does not use the DLA, so %s falls back", given);
-
-    snprintf(self->device, sizeof self->device, "%s%s",
-             isdigit((unsigned char)*given) ? "cuda:" : "",
-             is_dla                          ? "auto"
-             : strcasecmp(given, "GPU") == 0 ? "cuda"
-                                             : given);
-    for (char *c = self->device; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-
-    static const char *const precisions[] = {"auto,fastest,TYPE_FASTEST", "fp32,TYPE_FP32",
-                                             "fp16,TYPE_FP16", "int8,TYPE_INT8", NULL};
-    static const char *const tunings[] = {"fast", "off", "full", NULL};
-    int precision, tuning;
-    TRY(read_choice(args, "precision", precisions, &precision, err));
-    TRY(read_choice(args, "tune", tunings, &tuning, err));
-    self->engine =
-        (fv_engine_options){sizeof self->engine, self->device, .precision = (fv_precision)precision,
-                            .tuning = (fv_tuning)tuning};
-    return args_whole(args, "threads", 0, 1024, &self->engine.threads, err);
 }
 
 static fv_status open_model(fvc_net *net, fv_error *err)
@@ -173,7 +115,7 @@ static fv_status read_format(loader *self, fv_error *err)
             self->net->info.model_type = formats[i][1];
         }
     }
-    if (format != without_prefix(format, "Fovea engine"))
+    if (strstr(format, "Fovea engine") == format)
         self->net->info.model_type = "engine";
     json_decref(report);
     return FV_OK;
@@ -309,23 +251,9 @@ static void state_outputs(loader *self, const char *decoder)
     set_unless_stated(self, "labels", "[]");
 }
 
-static fv_status open_task(loader *self, const fvc_args *args, fv_error *err)
-{
-    fvc_net *net = self->net;
-    if (strcmp(self->device, "cpu") != 0 && gpu_is_lost_to_fork())
-        log_line(FVC_LOG_WARNING, "this process cannot use the GPU, as its parent did before the "
-                                  "fork; fork before the first image or network, or use spawn");
-    const fv_status status = fv_task_create(net->model, &self->options, &net->task, err);
-    if (status != FV_ERR_DEVICE || !may_fall_back(args))
-        return status;
-    log_line(FVC_LOG_WARNING, "%s; falling back", err->message);
-    self->engine.device = "auto";
-    return fv_task_create(net->model, &self->options, &net->task, err);
-}
-
 static fv_status load(loader *self, const fvc_args *args, fv_error *err)
 {
-    TRY(read_engine_flags(self, args, err));
+    TRY(placement_read(args, &self->placement, err));
     TRY(open_model(self->net, err));
     if (!fv_model_input_count(self->net->model))
         return FAIL(err, FV_ERR_SHAPE, "the model has no input");
@@ -336,14 +264,15 @@ static fv_status load(loader *self, const fvc_args *args, fv_error *err)
     const char *decoder = json_string_value(net_described(self->net, "decoder"));
     state_input(self, find_recipe(self, decoder));
     state_outputs(self, decoder);
-    return open_task(self, args, err);
+    return placement_create_task(&self->placement, self->net->model, &self->options,
+                                 &self->net->task, err);
 }
 
 fv_status net_load(fvc_net *net, const fvc_args *args, fv_error *err)
 {
     loader self = {net};
-    self.options = (fv_task_options){sizeof self.options, net_kinds[net->kind].task, &self.engine,
-                                     .settings = self.settings};
+    self.options = (fv_task_options){sizeof self.options, net_kinds[net->kind].task,
+                                     &self.placement.options, .settings = self.settings};
     const fv_status status = load(&self, args, err);
     free(self.keypoints);
     free(self.skeleton);

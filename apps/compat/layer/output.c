@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/files.h"
+#include "common/paths.h"
 #include "fovea/compat/net.h"
+#include "fovea/private/file.h"
 #include "log.h"
 #include "stream_flags.h"
 

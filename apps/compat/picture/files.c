@@ -1,8 +1,7 @@
 /* Image files. The library has JPEG and PNG. */
 #include <stdio.h>
-#include <string.h>
-#include <strings.h>
 
+#include "common/paths.h"
 #include "fovea/private/image.h"
 #include "job.h"
 #include "rare_files.h"
@@ -34,12 +33,6 @@ fv_status fvc_picture_load(const char *path, fvc_format format, fvc_picture *out
         out->data = NULL;
     }
     return status;
-}
-
-static bool has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot + 1, extension) == 0;
 }
 
 fv_status fvc_picture_save(const fvc_picture *picture, const char *path, int quality, fv_error *err)

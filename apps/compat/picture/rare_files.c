@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/files.h"
+#include "common/console.h"
+#include "fovea/private/file.h"
 
 #if __has_include(<stb/stb_image.h>)
 
