@@ -62,6 +62,12 @@ def test_a_threshold_of_zero_is_zero():
     assert "(default: 0.15)" in call("posenet", "--help")
 
 
+def test_the_limit_of_pixels_holds_for_every_format(monkeypatch):
+    call("video-viewer", "in.png", "in.bmp")
+    monkeypatch.setenv("FOVEA_MAX_IMAGE_PIXELS", "100")
+    assert "FOVEA_MAX_IMAGE_PIXELS" in call("video-viewer", "in.bmp", status=1)
+
+
 def test_headless_needs_no_output():
     assert "captured 0 frames" in call("video-viewer", "--headless", "in.png")
 

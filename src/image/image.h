@@ -2,7 +2,7 @@
 #define FV_IMAGE_IMAGE_H
 
 #include "backend/frame.h"
-#include "fovea/image.h"
+#include "fovea/private/image.h"
 
 struct fv_image {
     fv_frame frame;
@@ -28,9 +28,6 @@ extern const fv_pixel_layout fv_pixel_layouts[];
 fv_status fv_frame_describe(int width, int height, fv_pixel_format format, fv_frame *frame,
                             size_t *bytes, fv_error *err);
 void fv_frame_place(fv_frame *frame, uint8_t *pixels);
-
-/* Holds a size to the limit of pixels. */
-fv_status fv_frame_check_size(int width, int height, fv_error *err);
 
 int fv_frame_plane_count(const fv_frame *frame);
 

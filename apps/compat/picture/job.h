@@ -4,7 +4,7 @@
 #include "common/console.h"
 #include "pixels.h"
 
-#define FVC_LIMIT_PIXELS 250000000 /* as in the library */
+#define FVC_LIMIT_PIXELS 250000000 /* the library's usual limit */
 
 size_t bits_per_pixel(fvc_format format);
 

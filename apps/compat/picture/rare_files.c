@@ -4,6 +4,7 @@
 
 #include "common/console.h"
 #include "fovea/private/file.h"
+#include "fovea/private/image.h"
 
 #if __has_include(<stb/stb_image.h>)
 
@@ -51,6 +52,7 @@ fv_status load_rare(FILE *stream, const char *path, fvc_picture *out, fv_error *
     if (!stbi_info_from_file(stream, &width, &height, &channels))
         return FV_ERR_FORMAT;
     /* A BMP whose rows run from the top has a negative height. */
+    TRY(fv_frame_check_size(width, abs(height), err));
     TRY(fvc_picture_create(width, abs(height), out->format, out, err));
 
     reader from = {stream};

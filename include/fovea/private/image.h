@@ -4,6 +4,9 @@
 
 #include "fovea/image.h"
 
+/** Holds a size to the limit of pixels. */
+FV_API fv_status fv_frame_check_size(int width, int height, fv_error *err);
+
 /** As fv_image_load(), but a file with transparent parts gives RGBA. */
 FV_API fv_status fv_image_load_with_alpha(const char *path, fv_image **out, fv_error *err);
 
