@@ -17,6 +17,8 @@ Place: TypeAlias = tuple[int, int, Shape]
 EngineTuple: TypeAlias = tuple[bytes, int, int, int, tuple[bytes, ...], tuple[bytes, ...]]
 # fv_task_kind, a description file, and keys and values in turn.
 TaskTuple: TypeAlias = tuple[int, bytes | None, tuple[bytes, ...]]
+# Code, bits and lanes.
+DlpackType: TypeAlias = tuple[int, int, int]
 # The fields of fv_finding.
 FindingTuple: TypeAlias = tuple[
     int, str, float, tuple[float, ...], int, int, list[tuple[str, float, float, float]]
@@ -116,8 +118,8 @@ def calibrate(
 # numpy.c
 def address_of(array: NDArray[Any], /) -> int: ...
 
-# dlpack.c. A type is its code, bits and lanes. Strides count elements.
-def read_dlpack(capsule: object, /) -> tuple[int, int, tuple[int, ...], Shape, Shape | None]: ...
+# dlpack.c. Strides count elements.
+def read_dlpack(capsule: object, /) -> tuple[int, int, DlpackType, Shape, Shape | None]: ...
 def make_dlpack(
-    owner: object, address: int, gpu: int, type: tuple[int, ...], shape: Shape, /
+    owner: object, address: int, gpu: int, type: DlpackType, shape: Shape, /
 ) -> object: ...
