@@ -68,6 +68,12 @@ def test_installed_programs_use_the_installed_libraries(prefix):
         assert ours and all(path.startswith(str(prefix)) for path in ours)
 
 
+def test_private_headers_are_not_installed(prefix):
+    assert {path.name for path in (prefix / "include/fovea").iterdir() if path.is_dir()} == {
+        "compat"
+    }
+
+
 def test_installed_programs_find_their_modules(prefix, tmp_path):
     Image.new("RGB", (64, 48)).save(tmp_path / "in.png")
     for program in ("video-viewer", "video-viewer.py"):
