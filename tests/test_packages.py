@@ -68,12 +68,6 @@ def test_installed_programs_use_the_installed_libraries(prefix):
         assert ours and all(path.startswith(str(prefix)) for path in ours)
 
 
-def test_private_headers_are_not_installed(prefix):
-    assert {path.name for path in (prefix / "include/fovea").iterdir() if path.is_dir()} == {
-        "compat"
-    }
-
-
 def test_installed_programs_find_their_modules(prefix, tmp_path):
     Image.new("RGB", (64, 48)).save(tmp_path / "in.png")
     for program in ("video-viewer", "video-viewer.py"):
@@ -170,7 +164,8 @@ def test_completion(prefix, typed, offered):
 def test_each_header_compiles_alone_as_c99_and_cpp11(prefix):
     include = prefix / "include"
     c_headers, all_headers = list(include.glob("fovea/**/*.h")), list(include.rglob("*.h"))
-    assert len(all_headers) == len(list(ROOT.glob("include/**/*.h")))
+    public = [path for path in ROOT.glob("include/**/*.h") if path.parent.name != "private"]
+    assert len(all_headers) == len(public)
     run("cc", "-x", "c", "-std=c99", *STRICT, "-I", include, *c_headers)
     run("c++", "-x", "c++", "-std=c++11", *STRICT, "-I", include, *all_headers)
 
