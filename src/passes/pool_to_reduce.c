@@ -15,6 +15,9 @@ static bool pool_to_reduce(fv_graph *graph, fv_node *pool)
         return false;
 
     const bool is_max = ((const fv_pool_attrs *)pool->attrs)->kind == FV_POOL_MAX;
+    /* Of integers, a Pool's mean is rounded, and a Reduce's truncated. */
+    if (!is_max && !fv_dtype_is_float(pool->inputs[0]->dtype))
+        return false;
     const fv_reduce_attrs attrs = {
         .kind = is_max ? FV_REDUCE_MAX : FV_REDUCE_MEAN,
         .keepdims = true,

@@ -353,6 +353,14 @@ TEST(repeated_nodes_are_shared_and_whole_pools_reduce)
                    "Reduce Map");
 }
 
+TEST(a_whole_pool_of_integers_still_rounds)
+{
+    static const fv_pool_attrs whole = {{.kernel_shape = {2, {5, 6}}}, FV_POOL_AVERAGE};
+    fv_value *x = image();
+    x = fv_emit_cast(g, UNARY(x, FV_AFFINE, 50), FV_I32);
+    assert_becomes(FV_EMIT(g, &fv_op_pool, &whole, x), "Map Cast Pool");
+}
+
 TEST(long_chain_is_split_between_maps)
 {
     fv_value *x = image();
@@ -387,6 +395,7 @@ int main(void)
         cmocka_unit_test(quantise_pair_is_one_map),
         cmocka_unit_test(float16_arithmetic_is_widened),
         cmocka_unit_test(repeated_nodes_are_shared_and_whole_pools_reduce),
+        cmocka_unit_test(a_whole_pool_of_integers_still_rounds),
         cmocka_unit_test(long_chain_is_split_between_maps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
