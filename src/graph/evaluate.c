@@ -1,8 +1,9 @@
 #include "graph/evaluate.h"
-#include "base/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/limits.h"
 
 static void release_all(fv_value *values, int count)
 {

@@ -231,9 +231,8 @@ static fv_status padded_shape(const fv_node *node, fv_error *err)
     detector d;
     FV_TRY(open_detector(node, &d, err));
     FV_TRY(fv_check_range(d.attrs->keep_top_k, 1, INT32_MAX, "keep_top_k", err));
-    FV_TRY(fv_check_range(node->output_count, 2, 2, "the number of outputs", err));
-    node->outputs[1]->dtype = FV_I32;
-    node->outputs[1]->shape = FV_SHAPE(d.images, 1, 1, 1);
+    FV_TRY(fv_check_output_count(node, 2, err));
+    fv_set_output(node, 1, FV_I32, FV_SHAPE(d.images, 1, 1, 1));
     return fv_yield(node, FV_F32, FV_SHAPE(d.images, 1, d.attrs->keep_top_k, FV_SSD_ROW_SIZE));
 }
 

@@ -1,4 +1,5 @@
 #include "ops/support.h"
+
 #include "graph/size.h"
 
 fv_status fv_check_rank(const fv_value *value, int min, int max, const char *what, fv_error *err)

@@ -32,6 +32,9 @@ static inline fv_value *fv_emit_to_reals(fv_graph *graph, fv_value *x, fv_levels
 /* Whether the node only picks among the elements of input 0, and so works on levels as well. */
 bool fv_passes_levels(const fv_node *node);
 
+/* How many of its first inputs such a node, or a Concat, would take as levels; else 0. */
+int fv_count_carried(const fv_node *node);
+
 /* Such a node again, on `x`. */
 fv_value *fv_emit_again(fv_graph *graph, const fv_node *node, fv_value *x);
 

@@ -46,8 +46,7 @@ fv_value *fv_emit_again(fv_graph *graph, const fv_node *node, fv_value *x)
     return emit_with(graph, node, inputs);
 }
 
-/* How many of its first inputs the node would take as levels. */
-static int count_carried(const fv_node *node)
+int fv_count_carried(const fv_node *node)
 {
     return node->op == &fv_op_concat ? node->input_count : fv_passes_levels(node);
 }
@@ -74,12 +73,12 @@ const fv_rule fv_rule_pool_before_rounding = {&fv_op_pool, pool_before_rounding}
 static bool raise_to_levels(fv_graph *graph, fv_node *rounding)
 {
     const fv_node *node = rounding->inputs[0]->producer;
-    if (!node || !fv_value_sole_reader(rounding->inputs[0]) || count_carried(node) == 0 ||
+    if (!node || !fv_value_sole_reader(rounding->inputs[0]) || fv_count_carried(node) == 0 ||
         (node->op != &fv_op_concat && !fv_value_sole_reader(node->inputs[0])) ||
         is_better_pooled_first(node, node->inputs[0]))
         return false;
     fv_value **inputs = copy_inputs(graph, node);
-    for (int i = 0; inputs && i < count_carried(node); i++)
+    for (int i = 0; inputs && i < fv_count_carried(node); i++)
         inputs[i] = inputs[i] ? fv_emit_to_levels(graph, inputs[i], fv_levels_of(rounding)) : NULL;
     return fv_replace(graph, rounding, inputs ? emit_with(graph, node, inputs) : NULL);
 }
@@ -90,7 +89,7 @@ const fv_rule fv_rule_raise_to_levels = {&fv_op_to_levels, raise_to_levels};
 static bool sink_to_reals(fv_graph *graph, fv_node *node)
 {
     const fv_node *first = fv_made_by(node->inputs[0], &fv_op_to_reals);
-    const int count = first ? count_carried(node) : 0;
+    const int count = first ? fv_count_carried(node) : 0;
     for (int i = 1; i < count; i++) {
         const fv_node *other = fv_made_by(node->inputs[i], &fv_op_to_reals);
         if (!other || !fv_same_levels(fv_levels_of(other), fv_levels_of(first)))

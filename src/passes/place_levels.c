@@ -51,7 +51,7 @@ static bool makes_non_negative(const placer *p, const fv_node *node)
         return !conv->residual_last && gives_no_negatives(&conv->activation);
     if (node->op == &fv_op_unary)
         return gives_no_negatives(node->attrs);
-    const int count = node->op == &fv_op_concat ? node->input_count : fv_passes_levels(node);
+    const int count = fv_count_carried(node);
     bool all = count > 0;
     for (int i = 0; all && i < count; i++)
         all = node->inputs[i] && p->is_non_negative[node->inputs[i]->id];
