@@ -149,10 +149,10 @@ PyObject *make_result(PyObject *type, PyObject *handle, PyObject *kind, PyObject
 /* engines.c */
 
 /*
- * NumPy arrays in a tuple of the subclass `type`. NULL with no exception unless all of the tuple
- * `arrays` are plain.
+ * Runs a context, and gives NumPy arrays in a tuple of the subclass `type`. NULL with no exception
+ * unless all of the tuple `arrays` are plain.
  */
-PyObject *run_arrays(PyObject *context, PyObject *arrays, PyObject *type, Py_ssize_t output_count);
+PyObject *run_arrays(PyObject *handle, PyObject *arrays, PyObject *type, Py_ssize_t output_count);
 
 /* A converter from a tuple. Declare the options with ENGINE_OPTIONS, which frees their lists. */
 int read_engine_options(PyObject *given, void *out);
