@@ -282,6 +282,9 @@ static fv_status run_pipeline(void *model, fv_error *err)
 
 TEST(a_pipeline_of_photos_and_pushed_frames)
 {
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* ASan allocates as each thread starts, and aborts if it cannot */
+#endif
     assert_ok(fv_make_folders("in", &err));
     save_photo("in/1.jpg", FV_PIXEL_RGB);
     save_photo("in/2.png", FV_PIXEL_RGB);

@@ -4,6 +4,7 @@
  * frame.
  */
 #include <assert.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -74,15 +75,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     const page *target = &scene.pages[data[0] % 2];
     const int client = socket(AF_INET, SOCK_STREAM, 0);
-    assert(!connect(client, &target->address.socket.any, sizeof target->address.socket.v4));
-    send(client, data + 1, size - 1, MSG_NOSIGNAL);
+    /* libFuzzer's alarm may interrupt any of these calls. The connection is made all the same. */
+    assert(!connect(client, &target->address.socket.any, sizeof target->address.socket.v4) ||
+           errno == EINTR);
+    TEMP_FAILURE_RETRY(send(client, data + 1, size - 1, MSG_NOSIGNAL));
     shutdown(client, SHUT_WR);
 
     /* A request may spell the token with escapes. */
     const bool may_see =
         !target->site.guard.token || memmem(data, size, "sesame", 6) || memchr(data, '%', size);
     char reply[1 << 16];
-    for (ssize_t count; (count = recv(client, reply, sizeof reply, MSG_WAITALL)) > 0;) {
+    for (ssize_t count;
+         (count = TEMP_FAILURE_RETRY(recv(client, reply, sizeof reply, MSG_WAITALL))) > 0;) {
         assert(may_see || !memmem(reply, (size_t)count, "\r\nContent-Type: image/jpeg", 26));
         assert(may_see || !memmem(reply, (size_t)count, "\r\nContent-Type: application/json", 32));
     }
