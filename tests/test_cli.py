@@ -216,4 +216,4 @@ def test_a_flag_that_a_task_never_reads_gets_a_warning(fovea, model, pixels):
     plain, idle = fovea(*flags), fovea(*flags, "--nms-iou=0.3")
     assert "warning: --nms-iou has no effect" in idle.stderr and "no effect" not in plain.stderr
     assert idle.stdout == plain.stdout
-    assert "calibration" in fovea("build", model, "--json", "-o", "x.fovea", status=2).stderr
+    assert "--json has no effect" in fovea("build", model, "--json", "-o", "x.fovea").stderr

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -555,7 +554,7 @@ def test_photos_in_and_out():
 
 
 def test_video_out_and_in_and_an_interrupt(monkeypatch):
-    if not list(BUILD.glob("fovea-gstreamer*")) or not shutil.which("gst-inspect-1.0"):
+    if not list(BUILD.glob("fovea-gstreamer*")):
         pytest.skip("needs GStreamer")
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0", prepend=":")  # GLib leaks as it starts
     command = [

@@ -126,9 +126,11 @@ fv_status calibrate_as_asked(fv_model **model, fv_error *err)
 {
     if (!sources.count && (method || max_drift > 0))
         return FAIL(err, FV_ERR_ARGUMENT, "--method and --max-drift need --calibrate IMAGES");
-    if (!sources.count && !cache)
-        return as_json ? FAIL(err, FV_ERR_ARGUMENT, "--json prints the report of a calibration")
-                       : FV_OK;
+    if (!sources.count && !cache) {
+        if (as_json)
+            console_log(FV_LOG_WARNING, "--json has no effect without a calibration to report");
+        return FV_OK;
+    }
     fv_precision precision = engine_options().precision;
     if (precision != FV_PRECISION_AUTO && precision != FV_PRECISION_INT8)
         return FAIL(err, FV_ERR_ARGUMENT,
