@@ -201,6 +201,13 @@ def test_a_damaged_cache_costs_only_a_warning(fovea, model, cache):
     assert_right(fovea, model, model)
 
 
+def test_a_low_limit_on_text_spares_the_cache(fovea, model, monkeypatch):
+    fovea("inspect", model, "--plan", "--tune=full")
+    monkeypatch.setenv("FOVEA_MAX_TEXT_BYTES", "10")
+    assert "warning" not in fovea("inspect", model, "--plan").stderr
+    assert "damaged" not in fovea("cache").stdout
+
+
 def test_an_unwritable_cache_costs_only_a_warning(fovea, model, monkeypatch):
     assert "warning" in fovea("inspect", model, "--plan", preexec_fn=limit_file_size).stderr
     monkeypatch.setenv("FOVEA_CACHE", str(model / "not-a-folder"))

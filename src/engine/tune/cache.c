@@ -25,6 +25,7 @@
 
 #define RECORD_FILES "tuning-????????????????.json"
 #define TEMPORARY_FILES RECORD_FILES ".*.tmp"
+#define FILE_BYTES (64 << 20) /* far more than FV_LIMIT_CACHE_RECORDS fill */
 
 typedef struct path {
     char text[PATH_MAX];
@@ -61,8 +62,10 @@ static fv_status find_file(const path *folder, const char *device_name, path *ou
 /* NULL if it cannot be read, or is not what fv_cache_merge() writes. */
 static json_t *load(const path *file)
 {
+    /* Not the user's limit on text: lowering that must not make a sound cache look damaged. */
+    static fv_limit limit = {.unit = "bytes", .most = FILE_BYTES, .value = FILE_BYTES};
     fv_bytes bytes;
-    if (fv_file_read(file->text, &fv_limit_text_bytes, &bytes, NULL) != FV_OK)
+    if (fv_file_read(file->text, &limit, &bytes, NULL) != FV_OK)
         return NULL;
     json_t *root = json_loadb((const char *)bytes.data, bytes.size, 0, NULL);
     free(bytes.data);
