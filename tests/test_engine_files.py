@@ -158,6 +158,13 @@ def test_a_full_disk_leaves_the_old_file_whole(fovea, model, engine):
     assert set(engine.parent.iterdir()) == files
 
 
+def test_a_file_of_the_longest_name_is_replaced(fovea, model, tmp_path):
+    engine = tmp_path / ("x" * os.pathconf(tmp_path, "PC_NAME_MAX"))
+    engine.write_text("old")
+    fovea("build", model, "-o", engine)
+    assert_right(fovea, engine, model)
+
+
 def test_a_build_never_overwrites_its_model(fovea, model):
     assert "overwrite" in fovea("build", model, "-o", model, status=2).stderr
 

@@ -65,9 +65,12 @@ fv_status fv_file_read(const char *path, fv_limit *limit, fv_bytes *out, fv_erro
 static int take_temporary_name(fv_file_writer *writer, int (*create)(FILE *, const char *name))
 {
     static atomic_uint serial;
+    /* A long name is cut, so that the suffix still fits. */
+    const char *slash = strrchr(writer->path, '/');
+    const int kept = (slash ? (int)(slash - writer->path) : 0) + NAME_MAX - 32;
     for (;;) {
         char *name;
-        if (asprintf(&name, "%s.%d-%u.tmp", writer->path, getpid(), serial++) < 0)
+        if (asprintf(&name, "%.*s.%d-%u.tmp", kept, writer->path, getpid(), serial++) < 0)
             return -1;
         const int result = create(writer->stream, name);
         if (result >= 0) {
