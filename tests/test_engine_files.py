@@ -165,6 +165,18 @@ def test_a_file_of_the_longest_name_is_replaced(fovea, model, tmp_path):
     assert_right(fovea, engine, model)
 
 
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_report_joins_the_log_that_it_is_sent_to(fovea, model, tmp_path, stream):
+    log = tmp_path / "log.txt"
+    log.write_text("earlier\n")
+    with log.open("a") as file:
+        fovea("bench", model, "--duration=0", f"--trace=/dev/{stream}", **{stream: file})
+    text = log.read_text()
+    assert text.startswith("earlier\n")
+    assert "traceEvents" in text
+    assert {"stdout": "latency", "stderr": "fovea: using"}[stream] in text
+
+
 def test_a_build_never_overwrites_its_model(fovea, model):
     assert "overwrite" in fovea("build", model, "-o", model, status=2).stderr
 

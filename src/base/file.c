@@ -106,10 +106,25 @@ static int open_aside(fv_file_writer *writer)
     return nameless >= 0 ? nameless : take_temporary_name(writer, create_empty);
 }
 
+/* The descriptor of stdout or stderr if it was sent to this regular file, or else -1. */
+static int redirected_to(const struct stat *file)
+{
+    struct stat info;
+    for (int output = STDOUT_FILENO; S_ISREG(file->st_mode) && output <= STDERR_FILENO; output++)
+        if (fstat(output, &info) == 0 && info.st_dev == file->st_dev && info.st_ino == file->st_ino)
+            return output;
+    return -1;
+}
+
+static int open_in_place(const char *path, const struct stat *old)
+{
+    const int output = redirected_to(old);
+    return output >= 0 ? fcntl(output, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
+}
+
 static bool open_stream(fv_file_writer *writer, const struct stat *old)
 {
-    const int file =
-        writer->in_place ? open(writer->path, O_WRONLY | O_CLOEXEC) : open_aside(writer);
+    const int file = writer->in_place ? open_in_place(writer->path, old) : open_aside(writer);
     if (file < 0)
         return false;
     /* A private file stays private. Where permissions cannot be set, there are none to keep. */
@@ -125,7 +140,8 @@ fv_status fv_file_begin(const char *path, fv_file_writer *writer, fv_error *err)
 {
     struct stat old;
     const bool exists = stat(path, &old) == 0;
-    const bool replaces = exists && S_ISREG(old.st_mode);
+    /* Replacing the file behind /dev/stdout would lose all else that is printed there. */
+    const bool replaces = exists && S_ISREG(old.st_mode) && redirected_to(&old) < 0;
     *writer = (fv_file_writer){
         /* Resolved, so that a symbolic link is written through and not replaced. */
         .path = replaces ? realpath(path, NULL) : strdup(path),

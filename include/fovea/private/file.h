@@ -19,7 +19,7 @@ typedef struct fv_file_writer {
     FILE *stream;
     char *path;
     char *temporary; /**< its name meanwhile, if it has one */
-    bool in_place;   /**< `path` is a device or a pipe */
+    bool in_place;   /**< `path` is a device, a pipe, or where stdout or stderr goes */
     bool replaces;
 } fv_file_writer;
 
