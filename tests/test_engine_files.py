@@ -177,6 +177,12 @@ def test_a_report_joins_the_log_that_it_is_sent_to(fovea, model, tmp_path, strea
     assert {"stdout": "latency", "stderr": "fovea: using"}[stream] in text
 
 
+def test_a_build_makes_missing_folders(fovea, model, tmp_path):
+    engine = tmp_path / "new/folder/x.fovea"
+    fovea("build", model, "-o", engine)
+    assert_right(fovea, engine, model)
+
+
 def test_a_build_never_overwrites_its_model(fovea, model):
     assert "overwrite" in fovea("build", model, "-o", model, status=2).stderr
 

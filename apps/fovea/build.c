@@ -1,6 +1,7 @@
 #include "calibration.h"
 #include "command.h"
 #include "common/paths.h"
+#include "fovea/private/file.h"
 #include "inputs.h"
 #include "network.h"
 #include "task_flags.h"
@@ -43,6 +44,8 @@ static fv_status build_engine(const network *net, const text_list *operands, fv_
     char *description = NULL;
     TRY(describe(net->model, &description, err));
     fv_status status = tune(net, err);
+    if (status == FV_OK)
+        status = fv_make_folder_of(output_path, err);
     if (status == FV_OK)
         status = fv_engine_save(net->engine, description, output_path, err);
     fv_free(description);
