@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import struct
 import zlib
 from contextlib import ExitStack, closing
@@ -173,6 +174,17 @@ def test_an_input_that_follows_too_long_a_photo(refusal):
     save_constant_model("m.onnx", {"y": np.ones((1, 3), np.float32)}, (1, 3, "H", "W"))
     save_photo("a.png", 16385, 1)
     assert f"16384 a side, {FIXED}; set --size" in refusal("a.png", "--resize", "pad")
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_too_long_a_photo_is_named_and_skipped(fovea, batch):
+    save_constant_model("m.onnx", {"y": np.ones((1, 3), np.float32)}, (1, 3, "H", "W"))
+    save_photo("b.png", 16385, 1)
+    save_photo("c.png", 8, 8)
+    result = fovea("classify", "m.onnx", "*.png", "--resize=pad", f"--batch={batch}", status=1)
+    assert "b.png: an input of" in result.stderr
+    assert "1 of 3 inputs" in result.stderr
+    assert re.findall(r"\w\.png", result.stdout) == ["a.png", "c.png"]
 
 
 @pytest.mark.parametrize(

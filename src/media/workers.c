@@ -134,13 +134,29 @@ static fv_status warm_up(worker *self, const fv_image *image, fv_error *err)
     return FV_OK;
 }
 
+/* A photo too large for the network is skipped, like one that cannot be read. */
+static void screen_photo(const worker *self, fv_parcel *parcel)
+{
+    const fv_crew *crew = self->crew;
+    const fv_sample *sample = &parcel->sample;
+    if (parcel->problem.status ||
+        !fv_source_photo(crew->pipeline->lanes[sample->stream]->source, 0))
+        return;
+    fv_size size = {sample->image->frame.width, sample->image->frame.height};
+    if (fv_input_size_for(&crew->task->recipe->input, &self->description, size, &size,
+                          &parcel->problem) != FV_OK)
+        fv_error_prefix(&parcel->problem, "%s", sample->source);
+}
+
 static void run_batch(worker *self)
 {
     fv_parcel *frames[FV_LIMIT_BATCH];
     int count = 0;
-    for (int i = 0; i < self->count; i++)
+    for (int i = 0; i < self->count; i++) {
+        screen_photo(self, self->parcels[i]);
         if (!self->parcels[i]->problem.status)
             frames[count++] = self->parcels[i];
+    }
 
     fv_error failure = {FV_OK};
     if (count && self->crew->has_live_lane && !self->is_warm)
