@@ -173,7 +173,7 @@ def test_a_report_joins_the_log_that_it_is_sent_to(fovea, model, tmp_path, strea
         fovea("bench", model, "--duration=0", f"--trace=/dev/{stream}", **{stream: file})
     text = log.read_text()
     assert text.startswith("earlier\n")
-    assert "traceEvents" in text
+    assert "traceEvents" in json.loads(next(x for x in text.splitlines() if x.startswith("{")))
     assert {"stdout": "latency", "stderr": "fovea: using"}[stream] in text
 
 

@@ -48,7 +48,9 @@ fv_status report_save(const char *path, const json_t *report, fv_error *err)
     char *text = json_dumps(report, STYLE);
     if (!text)
         return OUT_OF_MEMORY(err);
-    fv_status status = fv_file_write(path, text, strlen(text), err);
+    const size_t length = strlen(text);
+    text[length] = '\n'; /* in place of the NUL */
+    fv_status status = fv_file_write(path, text, length + 1, err);
     free(text);
     return status;
 }
