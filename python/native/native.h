@@ -168,7 +168,7 @@ fv_tensor *read_tensors(PyObject *list);
 /* tasks.c */
 
 /* The handle of a result. NULL with no exception unless the tensor is an RGB image. */
-PyObject *run_rgb(PyObject *task, const fv_tensor *pixels);
+PyObject *run_rgb(PyObject *handle, const fv_tensor *pixels);
 
 /* From the kind, a description file, and keys and values in turn. The caller frees the settings. */
 fv_setting *read_task_options(PyObject *given, fv_task_options *out);

@@ -11,8 +11,8 @@ const fv_model *fuzz_small_network(void);
 /* Noise for it. */
 const fv_tensor *fuzz_small_input(void);
 
-/* Takes over `device`, and builds and runs `model`, which must succeed. */
-fv_context *fuzz_run_small(fv_device *device, const fv_model *model, fv_engine_options options);
+/* Takes over `device`, and builds and runs `built`, which must succeed. */
+fv_context *fuzz_run_small(fv_device *device, const fv_model *built, fv_engine_options options);
 
 /* The largest difference from what the references give, as a share of their largest result. */
 double fuzz_small_error(fv_context *context);
