@@ -177,12 +177,14 @@ def test_an_input_that_follows_too_long_a_photo(refusal):
 
 
 @pytest.mark.parametrize("batch", [1, 3])
-def test_too_long_a_photo_is_named_and_skipped(fovea, batch):
+@pytest.mark.parametrize(("width", "cause"), [(16385, "16384 a side"), (9000, "TENSOR_BYTES")])
+def test_a_photo_past_a_limit_is_named_and_skipped(fovea, monkeypatch, batch, width, cause):
+    monkeypatch.setenv("FOVEA_MAX_TENSOR_BYTES", "4M")
     save_constant_model("m.onnx", {"y": np.ones((1, 3), np.float32)}, (1, 3, "H", "W"))
-    save_photo("b.png", 16385, 1)
+    save_photo("b.png", width, 64)
     save_photo("c.png", 8, 8)
     result = fovea("classify", "m.onnx", "*.png", "--resize=pad", f"--batch={batch}", status=1)
-    assert "b.png: an input of" in result.stderr
+    assert re.search(f"b.png: .*{cause}", result.stderr)
     assert "1 of 3 inputs" in result.stderr
     assert re.findall(r"\w\.png", result.stdout) == ["a.png", "c.png"]
 

@@ -134,51 +134,61 @@ static fv_status warm_up(worker *self, const fv_image *image, fv_error *err)
     return FV_OK;
 }
 
-/* A photo too large for the network is skipped, like one that cannot be read. */
-static void screen_photo(const worker *self, fv_parcel *parcel)
+static fv_status run_frames(worker *self, fv_parcel *const *frames, int count, fv_error *err)
 {
-    const fv_crew *crew = self->crew;
-    const fv_sample *sample = &parcel->sample;
-    if (parcel->problem.status ||
-        !fv_source_photo(crew->pipeline->lanes[sample->stream]->source, 0))
+    if (self->crew->has_live_lane && !self->is_warm)
+        FV_TRY(warm_up(self, frames[0]->sample.image, err));
+    for (int i = 0; i < count; i++) {
+        self->images[i] = frames[i]->sample.image;
+        self->histories[i] = frames[i]->history;
+    }
+    const double started = fv_now();
+    FV_TRY(run_task(self, self->crew->has_memory ? self->histories : NULL, count, err));
+    const double finished = fv_now();
+    for (int i = 0; i < count; i++) {
+        frames[i]->started = started;
+        frames[i]->finished = finished;
+        frames[i]->batch = count;
+        frames[i]->sample.result = self->results[i];
+    }
+    return FV_OK;
+}
+
+/* A photo past a limit is skipped, like one that cannot be read. A video's frames all would be. */
+static void run_alone(worker *self, fv_parcel *frame)
+{
+    fv_error failure;
+    if (run_frames(self, &frame, 1, &failure) == FV_OK)
         return;
-    fv_size size = {sample->image->frame.width, sample->image->frame.height};
-    if (fv_input_size_for(&crew->task->recipe->input, &self->description, size, &size,
-                          &parcel->problem) != FV_OK)
-        fv_error_prefix(&parcel->problem, "%s", sample->source);
+    frame->problem = failure;
+    const fv_lane *lane = self->crew->pipeline->lanes[frame->sample.stream];
+    frame->is_fatal = failure.status != FV_ERR_LIMIT || !fv_source_photo(lane->source, 0);
+    if (!frame->is_fatal)
+        fv_error_prefix(&frame->problem, "%s", frame->sample.source);
 }
 
 static void run_batch(worker *self)
 {
     fv_parcel *frames[FV_LIMIT_BATCH];
     int count = 0;
-    for (int i = 0; i < self->count; i++) {
-        screen_photo(self, self->parcels[i]);
+    for (int i = 0; i < self->count; i++)
         if (!self->parcels[i]->problem.status)
             frames[count++] = self->parcels[i];
-    }
 
     fv_error failure = {FV_OK};
-    if (count && self->crew->has_live_lane && !self->is_warm)
-        warm_up(self, frames[0]->sample.image, &failure);
+    if (count > 1 && run_frames(self, frames, count, &failure) == FV_OK)
+        return;
+    /* One frame may be to blame, but histories must not see the others twice. */
+    const bool goes_singly =
+        count == 1 || (failure.status == FV_ERR_LIMIT && !self->crew->has_memory);
     for (int i = 0; i < count; i++) {
-        self->images[i] = frames[i]->sample.image;
-        self->histories[i] = frames[i]->history;
-    }
-    const double started = fv_now();
-    if (count && !failure.status)
-        run_task(self, self->crew->has_memory ? self->histories : NULL, count, &failure);
-    const double finished = fv_now();
-
-    for (int i = 0; i < count; i++) {
-        frames[i]->started = started;
-        frames[i]->finished = finished;
-        frames[i]->batch = count;
-        /* The failure travels with the frames, so that earlier ones still come out. */
-        if ((frames[i]->is_fatal = failure.status != FV_OK))
+        if (goes_singly) {
+            run_alone(self, frames[i]);
+        } else {
+            /* The failure travels with the frames, so that earlier ones still come out. */
+            frames[i]->is_fatal = true;
             frames[i]->problem = failure;
-        else
-            frames[i]->sample.result = self->results[i];
+        }
     }
 }
 
