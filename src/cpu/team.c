@@ -135,10 +135,9 @@ static void rouse(fv_team *team, int state)
 void fv_team_session(fv_team *team, void (*lead)(void *user), void *user)
 {
     rouse(team, IN_SESSION);
-    const fenv_t callers = fv_float_enter();
+    FV_DEFAULT_FLOAT_STATE;
     treat_denormals_as_zero();
     lead(user);
-    fv_float_leave(&callers);
     team->state = ASLEEP;
 }
 

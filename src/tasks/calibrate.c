@@ -145,9 +145,8 @@ fv_status fv_model_calibrate(const fv_model *model, const fv_task_options *given
     if (!made)
         return fv_out_of_memory(err);
     album photos = {0};
-    const fenv_t callers = fv_float_enter();
+    FV_DEFAULT_FLOAT_STATE;
     const fv_status status = calibrate(made, &options, &calibration, &photos, json, err);
-    fv_float_leave(&callers);
     fv_task_destroy(photos.task);
     free(photos.paths);
     if (status == FV_OK)

@@ -147,10 +147,8 @@ fv_status fv_context_prepare(fv_context *context, const fv_shape *shapes, size_t
         else
             FV_TRY(declared_shape(input_port(context, i), &context->shapes[i], err));
     }
-    const fenv_t callers = fv_float_enter();
-    const fv_status status = switch_plan(context, err);
-    fv_float_leave(&callers);
-    return status;
+    FV_DEFAULT_FLOAT_STATE;
+    return switch_plan(context, err);
 }
 
 fv_status fv_context_ensure_plan(fv_context *context, fv_error *err)
@@ -240,8 +238,9 @@ static fv_status start_run(fv_context *context, const fv_tensor *inputs, bool is
     return is_for_host ? fv_context_prefetch(context, err) : FV_OK;
 }
 
-static fv_status run(fv_context *context, const fv_tensor *inputs, size_t count, fv_error *err)
+fv_status fv_context_run(fv_context *context, const fv_tensor *inputs, size_t count, fv_error *err)
 {
+    FV_DEFAULT_FLOAT_STATE;
     FV_TRY(prepare_for(context, inputs, count, err));
     /* A caller whose inputs lie on the host most likely wants the outputs there. */
     bool is_for_host = false;
@@ -257,14 +256,6 @@ static fv_status run(fv_context *context, const fv_tensor *inputs, size_t count,
     if (status == FV_OK)
         status = fv_context_check(context, is_for_host, &ran_again, err);
     context->has_results = status == FV_OK;
-    return status;
-}
-
-fv_status fv_context_run(fv_context *context, const fv_tensor *inputs, size_t count, fv_error *err)
-{
-    const fenv_t callers = fv_float_enter();
-    const fv_status status = run(context, inputs, count, err);
-    fv_float_leave(&callers);
     return status;
 }
 
