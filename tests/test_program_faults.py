@@ -48,6 +48,18 @@ def test_a_flag_without_its_value_is_named():
     assert "is unknown" in call("video-viewer", "in.png", "--" + "a-_" * 3000)
 
 
+@pytest.mark.parametrize(
+    "program", [pytest.param("video-viewer.py", marks=uses_python), "video-viewer"]
+)
+def test_a_pattern_without_quotes_overwrites_no_photo(program, pixels):
+    second = save_photo("b.png", seed=1)
+    save_photo("c.png", seed=2)
+    printed = call(program, "in.png", "b.png", "c.png", "results", status=1)
+    assert "b.png would be overwritten" in printed and (read("b.png") == second).all()
+    assert "needs quotes" in call(program, "in.png", "b.png", "facenet")
+    assert (read("b.png") == pixels).all()
+
+
 def test_a_threshold_of_zero_is_zero():
     save_boxes("net.onnx", [[1, 0.01, 0.1, 0.1, 0.5, 0.5], [1, 0, 0.6, 0.6, 0.7, 0.7]])
     assert len(detections(call("detectnet", "--model=net.onnx", "--threshold=0", "in.png"))) == 2

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/paths.h"
 #include "compat/layer/reshape.h"
 #include "fovea/private/media.h"
 
@@ -132,6 +133,26 @@ static fv_status parse(session *self, int argc, char **argv, fv_error *err)
     return status;
 }
 
+/* The shell spreads a pattern that has no quotes, and its second match would be the output. */
+static fv_status check_surplus(const session *self, fv_error *err)
+{
+    const char *output = fvc_args_position(self->args, 1);
+    const char *surplus = fvc_args_position(self->args, 2);
+    if (!surplus)
+        return FV_OK;
+    if (*extension_of(output) && has_extension(surplus, extension_of(output)) &&
+        path_exists(output) && path_exists(surplus))
+        return FAIL(
+            err, FV_ERR_ARGUMENT,
+            "%s would be overwritten, as only the first file is the input; a pattern needs quotes",
+            output);
+    fvc_log_printf(FVC_LOG_WARNING,
+                   "%s:  warning: '%s' and any later arguments are ignored; "
+                   "a pattern needs quotes\n",
+                   self->program->name, surplus);
+    return FV_OK;
+}
+
 static fv_status run(session *self, int argc, char **argv, fv_error *err)
 {
     const program *about = self->program;
@@ -139,11 +160,7 @@ static fv_status run(session *self, int argc, char **argv, fv_error *err)
     if (fvc_args_has(self->args, "help"))
         return print_help(about, err);
     fvc_args_warn_unknown(self->args, about->network | COMMON_FLAGS);
-    if (fvc_args_position(self->args, 2))
-        fvc_log_printf(FVC_LOG_WARNING,
-                       "%s:  warning: '%s' and any later arguments are ignored; "
-                       "a pattern needs quotes\n",
-                       about->name, fvc_args_position(self->args, 2));
+    TRY(check_surplus(self, err));
     self->filter = fvc_list_has(fvc_args_text(self->args, "filter-mode", NULL), "point")
                        ? FVC_POINT
                        : FVC_LINEAR;

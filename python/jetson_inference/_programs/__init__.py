@@ -26,6 +26,16 @@ PROGRAMS: Dict[str, Tuple[Callable[[Frames], None], Optional[Type[tensorNet]], s
 }
 
 
+def _refuse_to_overwrite(output: Path, surplus: Path) -> None:
+    """The shell spreads a pattern that has no quotes, and its second match would be the output."""
+    is_alike = output.suffix and output.suffix.lower() == surplus.suffix.lower()
+    if is_alike and output.exists() and surplus.exists():
+        raise ValueError(
+            f"{output} would be overwritten, as only the first file is the input;"
+            " a pattern needs quotes"
+        )
+
+
 def _run(name: str, argv: List[str]) -> int:
     stem = name.replace("-console", "").replace("-camera", "")
     program, network, purpose = PROGRAMS[stem]
@@ -40,6 +50,7 @@ def _run(name: str, argv: List[str]) -> int:
         return 2
     args.warn_unknown(flag_sets)
     if args.position(2):
+        _refuse_to_overwrite(Path(args.position(1)), Path(args.position(2)))
         Log.Warning(f"{name}.py: ignoring {args.position(2)!r} and on; a pattern needs quotes")
     program(Frames([*argv, "--headless"] if name.endswith("-console") else argv))
     return 0
