@@ -60,6 +60,12 @@ def test_a_pattern_without_quotes_overwrites_no_photo(program, pixels):
     assert (read("b.png") == pixels).all()
 
 
+def test_a_tilde_is_the_home_folder_in_outputs_as_in_inputs(pixels, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    call("video-viewer", "~/*.png", "~/results/%i.png")
+    assert (read("results/0.png") == pixels).all() and not Path("~").exists()
+
+
 def test_a_threshold_of_zero_is_zero():
     save_boxes("net.onnx", [[1, 0.01, 0.1, 0.1, 0.5, 0.5], [1, 0, 0.6, 0.6, 0.7, 0.7]])
     assert len(detections(call("detectnet", "--model=net.onnx", "--threshold=0", "in.png"))) == 2

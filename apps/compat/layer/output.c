@@ -109,11 +109,18 @@ static fv_status open_output(fvc_output *self, const char *uri, const fvc_args *
     return FV_OK;
 }
 
+/* Patterns come in quotes, which keep the shell from doing this. */
+static file_path with_home(const char *uri)
+{
+    const char *home = getenv("HOME");
+    return home && strncmp(uri, "~/", 2) == 0 ? path_of("%s%s", home, uri + 1) : path_of("%s", uri);
+}
+
 fv_status fvc_output_open(const char *uri, const fvc_args *args, fvc_output **out, fv_error *err)
 {
     if (!(*out = calloc(1, sizeof **out)))
         return OUT_OF_MEMORY(err);
-    const fv_status status = open_output(*out, uri ? uri : "", args, err);
+    const fv_status status = open_output(*out, with_home(uri ? uri : "").text, args, err);
     if (status != FV_OK) {
         fv_error ignored;
         fvc_output_close(*out, &ignored);
