@@ -66,6 +66,12 @@ def test_a_tilde_is_the_home_folder_in_outputs_as_in_inputs(pixels, tmp_path, mo
     assert (read("results/0.png") == pixels).all() and not Path("~").exists()
 
 
+def test_an_unknown_filter_is_named():
+    flags = f"--model={maths.save_map(Path('net.onnx'), 4)}", "in.png"
+    assert "'nearest' is ignored" in call("segnet", *flags, "--filter-mode=nearest")
+    assert "--filter-mode" not in call("segnet", *flags, "--filter-mode=Linear")
+
+
 def test_a_threshold_of_zero_is_zero():
     save_boxes("net.onnx", [[1, 0.01, 0.1, 0.1, 0.5, 0.5], [1, 0, 0.6, 0.6, 0.7, 0.7]])
     assert len(detections(call("detectnet", "--model=net.onnx", "--threshold=0", "in.png"))) == 2

@@ -153,6 +153,18 @@ static fv_status check_surplus(const session *self, fv_error *err)
     return FV_OK;
 }
 
+static fvc_filter read_filter(const session *self)
+{
+    const char *name = fvc_args_text(self->args, "filter-mode", "linear");
+    if (fvc_list_has(name, "point"))
+        return FVC_POINT;
+    if (!fvc_list_has(name, "linear"))
+        fvc_log_printf(FVC_LOG_WARNING,
+                       "%s:  warning: --filter-mode is linear or point, so '%s' is ignored\n",
+                       self->program->name, name);
+    return FVC_LINEAR;
+}
+
 static fv_status run(session *self, int argc, char **argv, fv_error *err)
 {
     const program *about = self->program;
@@ -161,9 +173,7 @@ static fv_status run(session *self, int argc, char **argv, fv_error *err)
         return print_help(about, err);
     fvc_args_warn_unknown(self->args, about->network | COMMON_FLAGS);
     TRY(check_surplus(self, err));
-    self->filter = fvc_list_has(fvc_args_text(self->args, "filter-mode", NULL), "point")
-                       ? FVC_POINT
-                       : FVC_LINEAR;
+    self->filter = read_filter(self);
 
     /* The output is last, so that a mistake elsewhere leaves no file behind. */
     TRY(fvc_source_open(fvc_args_position(self->args, 0), self->args, &self->source, err));
