@@ -72,6 +72,10 @@ def test_an_unknown_filter_is_named():
     assert "--filter-mode" not in call("segnet", *flags, "--filter-mode=Linear")
 
 
+def test_h_is_help():
+    assert call("detectnet", "-h").startswith("Usage: detectnet")
+
+
 def test_a_threshold_of_zero_is_zero():
     save_boxes("net.onnx", [[1, 0.01, 0.1, 0.1, 0.5, 0.5], [1, 0, 0.6, 0.6, 0.7, 0.7]])
     assert len(detections(call("detectnet", "--model=net.onnx", "--threshold=0", "in.png"))) == 2

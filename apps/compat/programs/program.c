@@ -169,14 +169,16 @@ static fv_status run(session *self, int argc, char **argv, fv_error *err)
 {
     const program *about = self->program;
     TRY(parse(self, argc, argv, err));
-    if (fvc_args_has(self->args, "help"))
+    /* One letter makes no flag, so -h comes as the input. */
+    const char *input = fvc_args_position(self->args, 0);
+    if (fvc_args_has(self->args, "help") || (input && strcmp(input, "-h") == 0))
         return print_help(about, err);
     fvc_args_warn_unknown(self->args, about->network | COMMON_FLAGS);
     TRY(check_surplus(self, err));
     self->filter = read_filter(self);
 
     /* The output is last, so that a mistake elsewhere leaves no file behind. */
-    TRY(fvc_source_open(fvc_args_position(self->args, 0), self->args, &self->source, err));
+    TRY(fvc_source_open(input, self->args, &self->source, err));
     if (about->network)
         TRY(fvc_net_create((fvc_net_kind)__builtin_ctz(about->network), self->args, &self->net,
                            err));
