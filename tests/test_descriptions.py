@@ -81,6 +81,15 @@ def test_colour_files(fovea, tmp_path, model, text):
     assert describe(fovea, model)["colors"] == [[255, 0, 10], [1, 2, 3, 128]]
 
 
+def test_a_name_may_follow_three_numbers_of_a_colour(fovea, tmp_path, model):
+    (tmp_path / "colors.txt").write_text("64 128 64\tAnimal\n1,2,3, # 4 wheels\n5 6 7 8\n")
+    assert describe(fovea, model)["colors"] == [[64, 128, 64], [1, 2, 3], [5, 6, 7, 8]]
+    (tmp_path / "c").write_text("0 64 128 64 Animal\n")
+    assert (
+        "c:1: a colour is" in fovea("describe", model, "--colors", tmp_path / "c", status=1).stderr
+    )
+
+
 def test_a_wrong_colour_is_named_with_its_line(fovea, tmp_path, model):
     (tmp_path / "c").write_text("1 2 3\n\n1 2 300\n")
     message = fovea("describe", model, "--colors", tmp_path / "c", status=1).stderr

@@ -1,5 +1,6 @@
 #include "tasks/labels.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,6 +128,21 @@ fv_status fv_labels_tidy(const json_t *lines, int class_count, json_t **out, fv_
     return keep_if_good(tidy(lines, class_count, *out, err), out);
 }
 
+/*
+ * A class's name or a comment may follow R G B, as in CamVid's list. Four numbers and a name are
+ * refused, as they may as well be "ID R G B".
+ */
+static json_t *parse_named_colour(const char *line)
+{
+    char parts[3][16], name, plain[sizeof parts];
+    if (sscanf(line, "%15[0-9]%*[ \t,;]%15[0-9]%*[ \t,;]%15[0-9]%*[ \t,;]%c", parts[0], parts[1],
+               parts[2], &name) != 4 ||
+        strchr("0123456789+-.|()[]", name))
+        return fv_parse_colour(line);
+    snprintf(plain, sizeof plain, "%s %s %s", parts[0], parts[1], parts[2]);
+    return fv_parse_colour(plain);
+}
+
 static fv_status parse_colours(const json_t *lines, const char *path, json_t *colours,
                                fv_error *err)
 {
@@ -135,7 +151,7 @@ static fv_status parse_colours(const json_t *lines, const char *path, json_t *co
         if (!*line)
             continue;
         errno = 0;
-        json_t *colour = fv_parse_colour(line);
+        json_t *colour = parse_named_colour(line);
         if (!colour && fv_was_out_of_memory())
             return fv_out_of_memory(err);
         FV_TRY(append(colours, colour ? colour : json_null(), err));
