@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -114,6 +115,12 @@ def test_detectnet_from_argv(ssd):
     assert inference.detectNet(model=ssd, threshold=0).GetThreshold() == 0
     net = inference.detectNet(argv=[*argv, "--device=CPU"], device="DLA_0")
     assert net.GetDevice() == "cpu"
+
+
+def test_a_model_is_any_kind_of_path(ssd):
+    (entry,) = (each for each in os.scandir(ssd.parent) if each.name == ssd.name)
+    for path in (entry, bytes(ssd)):
+        assert inference.detectNet(model=path).GetModelPath() == str(ssd)
 
 
 def test_detectnet_settings(ssd, detector):

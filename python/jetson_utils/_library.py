@@ -184,11 +184,17 @@ class CommandLine:
         _warn_unknown(self, flag_sets)
 
 
+def _flag_value(value: object) -> bytes:
+    if isinstance(value, (bytes, os.PathLike)):
+        return encode(value)
+    return encode(str(int(value) if isinstance(value, bool) else value))
+
+
 def command_line(argv: Sequence[PathLike], flags: Mapping[str, object]) -> CommandLine:
     """`argv`, and those of `flags` that it lacks and that are not None."""
     given = CommandLine(argv)
     extra = [
-        f"--{name}={int(value) if isinstance(value, bool) else value}"
+        encode(f"--{name}=") + _flag_value(value)
         for name, value in flags.items()
         if value is not None and not given.has(name)
     ]
