@@ -123,6 +123,18 @@ def test_a_model_is_any_kind_of_path(ssd):
         assert inference.detectNet(model=path).GetModelPath() == str(ssd)
 
 
+def test_an_argument_that_argv_replaces_is_named(ssd, capfd):
+    inference.detectNet("ssd-mobilenet-v2", [f"--model={ssd}"], 0.5)
+    inference.detectNet(model=ssd, threshold=0.3, labels="")
+    assert "ignores" not in capfd.readouterr().out
+    inference.detectNet(argv=[f"--model={ssd}"], threshold=0.3, labels="names.txt")
+    printed = capfd.readouterr().out
+    assert "ignores threshold=0.3" in printed and "add --labels=names.txt" in printed
+    with pytest.raises(Exception, match="absent"):
+        inference.detectNet(ssd, ["script.py", "--model=absent.onnx"])
+    assert f"ignores network={ssd}" in capfd.readouterr().out
+
+
 def test_detectnet_settings(ssd, detector):
     detector.SetConfidenceThreshold(0.25)
     detector.SetClusteringThreshold(0.5)

@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_float, c_int, c_uint, c_void_p
+from pathlib import Path
 from typing import Any, Optional, Sequence
 
 from jetson_utils import Log
@@ -80,9 +81,25 @@ class tensorNet:
         given = {} if argv else {name: value for name, value in arguments.items() if value != ""}
         pointer = c_void_p()
         args = command_line(argv or [], {**given, **flags})
+        replaced = {
+            name: v for name, v in arguments.items() if v is not None and not args.has(name)
+        }
+        # Scripts pass the default network's name and threshold beside sys.argv, and lose nothing.
+        for name, value in replaced.items():
+            if value and name != "threshold" and (name != "network" or Path(str(value)).is_file()):
+                self._warn_replaced(name, value)
         _create(self._failed("load network"), self._kind, args, pointer)
         self._handle = Handle(pointer, _destroy, type(self).__name__)
         self._info = _get_info(pointer).contents
+        threshold = replaced.get("threshold")
+        if isinstance(threshold, float) and abs(threshold - self._get("threshold")) > 1e-6:
+            self._warn_replaced("threshold", threshold)
+
+    def _warn_replaced(self, name: str, value: object) -> None:
+        Log.Warning(
+            f"jetson.inference -- {type(self).__name__} ignores {name}={value}, as argv replaces"
+            f" it; add --{name}={value} to argv"
+        )
 
     def _failed(self, action: str) -> str:
         return f"jetson.inference -- {type(self).__name__} failed to {action}"
