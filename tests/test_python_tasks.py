@@ -239,6 +239,12 @@ def test_a_wrong_image_raises_and_spoils_nothing(detector, image, kind, words):
     assert len(detector(BLANK)) == 2
 
 
+def test_a_wrong_call_says_what_a_task_takes(detector):
+    for call in detector, lambda: detector(BLANK, BLANK), lambda: detector(BLANK, threshold=0.3):
+        with pytest.raises(TypeError, match=r"one image or one list.*set\(\)"):
+            call()
+
+
 def test_a_wrong_format(photo, pixels):
     with pytest.raises(fovea.ShapeError, match="in rgba must be height x width x 4"):
         fovea.Image(pixels, "rgba")

@@ -132,8 +132,14 @@ class Task(Runner):
         def __call__(self, image: object, /) -> Result: ...
         def __call__(self, given: Any, /) -> Result | list[Result]: ...
 
-    def _call(self, given: Any, /) -> Result | list[Result]:
+    def _call(self, /, *arguments: Any, **keywords: Any) -> Result | list[Result]:
         """The calls that the base class does not take: all but a plain NumPy array of RGB."""
+        if keywords or len(arguments) != 1:
+            raise TypeError(
+                "a task takes one image or one list of them, and no keyword; "
+                "settings go to Task() or to set()"
+            )
+        (given,) = arguments
         opened = self._opened or self._use()
         tensor = _arrays.take_plain_torch(given, opened)
         if tensor and (result := _native.run_rgb_tensor(opened.handle, tensor)):
