@@ -135,6 +135,7 @@ def test_labels_as_training_libraries_keep_them(tmp_path):
     by_id = {3: "3", 2: "2", 1: "1", 0: "0"}
     for labels in by_id, json.loads(json.dumps(by_id)), range(4), np.arange(4), iter("0123"):
         assert fovea.Task(path, labels=labels, **CPU).labels == ("0", "1", "2", "3")
+    assert fovea.Task(path, labels=np.array(list("abcd"), "S"), **CPU).labels == tuple("abcd")
     with pytest.raises(fovea.ArgumentError, match="no name for the class 0"):
         fovea.Task(path, labels={1: "cat"})
 

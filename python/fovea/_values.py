@@ -55,13 +55,17 @@ def setting(key: str, value: Any) -> bytes:
     return (text[1:-1] if is_numbers else text).encode()
 
 
+def _label(name: object) -> str:
+    return name.decode() if isinstance(name, bytes) else str(name)
+
+
 def _labels(given: Iterable[object]) -> list[str]:
     """From a sequence, or from names by class id, as training libraries keep them."""
     if isinstance(given, (set, frozenset)):
         raise TypeError("labels cannot be a set, which has no order")
     if not isinstance(given, Mapping):
-        return list(map(str, given))
-    by_id = {str(number): str(name) for number, name in given.items()}
+        return list(map(_label, given))
+    by_id = {str(number): _label(name) for number, name in given.items()}
     try:
         return [by_id[str(number)] for number in range(len(given))]
     except KeyError as missing:
