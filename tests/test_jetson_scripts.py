@@ -268,6 +268,16 @@ def screen(gstreamer, monkeypatch):
         server.terminate()
 
 
+def test_a_status_is_the_windows_title(screen):
+    if not shutil.which("xdotool"):
+        pytest.skip("needs xdotool")
+    output, display = utils.videoOutput("display://0"), utils.glDisplay("First")
+    output.SetStatus("100%s")
+    display.SetTitle("Second")
+    for title in ("^100%s$", "^Second$"):
+        assert subprocess.check_output(["xdotool", "search", "--sync", "--name", title], timeout=60)
+
+
 def test_the_display_of_2019(screen):
     def show(draw, place, color):
         deadline = time.monotonic() + 60
