@@ -97,6 +97,17 @@ def test_run_matches_inputs_by_name_then_by_order(fovea, device, difference, tmp
         np.testing.assert_array_equal(np.load(tmp_path / "new/out/output_1.npy"), a.clip(0))
 
 
+def test_run_names_the_outputs_that_another_model_left(fovea, model, difference, tmp_path):
+    np.save(tmp_path / "x.npy", noise(2, 3))
+    np.save(tmp_path / "image.npy", noise(1, 3, 16, 16))
+    first = fovea("run", difference, "-i", "x.npy", "-i", "x.npy", "-o", "out", cwd=tmp_path)
+    assert "warning" not in first.stderr
+    left = (tmp_path / "out/output_1.npy").read_bytes()
+    second = fovea("run", model, "-i", "image.npy", "-o", "out", "--quiet", cwd=tmp_path)
+    assert re.findall(r"warning: (\S+) was there before", second.stderr) == ["out/output_1.npy"]
+    assert (tmp_path / "out/output_1.npy").read_bytes() == left
+
+
 def test_shape_flags_must_agree_with_the_arrays(fovea, difference, tmp_path):
     np.save(tmp_path / "x.npy", noise(2, 3))
     for command in (

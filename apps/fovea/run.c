@@ -1,10 +1,8 @@
-#include <errno.h>
-#include <limits.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "command.h"
 #include "common/parse.h"
+#include "common/paths.h"
 #include "fovea/private/file.h"
 #include "inputs.h"
 #include "network.h"
@@ -22,17 +20,19 @@ static const flag_group run_flags = {
     },
 };
 
+static file_path output_path(size_t index)
+{
+    return path_of("%s/output_%zu.npy", output_folder, index);
+}
+
 static fv_status save_output(const network *net, size_t index, fv_error *err)
 {
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/output_%zu.npy", output_folder, index) >= PATH_MAX)
-        return FAIL(err, FV_ERR_IO, "%s: %s", strerror(ENAMETOOLONG), output_folder);
-
+    const file_path path = output_path(index);
     fv_tensor output;
     TRY(fv_context_output(net->context, index, FV_MEMORY_HOST, &output, err));
-    TRY(fv_tensor_save(path, &output, err));
+    TRY(fv_tensor_save(path.text, &output, err));
     console_clear();
-    printf("%s  %s  %s  %s\n", path, fv_model_output(net->model, index)->name,
+    printf("%s  %s  %s  %s\n", path.text, fv_model_output(net->model, index)->name,
            fv_dtype_name(output.dtype), format_shape(&output.shape).text);
     return FV_OK;
 }
@@ -48,8 +48,12 @@ static fv_status infer(const network *net, const text_list *operands, fv_error *
     TRY(status);
 
     TRY(fv_make_folders(output_folder, err));
-    for (size_t i = 0; i < fv_model_output_count(net->model); i++)
+    const size_t count = fv_model_output_count(net->model);
+    for (size_t i = 0; i < count; i++)
         TRY(save_output(net, i, err));
+    for (size_t i = count; path_exists(output_path(i).text); i++)
+        console_log(FV_LOG_WARNING, "%s was there before, and is no result of this run",
+                    output_path(i).text);
     return FV_OK;
 }
 
