@@ -1,6 +1,7 @@
 """Calibrating a float model for INT8, and the engines that come of it."""
 
 import json
+import re
 import shutil
 import struct
 
@@ -226,6 +227,17 @@ def test_photos_are_fed_as_the_task_feeds_them(fovea, device, tmp_path):
     assert "none of the 2 photos" in fovea(*build, "--calibrate", photos, status=2).stderr
     shutil.rmtree(photos)
     assert "No such file" in fovea(*build, "--calibrate", photos, status=2).stderr
+
+
+@pytest.mark.parametrize(("width", "cause"), [(16385, "16384 a side"), (9000, "TENSOR_BYTES")])
+def test_a_photo_past_a_limit_is_left_out(fovea, tmp_path, monkeypatch, width, cause):
+    monkeypatch.setenv("FOVEA_MAX_TENSOR_BYTES", "16M")
+    model = save_classifier(tmp_path / "m.onnx", (1, 3, "H", "W"))
+    for name, size in {"a": (20, 20), "b": (width, 64), "c": (20, 20)}.items():
+        Image.effect_noise(size, 60).save(tmp_path / f"{name}.png")
+    done = fovea("build", model, "-o", "m.fovea", "--resize=pad", "--calibrate=.", cwd=tmp_path)
+    assert re.search(f"left out.*b.png: .*{cause}", done.stderr)
+    assert "samples     2" in done.stdout
 
 
 def test_tensors_that_the_file_does_not_name_get_scales_too(fovea, data):

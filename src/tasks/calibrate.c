@@ -15,6 +15,7 @@ typedef struct album {
     fv_task *task;
     const char **paths; /* of the photos that are of use */
     size_t count;
+    fv_size tried; /* the last input size that the network has run at */
 } album;
 
 static fv_status load_photo(void *user, size_t index, fv_context *context, fv_error *err)
@@ -34,22 +35,46 @@ static fv_status load_photo(void *user, size_t index, fv_context *context, fv_er
     return status;
 }
 
-/* A blank photo drives a network far less than a real one, and shows no drift. */
-static fv_status check_photo(const char *path, fv_error *err)
+static bool is_blank(const fv_frame *frame)
 {
     enum {
         RGB_BYTES = 3
     };
-    fv_image *image;
-    FV_TRY(fv_image_load(path, &image, err));
-    const fv_frame *frame = fv_image_frame(image);
     const uint8_t *top = frame->planes[0];
     const size_t row_bytes = (size_t)frame->width * RGB_BYTES;
-    bool is_blank = memcmp(top, top + RGB_BYTES, row_bytes - RGB_BYTES) == 0;
-    for (size_t y = 1; is_blank && y < (size_t)frame->height; y++)
-        is_blank = memcmp(top, top + y * frame->strides[0], row_bytes) == 0;
+    bool is_even = memcmp(top, top + RGB_BYTES, row_bytes - RGB_BYTES) == 0;
+    for (size_t y = 1; is_even && y < (size_t)frame->height; y++)
+        is_even = memcmp(top, top + y * frame->strides[0], row_bytes) == 0;
+    return is_even;
+}
+
+/* Where the input follows the photo's size, only a run shows that it is within the limits. */
+static fv_status try_size(album *photos, const fv_image *image, fv_error *err)
+{
+    fv_task *task = photos->task;
+    fv_size size = {image->frame.width, image->frame.height};
+    FV_TRY(fv_input_size_for(&task->recipe->input, &task->description, size, &size, err));
+    if (size.width == photos->tried.width && size.height == photos->tried.height)
+        return FV_OK;
+    fv_result *result;
+    FV_TRY(fv_task_run(task, &image, NULL, 1, &result, err));
+    fv_result_destroy(result);
+    photos->tried = size;
+    return FV_OK;
+}
+
+static fv_status check_photo(album *photos, const char *path, fv_error *err)
+{
+    fv_image *image;
+    FV_TRY(fv_image_load(path, &image, err));
+    fv_status status;
+    /* A blank photo drives a network far less than a real one, and shows no drift. */
+    if (is_blank(&image->frame))
+        status = fv_fail(err, FV_ERR_ARGUMENT, "%s is all one colour", path);
+    else if ((status = try_size(photos, image, err)) != FV_OK)
+        fv_error_prefix(err, "%s", path);
     fv_image_destroy(image);
-    return is_blank ? fv_fail(err, FV_ERR_ARGUMENT, "%s is all one colour", path) : FV_OK;
+    return status;
 }
 
 static fv_status open_album(const fv_model *model, fv_task_options options,
@@ -69,7 +94,7 @@ static fv_status open_album(const fv_model *model, fv_task_options options,
         fv_error problem;
         if (!calibration->photos[i])
             return fv_fail(err, FV_ERR_ARGUMENT, "the path of photo %zu is NULL", i);
-        if (check_photo(calibration->photos[i], &problem) == FV_OK)
+        if (check_photo(photos, calibration->photos[i], &problem) == FV_OK)
             photos->paths[photos->count++] = calibration->photos[i];
         else if (problem.status == FV_ERR_MEMORY)
             return fv_out_of_memory(err);
