@@ -240,6 +240,13 @@ def test_a_photo_past_a_limit_is_left_out(fovea, tmp_path, monkeypatch, width, c
     assert "samples     2" in done.stdout
 
 
+def test_the_device_is_named_once(fovea, tmp_path):
+    model = save_classifier(tmp_path / "m.onnx")
+    Image.effect_noise((20, 20), 60).save(tmp_path / "a.png")
+    done = fovea("build", model, "-o", "m.fovea", "--calibrate=a.png", cwd=tmp_path)
+    assert done.stderr.count("fovea: using") == 1
+
+
 def test_tensors_that_the_file_does_not_name_get_scales_too(fovea, data):
     model = data / "models/uff-person-cnn/gender_recog.uff"
     flags = ["--plan", "--json", "--precision=int8", "--tune=off", "--device=cpu"]

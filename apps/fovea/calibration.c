@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/paths.h"
 #include "common/report.h"
@@ -93,8 +94,23 @@ static void print_report(const json_t *report)
     print_drifts("kept", json_object_get(report, "kept"));
 }
 
+/* Calibration makes engines of its own before the one that is saved, and each names its device. */
+static void log_notes_once(void *user, fv_log_level level, const char *message)
+{
+    (void)user;
+    static char said[4096];
+    if (level == FV_LOG_INFO) {
+        if (strstr(said, message))
+            return;
+        const size_t used = strlen(said);
+        snprintf(said + used, sizeof said - used, "%s\n", message);
+    }
+    console_log(level, "%s", message);
+}
+
 static fv_status calibrate(fv_model **model, const material *given, fv_error *err)
 {
+    fv_set_log(log_notes_once, NULL);
     fv_engine_options engine = engine_options();
     fv_task_options options = shaped_task_options(*model);
     options.engine = &engine;
