@@ -195,6 +195,16 @@ def test_outputs_that_would_collide_are_refused(fovea, tmp_path, meter, clip):
     assert not names_in(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.webm", "h265"), ("a.avi", "vp9"), ("a.mov", "raw")]
+)
+def test_a_codec_that_the_file_cannot_hold(fovea, tmp_path, meter, clip, name, codec):
+    (tmp_path / name).write_text("old")
+    done = fovea(*meter, clip, "-o", name, "--codec", codec, *QUICK, status=1, cwd=tmp_path)
+    assert f"{name}: this kind of file cannot hold {codec}" in done.stderr
+    assert (tmp_path / name).read_text() == "old"
+
+
 def test_a_full_disk_is_a_failure(fovea, tmp_path, meter, clip):
     for name in ("full.mp4", "full.jsonl"):
         (tmp_path / name).symlink_to("/dev/full")

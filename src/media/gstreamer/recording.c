@@ -122,13 +122,29 @@ static fv_status open_file(recording *self, fv_error *err)
     return self->file < 0 ? refuse(self, err) : FV_OK;
 }
 
+/* These would fail only at the first frame, when an older file is already gone. */
+static bool fails_once_linked(const char *muxer, const char *codec)
+{
+    g_autofree char *release = gst_version_string();
+    const bool is_mov = strcmp(muxer, "qtmux") == 0;
+    if (strcmp(codec, "vp9") == 0)
+        return (is_mov || strcmp(muxer, "mp4mux") == 0) && strstr(release, " 1.22.");
+    return is_mov && strcmp(codec, "raw") == 0;
+}
+
 static void add_container(fv_chain *chain, const container *kind, const char *codec)
 {
     if (!kind->muxer && g_str_has_prefix(codec, "h26"))
         fv_chain_filter(chain,
                         gst_caps_new_simple(fv_codec_named(codec)->media_type, "stream-format",
                                             G_TYPE_STRING, "byte-stream", NULL));
-    GstElement *muxer = kind->muxer ? fv_chain_add(chain, kind->muxer, NULL, NULL) : NULL;
+    if (!kind->muxer || chain->failure.status)
+        return;
+    GstElement *muxer = fv_chain_add(chain, kind->muxer, NULL, NULL);
+    if (muxer ? fails_once_linked(kind->muxer, codec) : fv_has_element(kind->muxer))
+        fv_error_set(&chain->failure, FV_ERR_UNSUPPORTED,
+                     "this kind of file cannot hold %s; it takes %s, and .mkv takes any codec",
+                     codec, kind->codec);
     /* A plain MP4 gets its index last, and is worthless without. Fragments each carry their own. */
     if (muxer && g_object_class_find_property(G_OBJECT_GET_CLASS(muxer), "fragment-duration"))
         g_object_set(muxer, "fragment-duration", FRAGMENT_MS, "trak-timescale", 90000, NULL);
