@@ -183,6 +183,18 @@ def test_a_build_makes_missing_folders(fovea, model, tmp_path):
     assert_right(fovea, engine, model)
 
 
+def test_a_link_to_no_file_yet_is_written_through(fovea, model, tmp_path):
+    (tmp_path / "store").mkdir()
+    (tmp_path / "first").symlink_to(tmp_path / "store/second")
+    (tmp_path / "store/second").symlink_to("x.fovea")
+    fovea("build", model, "-o", tmp_path / "first")
+    assert_right(fovea, tmp_path / "store/x.fovea", model)
+
+    (tmp_path / "ring").symlink_to("ring")
+    assert "symbolic links" in fovea("build", model, "-o", tmp_path / "ring", status=1).stderr
+    assert all((tmp_path / name).is_symlink() for name in ("first", "store/second", "ring"))
+
+
 def test_a_build_never_overwrites_its_model(fovea, model):
     assert "overwrite" in fovea("build", model, "-o", model, status=2).stderr
 

@@ -205,6 +205,12 @@ def test_a_codec_that_the_file_cannot_hold(fovea, tmp_path, meter, clip, name, c
     assert (tmp_path / name).read_text() == "old"
 
 
+def test_a_recording_goes_through_a_link_to_no_file_yet(fovea, tmp_path, meter, clip):
+    (tmp_path / "link.mp4").symlink_to("real.mp4")
+    fovea(*meter, clip, "-o", tmp_path / "link.mp4", *QUICK)
+    assert len(read_clip(tmp_path / "real.mp4")) == 12
+
+
 def test_a_full_disk_is_a_failure(fovea, tmp_path, meter, clip):
     for name in ("full.mp4", "full.jsonl"):
         (tmp_path / name).symlink_to("/dev/full")

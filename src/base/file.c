@@ -136,15 +136,37 @@ static bool open_stream(fv_file_writer *writer, const struct stat *old)
     return writer->stream != NULL;
 }
 
+/* The name to give a new file: `path`, or where it leads if it is a link to nothing yet. */
+static char *follow_links(const char *path)
+{
+    char *name = strdup(path), target[PATH_MAX];
+    for (ssize_t length; name && (length = readlink(name, target, sizeof target)) > 0;) {
+        char *link = name;
+        const char *slash = target[0] == '/' ? NULL : strrchr(link, '/');
+        const int folder = slash ? (int)(slash + 1 - link) : 0;
+        if (asprintf(&name, "%.*s%.*s", folder, link, (int)length, target) < 0)
+            name = NULL;
+        free(link);
+    }
+    return name;
+}
+
 fv_status fv_file_begin(const char *path, fv_file_writer *writer, fv_error *err)
 {
     struct stat old;
     const bool exists = stat(path, &old) == 0;
+    /* Such as a ring of links, or a link that the kernel forbids us to follow. */
+    if (!exists && errno != ENOENT) {
+        *writer = (fv_file_writer){0};
+        return fv_file_fail("write", path, err);
+    }
     /* Replacing the file behind /dev/stdout would lose all else that is printed there. */
     const bool replaces = exists && S_ISREG(old.st_mode) && redirected_to(&old) < 0;
     *writer = (fv_file_writer){
         /* Resolved, so that a symbolic link is written through and not replaced. */
-        .path = replaces ? realpath(path, NULL) : strdup(path),
+        .path = replaces ? realpath(path, NULL)
+                : exists ? strdup(path)
+                         : follow_links(path),
         .in_place = exists && !replaces,
         .replaces = replaces,
     };

@@ -118,7 +118,7 @@ static fv_status open_file(recording *self, fv_error *err)
     self->file = open(self->path, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
     self->is_new = self->file >= 0;
     if (!self->is_new && errno == EEXIST)
-        self->file = open(self->path, O_WRONLY | O_CLOEXEC);
+        self->file = open(self->path, O_WRONLY | O_CLOEXEC | O_CREAT, 0666); /* a link may dangle */
     return self->file < 0 ? refuse(self, err) : FV_OK;
 }
 
