@@ -18,6 +18,7 @@ from onnx.helper import make_node
 from PIL import Image
 
 import oracle
+import workloads
 
 FIXTURES = ROOT / "tests/fixtures/engines"
 TRAINED = sorted(path.parent.name for path in DATA.glob("models/*/model.onnx"))
@@ -77,6 +78,13 @@ def test_a_caffe_or_uff_model_gives_the_same_bits_after_saving(fovea, device, da
     ports = json.loads(fovea("inspect", model, "--json").stdout)["inputs"]
     inputs = [noise(*(size if size > 0 else 28 for size in port["shape"])) for port in ports]
     assert_same_after_saving(fovea, model, inputs, tmp_path, device)
+
+
+@pytest.mark.slow
+def test_vgg_ssd300_gives_the_same_bits_after_saving(fovea, device, tmp_path):
+    topology, shape = workloads.WORKLOADS["ssd_vgg16"]
+    onnx.save(workloads.generate(topology, shape), tmp_path / "ssd.onnx")
+    assert_same_after_saving(fovea, tmp_path / "ssd.onnx", [noise(*shape)], tmp_path, device)
 
 
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.fovea")), ids=lambda path: path.stem)
