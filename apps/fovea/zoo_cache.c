@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -13,11 +12,6 @@
 #include "common/report.h"
 #include "fovea/private/file.h"
 #include "fovea/report.h"
-
-#define MAKE_PATH(out, err, ...)                             \
-    (snprintf((out)->text, PATH_MAX, __VA_ARGS__) < PATH_MAX \
-         ? FV_OK                                             \
-         : FAIL(err, FV_ERR_IO, "the path is too long: %s", (out)->text))
 
 /* Every hash has a part in the name, so a changed entry never meets its old files. */
 static fv_status find_folder(const zoo_entry *entry, file_path *out, fv_error *err)
@@ -31,10 +25,9 @@ static fv_status find_folder(const zoo_entry *entry, file_path *out, fv_error *e
     json_t *cache;
     TRY(fv_cache_inspect(&text, err));
     TRY(report_parse(text, &cache, err));
-    const fv_status status =
-        MAKE_PATH(out, err, "%s/zoo/%s-%016llx", report_text(cache, "path"), entry->name, revision);
+    *out = path_of("%s/zoo/%s-%016llx", report_text(cache, "path"), entry->name, revision);
     json_decref(cache);
-    return status;
+    return FV_OK;
 }
 
 fv_status zoo_find_place(const zoo_entry *entry, zoo_place *out, fv_error *err)
@@ -43,10 +36,10 @@ fv_status zoo_find_place(const zoo_entry *entry, zoo_place *out, fv_error *err)
     const char *folder = out->folder.text, *model = entry->files[0].name;
     const char *dot = strrchr(model, '.');
     const int stem = (int)(dot ? (size_t)(dot - model) : strlen(model));
-    TRY(MAKE_PATH(&out->description, err, "%s/%.*s.fovea.json", folder, stem, model));
-    TRY(MAKE_PATH(&out->lock, err, "%s/.lock", folder));
+    out->description = path_of("%s/%.*s.fovea.json", folder, stem, model);
+    out->lock = path_of("%s/.lock", folder);
     for (size_t i = 0; i < entry->file_count; i++)
-        TRY(MAKE_PATH(&out->files[i], err, "%s/%s", folder, entry->files[i].name));
+        out->files[i] = path_of("%s/%s", folder, entry->files[i].name);
     return FV_OK;
 }
 
