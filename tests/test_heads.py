@@ -153,6 +153,20 @@ def test_a_head_that_mixes_its_rows(fovea, device, tmp_path):
     assert_agrees(fovea, path, regions(11), f"--device={device}", "--precision=fp32")
 
 
+@pytest.mark.parametrize(("rows", "blamed"), [((5, 4), "first"), ((3, 5), "y")])
+def test_a_head_that_does_not_fit_names_its_layer_once(fovea, device, tmp_path, rows, blamed):
+    graph = """misfit (float[4,3] x, float[4] scores) => (float[] y) {
+        passes = Equal(scores, scores)
+        kept = Compress<axis = 0>(x, passes)
+        first = MatMul(kept, v)
+        y = MatMul(first, w)
+    }"""
+    weights = {"v": floats(rows[0], 4), "w": floats(rows[1], 2)}
+    path = save(tmp_path / "model.onnx", graph, **weights)
+    printed = fovea("bench", path, f"--device={device}", status=1).stderr
+    assert f"error: {blamed} (MatMul): cannot multiply" in printed
+
+
 @pytest.mark.usefixtures("gpu")
 def test_a_head_that_overflows_fp16(fovea, tmp_path):
     path = second_stage(tmp_path / "model.onnx", gain=1e4)

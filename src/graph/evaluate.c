@@ -27,7 +27,8 @@ static fv_status call_reference(const fv_node *call, fv_error *err)
             return FV_OK;
     }
     const fv_status status = call->op->reference(call, err);
-    if (status != FV_OK)
+    /* A Section only borrows its first layer's name, and its body has named the one that failed. */
+    if (status != FV_OK && strcmp(call->op->name, "Section") != 0)
         fv_error_prefix(err, "%s (%s)", call->name, call->type);
     return status;
 }
