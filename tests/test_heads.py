@@ -165,6 +165,7 @@ def test_a_head_that_does_not_fit_names_its_layer_once(fovea, device, tmp_path, 
     path = save(tmp_path / "model.onnx", graph, **weights)
     printed = fovea("bench", path, f"--device={device}", status=1).stderr
     assert f"error: {blamed} (MatMul): cannot multiply" in printed
+    assert printed.count("kept (Compress)") == 1
 
 
 @pytest.mark.usefixtures("gpu")

@@ -81,18 +81,25 @@ static fv_status make_fastest_plan(const fv_engine *engine, const fv_shape *shap
     return FV_OK;
 }
 
+/* One layer of the model may have become several nodes in a row. */
+static void name_once(fv_names *names, const fv_node *node, const char **last)
+{
+    if (!*last || strcmp(*last, node->name) != 0)
+        fv_names_add(names, node->name, node->type);
+    *last = node->name;
+}
+
 /* Says nothing if the last plan had the same list, as those for other shapes mostly do. */
 static void announce_host_layers(fv_builder *builder, const fv_plan *plan)
 {
     fv_names names = {0};
-    for (int i = 0; i < plan->step_count; i++) {
-        const fv_node *node = plan->steps[i]->nodes[0];
+    const char *last = NULL;
+    for (int i = 0; i < plan->step_count; i++)
         if (!plan->steps[i]->tactic)
-            fv_names_add(&names, node->name, node->type);
-    }
+            name_once(&names, plan->steps[i]->nodes[0], &last);
     FV_EACH_NODE(node, plan->graph)
         if (fv_is_host_layer(node))
-            fv_names_add(&names, node->name, node->type);
+            name_once(&names, node, &last);
     const char *text = fv_names_text(&names);
     if (names.count == 0 || builder->is_surveying || strcmp(text, builder->announced.text) == 0)
         return;
