@@ -96,8 +96,8 @@ static fv_status open_album(const fv_model *model, fv_task_options options,
             return fv_fail(err, FV_ERR_ARGUMENT, "the path of photo %zu is NULL", i);
         if (check_photo(photos, calibration->photos[i], &problem) == FV_OK)
             photos->paths[photos->count++] = calibration->photos[i];
-        else if (problem.status == FV_ERR_MEMORY)
-            return fv_out_of_memory(err);
+        else if (problem.status == FV_ERR_MEMORY || problem.status == FV_ERR_DEVICE)
+            return fv_fail(err, problem.status, "%s", problem.message);
         else
             fv_log(FV_LOG_WARNING, "left out of the calibration: %s", problem.message);
     }
