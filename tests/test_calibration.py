@@ -220,7 +220,11 @@ def test_photos_are_fed_as_the_task_feeds_them(fovea, device, tmp_path):
     assert "blank.png is all one colour" in done.stderr
     assert "samples     3" in done.stdout
     fovea("verify", engine, photos / "0.png", f"--device={device}")
-    fovea("verify", engine, photos / "0.png", f"--device={device}", "--std=0.05", status=1)
+    wider = "--std=0.05", "--json"
+    drifted = fovea("verify", engine, photos / "0.png", f"--device={device}", *wider, status=1)
+    report = json.loads(drifted.stdout)
+    assert report["first_drift"] == next(row["name"] for row in report["layers"] if not row["ok"])
+    assert f"'{report['first_drift']}' is the first" in drifted.stderr
 
     for photo in photos.glob("?.png"):
         photo.unlink()

@@ -202,7 +202,10 @@ def test_guesses_are_printed_once_as_flags_that_reproduce_them(fovea, tmp_path):
     flags = line[line.index("--") :].split()
     assert "--size 224x224" in line
     assert "--scale 0.00392157" in line
-    assert "guessed" not in fovea(*run, *flags).stderr
+    stated = fovea(*run, *flags).stderr
+    assert "guessed" not in stated
+    (line,) = [line for line in stated.splitlines() if "described" in line]
+    assert "--scale 0.00392157 --mean 0.5,0.5,0.5" in line
 
 
 def test_ultralytics_metadata(fovea, tmp_path):
