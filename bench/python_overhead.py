@@ -18,10 +18,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from suite import BUILD
 
-BUILD = Path(os.environ.get("FOVEA_BUILD") or Path(__file__).parent.parent / "build").resolve()
-TIMER = ctypes.CDLL(str(BUILD / "python/library_time.so"), os.RTLD_GLOBAL)
-sys.path.insert(0, str(BUILD / "python"))
+PACKAGES = BUILD.resolve() / "python"
+TIMER = ctypes.CDLL(str(PACKAGES / "library_time.so"), os.RTLD_GLOBAL)
+sys.path.insert(0, str(PACKAGES))
 
 import fovea  # noqa: E402
 
