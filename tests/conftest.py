@@ -1,6 +1,6 @@
 """Fixtures for the tests that drive the built programs."""
 
-import ctypes
+import ctypes.util
 import functools
 import os
 import re
@@ -79,6 +79,29 @@ def gpu():
 def no_gpu():
     if has_gpu():
         pytest.skip("needs a host without a GPU")
+
+
+def require_library(name):
+    """What is loaded on first use is not in a bundle, and its host may lack it."""
+    if not ctypes.util.find_library(name):
+        pytest.skip(f"needs lib{name}")
+
+
+@pytest.fixture(scope="session")
+def gstreamer():
+    if not any(BUILD.glob("fovea-gstreamer-*.so")):
+        pytest.skip("built without GStreamer")
+    require_library("gstreamer-1.0")
+
+
+@pytest.fixture(scope="session")
+def curl():
+    require_library("curl")
+
+
+@pytest.fixture(scope="session")
+def microhttpd():
+    require_library("microhttpd")
 
 
 @pytest.fixture(params=["cpu", "cuda"])

@@ -210,12 +210,6 @@ def test_flags_override_options(photos):
     assert "--input-codec" in utils.videoSource.Usage() and "--bitrate" in utils.videoOutput.Usage()
 
 
-@pytest.fixture
-def gstreamer():
-    if not any(BUILD.glob("fovea-gstreamer*.so")):
-        pytest.skip("built without GStreamer")
-
-
 def test_a_video_is_finished_at_exit_and_read_to_its_last_frame(gstreamer):
     script = """
 import jetson_utils as utils

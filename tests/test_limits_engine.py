@@ -69,5 +69,7 @@ def test_a_plan_of_several_stretches_runs(fovea, tmp_path):
     chain = " ".join(f"t{i + 1} = Softmax<axis = {i % 2}>(t{i})" for i in range(5000))
     model = parse(f"g (float[2,3] t0) => (float[] y) {{ {chain} y = Add(t5000, t1) }}")
     (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
-    report = json.loads(fovea("verify", path, "--json", "--device=cpu", "--tune=off").stdout)
+    # Each thread has scratch memory of its own in the arena.
+    flags = "--json", "--device=cpu", "--threads=1", "--tune=off"
+    report = json.loads(fovea("verify", path, *flags).stdout)
     assert report["ok"] and report["step_count"] > 5000 and report["arena_bytes"] < 100_000

@@ -207,7 +207,7 @@ def test_too_many_streams_for_the_page(refusal):
     assert f"256 streams, {FIXED}" in message
 
 
-def test_too_many_clients_of_the_page(monkeypatch):
+def test_too_many_clients_of_the_page(microhttpd, monkeypatch):
     monkeypatch.setenv("FOVEA_MAX_PAGE_CLIENTS", "2")
     port = free_port()
     flags = "--loop=-1", "--input-rate=5", "-o", f"http://127.0.0.1:{port}"

@@ -134,7 +134,7 @@ def photo(tmp_path):
 
 
 @pytest.fixture
-def launch(tmp_path):
+def launch(microhttpd, tmp_path):
     pages = []
 
     def start(*command, uri="http://:{}"):
@@ -315,7 +315,7 @@ def test_https(serve, tmp_path):
     until(page.frames)
 
 
-def test_a_page_that_cannot_open_says_why(fovea, model, photo):
+def test_a_page_that_cannot_open_says_why(fovea, microhttpd, model, photo):
     def refusal(*flags, status=1):
         return fovea("detect", model, photo, *QUICK, "-o", *flags, status=status).stderr
 

@@ -25,7 +25,7 @@ def write_manifest(section="classification", **entry):
 
 
 @pytest.fixture
-def server(tmp_path_factory, monkeypatch):
+def server(curl, tmp_path_factory, monkeypatch):
     """It has the folder Pets at /pets.tar.gz, and the manifest says so."""
     folder = tmp_path_factory.mktemp("Pets")
     save_scores(folder / "net.onnx", [0.2, 0.8])

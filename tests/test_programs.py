@@ -553,9 +553,7 @@ def test_photos_in_and_out():
     assert "12.jpg" in call("video-viewer", "photos/12.jpg", "--loop=-1", status=1)
 
 
-def test_video_out_and_in_and_an_interrupt(monkeypatch):
-    if not list(BUILD.glob("fovea-gstreamer*")):
-        pytest.skip("needs GStreamer")
+def test_video_out_and_in_and_an_interrupt(gstreamer, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0", prepend=":")  # GLib leaks as it starts
     command = [
         BUILD / "video-viewer",

@@ -9,16 +9,12 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import BUILD
 from task_helpers import save_constant_model, save_mirror, save_photo
 
 import fovea
 
 CPU = {"device": "cpu", "threads": 1, "tune": "off"}
 SHADES = [20, 60, 100, 140, 180]
-needs_gstreamer = pytest.mark.skipif(
-    not any(BUILD.glob("*gstreamer*.so")), reason="built without GStreamer"
-)
 
 
 def frame(shade):
@@ -65,8 +61,7 @@ def test_tracks_and_json_lines(tmp_path, folder):
     assert list(map(json.loads, lines)) == [found.to_dict() for found in results]
 
 
-@needs_gstreamer
-def test_a_video_file_out_and_in(shade_of, tmp_path):
+def test_a_video_file_out_and_in(gstreamer, shade_of, tmp_path):
     with fovea.Writer(tmp_path / "clip.mp4", rate=10) as writer:
         for shade in SHADES:
             writer.write(frame(shade))
@@ -107,8 +102,7 @@ def test_a_stream_closes_only_the_video_that_it_opened(shade_of, folder, monkeyp
         assert len(closed) == count
 
 
-@needs_gstreamer
-def test_a_file_is_finished_at_exit(tmp_path):
+def test_a_file_is_finished_at_exit(gstreamer, tmp_path):
     script = (
         "import sys, threading, numpy, fovea\n"
         "writer = fovea.Writer(sys.argv[1], rate=None)\n"
@@ -146,8 +140,7 @@ def test_use_after_close(shade_of, folder, tmp_path):
     np.testing.assert_array_equal(image, frame(SHADES[0]))
 
 
-@needs_gstreamer
-def test_ctrl_c_ends_the_wait_for_a_silent_camera():
+def test_ctrl_c_ends_the_wait_for_a_silent_camera(gstreamer):
     script = (
         "import signal, sys, fovea\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"

@@ -99,7 +99,7 @@ class Zoo:
 
 
 @pytest.fixture
-def zoo(tmp_path, monkeypatch, certificate):
+def zoo(curl, tmp_path, monkeypatch, certificate):
     with serving(certificate) as server:
         monkeypatch.setenv("FOVEA_ZOO", str(tmp_path / "zoo.json"))
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
