@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from suite import BUILD
 
 PACKAGES = BUILD.resolve() / "python"
