@@ -3,6 +3,7 @@
 #define FV_CUDA_GPU_H
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "cuda/driver.h"
 #include "cuda/launch.h"
@@ -18,7 +19,9 @@ typedef struct fv_gpu {
     fv_arena arena;
     cu_module **modules; /* beside fv_cuda_modules; NULL until first used */
     struct fv_gpu_kernel *kernels;
-    struct fv_gpu_extent *extents;
+    void *used; /* extents of device memory, in a tree for tsearch() */
+    LIST_HEAD(, fv_gpu_extent) vacant;
+    struct fv_gpu_extent *spare_slab;
 } fv_gpu;
 
 /* As many launches as one wait can time. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cuda/cuda.h"
+#include "cuda/gpu.h"
 #include "unit.h"
 
 enum {
@@ -30,6 +31,23 @@ TEST(freed_neighbours_join)
     assert_ptr_equal(allocate(2048), first);
     device->ops->free(device, first);
     device->ops->free(device, third);
+}
+
+TEST(one_empty_slab_is_kept)
+{
+    const fv_gpu *gpu = (fv_gpu *)device;
+    char *parts[SLOTS];
+    for (int i = 0; i < SLOTS; i++)
+        parts[i] = allocate((size_t)(i % 2 ? 1 : 9) << 20);
+    for (int i = 0; i < SLOTS; i++)
+        device->ops->free(device, parts[i * 37 % SLOTS]);
+    assert_null(gpu->used);
+    assert_non_null(gpu->spare_slab);
+    assert_ptr_equal(LIST_FIRST(&gpu->vacant), gpu->spare_slab);
+
+    char *whole = allocate((size_t)16 << 20);
+    assert_true(LIST_EMPTY(&gpu->vacant));
+    device->ops->free(device, whole);
 }
 
 TEST(live_allocations_never_overlap)
@@ -101,6 +119,7 @@ int main(void)
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(freed_neighbours_join),
+        cmocka_unit_test(one_empty_slab_is_kept),
         cmocka_unit_test(live_allocations_never_overlap),
         cmocka_unit_test(too_much_is_refused_with_the_sizes),
         cmocka_unit_test(any_thread_may_call),
