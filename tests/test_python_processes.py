@@ -112,6 +112,24 @@ def test_ctrl_c_is_not_lost_in_a_log_message(python):
     assert python(script) == ["interrupted", "4"]
 
 
+def test_a_log_handler_that_runs_its_own_engine_raises(python):
+    script = """
+        engine = fovea.Engine("net.onnx", device="cpu")
+        x = np.zeros([size or 1 for size in engine.inputs[0].shape], np.float32)
+        class Reenter(logging.Handler):
+            def emit(self, record):
+                engine(x)
+        logging.basicConfig(level=logging.DEBUG, handlers=[Reenter()])
+        try:
+            engine(x)  # which logs its tuning
+        except fovea.ArgumentError as error:
+            print("log handler" in str(error))
+        logging.root.handlers.clear()
+        print(engine(x)[0].size)
+    """
+    assert python(script) == ["True", "4"]
+
+
 def test_a_call_lets_other_threads_run(python):
     """No thread is made to give up the GIL here, so the other runs only if the call does."""
     script = """

@@ -54,6 +54,14 @@ void begin_call(void)
     suspended = PyEval_SaveThread();
 }
 
+fv_status take_turn(pthread_mutex_t *turn, fv_error *err)
+{
+    if (pthread_mutex_lock(turn) == 0)
+        return FV_OK;
+    *err = (fv_error){FV_ERR_ARGUMENT, "a log handler cannot call the task or engine that logs"};
+    return err->status;
+}
+
 bool end_call(fv_status status, const fv_error *err)
 {
     PyEval_RestoreThread(suspended);

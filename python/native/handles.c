@@ -72,8 +72,9 @@ PyObject *wrap(const handle_kind *kind, void *object)
 {
     PyObject *handle = PyErr_Occurred() ? NULL : PyType_GenericAlloc(handle_type, 0);
     if (handle)
-        *(handle_object *)handle = (handle_object){
-            *handle, kind, object, generation, kind->is_data, PTHREAD_MUTEX_INITIALIZER};
+        *(handle_object *)handle =
+            (handle_object){*handle,    kind,          object,
+                            generation, kind->is_data, PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
     else
         destroy(kind, object);
     return handle;

@@ -44,16 +44,20 @@ bool end_call(fv_status status, const fv_error *err);
      }))
 
 /* The same for a context or a task, whose `handle` only one thread at a time may use. */
-#define CALL_IN_TURN(handle, call)               \
-    ({                                           \
-        pthread_mutex_t *turn = turn_of(handle); \
-        fv_error err;                            \
-        begin_call();                            \
-        pthread_mutex_lock(turn);                \
-        const fv_status status = call;           \
-        pthread_mutex_unlock(turn);              \
-        end_call(status, &err);                  \
+#define CALL_IN_TURN(handle, call)                \
+    ({                                            \
+        pthread_mutex_t *turn = turn_of(handle);  \
+        fv_error err;                             \
+        begin_call();                             \
+        fv_status status = take_turn(turn, &err); \
+        if (status == FV_OK) {                    \
+            status = call;                        \
+            pthread_mutex_unlock(turn);           \
+        }                                         \
+        end_call(status, &err);                   \
     })
+/* Fails if this thread has it already. */
+fv_status take_turn(pthread_mutex_t *turn, fv_error *err);
 
 /* Raises `err`, and returns NULL. */
 PyObject *raise_error(const fv_error *err);
