@@ -20,7 +20,7 @@ typedef enum fv_calibration_method {
 typedef struct fv_calibration {
     size_t size;
 
-    /** Paths. They are fed as by a task. One that is unreadable or blank is logged and left out. */
+    /** Paths, fed as by a task. One that is unreadable, blank or too big is logged and left out. */
     const char *const *photos;
     size_t photo_count;
 

@@ -27,7 +27,7 @@ static bool read_stream(PyObject *args, PyObject *keywords, const char **uri,
     *out = (fv_stream_options){sizeof *out};
     int fullscreen = false, maximized = false;
     const bool ok = PyArg_ParseTupleAndKeywords(
-        args, keywords, "y|$iidzzzziiiippzzz:stream", (char **)names, uri, &out->width,
+        args, keywords, "y|$iidzzzziiiippzzz:Video() or Writer", (char **)names, uri, &out->width,
         &out->height, &out->rate, &out->codec, &out->coder, &out->flip, &out->save,
         &out->latency_ms, &out->loop, &out->bitrate, &out->buffers, &fullscreen, &maximized,
         &out->token, &out->ssl_key, &out->ssl_cert);

@@ -125,10 +125,11 @@ static fv_status open_file(recording *self, fv_error *err)
 /* These would fail only at the first frame, when an older file is already gone. */
 static bool fails_once_linked(const char *muxer, const char *codec)
 {
-    g_autofree char *release = gst_version_string();
+    guint major, minor, micro, nano;
+    gst_version(&major, &minor, &micro, &nano);
     const bool is_mov = strcmp(muxer, "qtmux") == 0;
     if (strcmp(codec, "vp9") == 0)
-        return (is_mov || strcmp(muxer, "mp4mux") == 0) && strstr(release, " 1.22.");
+        return (is_mov || strcmp(muxer, "mp4mux") == 0) && major == 1 && minor == 22;
     return is_mov && strcmp(codec, "raw") == 0;
 }
 
