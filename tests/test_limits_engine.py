@@ -5,7 +5,7 @@ import json
 import numpy as np
 from batch import parse
 from onnx import helper, numpy_helper
-from test_limits_models import graph, refusal  # noqa: F401
+from test_limits_models import MEMORY_CAP, graph, refusal  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -21,6 +21,17 @@ def test_tensors_that_a_run_holds_at_once(refusal):
     layers = [GIB, "t0 = Expand(x, c)", *made, "s40 = Relu(t40)", *read, "y = ReduceMax(s0)"]
     message = refusal(graph(" ".join(layers)))
     assert "a run's tensors" in message and "set FOVEA_MAX_ARENA_BYTES" in message
+
+
+def test_inputs_count_together(fovea, tmp_path):
+    inputs = ", ".join(f"float[44739242,2,3] x{i}" for i in range(40))
+    peaks = " ".join(f"m{i} = ReduceMax(x{i})" for i in range(40))
+    total = f"y = Sum({', '.join(f'm{i}' for i in range(40))})"
+    model = parse(f"g ({inputs}) => (float[] y) {{ {peaks} {total} }}")
+    (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    flags = "--device=cpu", "--threads=1", "--tune=off"
+    message = fovea("bench", path, *flags, status=1, preexec_fn=MEMORY_CAP).stderr
+    assert "a run's inputs" in message and "set FOVEA_MAX_ARENA_BYTES" in message
 
 
 def test_a_tensor_whose_size_only_a_run_finds(refusal):

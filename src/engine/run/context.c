@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/float_state.h"
+#include "base/limits.h"
 #include "engine/run/state.h"
 #include "graph/model.h"
 
@@ -60,13 +61,22 @@ void fv_context_destroy(fv_context *context)
     free(context);
 }
 
+static size_t input_bytes(const fv_graph *graph, int index)
+{
+    const fv_value *input = graph->inputs[index].value;
+    return fv_shape_bytes(&input->shape, input->dtype);
+}
+
 static fv_status reserve_inputs(fv_context *context, const fv_graph *graph, fv_error *err)
 {
-    for (int i = 0; i < context->input_count; i++) {
-        const fv_value *input = graph->inputs[i].value;
-        FV_TRY(fv_buffer_reserve(&context->inputs[i], device_of(context),
-                                 fv_shape_bytes(&input->shape, input->dtype), err));
-    }
+    size_t total = 0;
+    for (int i = 0; i < context->input_count; i++)
+        total += input_bytes(graph, i);
+    FV_TRY(fv_limit_check(&fv_limit_arena_bytes, (int64_t)total, err,
+                          "the memory of a run's inputs, %zu bytes,", total));
+    for (int i = 0; i < context->input_count; i++)
+        FV_TRY(
+            fv_buffer_reserve(&context->inputs[i], device_of(context), input_bytes(graph, i), err));
     return FV_OK;
 }
 
