@@ -11,6 +11,7 @@ FILES = [
     "background;%s%n\tvoid",
     "a, b, " + "é" * 40,
     "0 0 0\n255,128,1/1;7\n#a0B0c0\n#00112233\n(1|2|3e1)",
+    "64 128 64\tAnimal\n192,0,128,Archway\n0 0 0 # void",
 ]
 USES, CLASSES = 4, 3
 
