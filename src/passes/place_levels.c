@@ -13,10 +13,16 @@ typedef struct placer {
     int node_count;
 } placer;
 
+/* Whether that span can be cut into levels. */
+static bool has_room(float span)
+{
+    return isnormal(span / UINT8_MAX);
+}
+
 static const fv_range *own_range(const placer *p, const fv_value *value)
 {
     const fv_range *range = fv_ranges_find(&p->integers->ranges, value->name);
-    return range && isnormal((range->high - range->low) / UINT8_MAX) ? range : NULL;
+    return range && has_room(range->high - range->low) ? range : NULL;
 }
 
 /* The value among whose elements `value` was picked, or NULL. */
@@ -62,7 +68,7 @@ static bool makes_non_negative(const placer *p, const fv_node *node)
 static fv_levels levels_for(const placer *p, const fv_value *value)
 {
     const fv_range *range = range_of(p, value);
-    const float low = p->is_non_negative[value->id] && range->high > 0 ? 0 : range->low;
+    const float low = p->is_non_negative[value->id] && has_room(range->high) ? 0 : range->low;
     const float scale = (range->high - low) / UINT8_MAX;
     return (fv_levels){scale, (int)rintf(-low / scale)};
 }

@@ -12,6 +12,7 @@
 #include "ops/quantise.h"
 #include "ops/reduce.h"
 #include "passes/emit.h"
+#include "passes/levels.h"
 #include "passes/passes.h"
 #include "random_graphs/compare.h"
 #include "unit/unit.h"
@@ -338,6 +339,24 @@ TEST(quantise_pair_is_one_map)
     assert_becomes(FV_EMIT(g, &fv_op_quantize, &attrs, x, scale, zero), "Map Cast");
 }
 
+static bool admit_all(void *user, const fv_node *node)
+{
+    (void)user, (void)node;
+    return true;
+}
+
+TEST(a_range_with_next_to_nothing_above_zero_still_has_levels)
+{
+    fv_value *x = relu(image());
+    output(conv(x, 3));
+    fv_range range = {x->name, -1, 1e-44F};
+    fv_place_levels(g, &(fv_integers){{&range, 1}, admit_all});
+    const fv_levels levels = fv_value_sole_reader(x)->outputs[0]->levels;
+    assert_true(levels.scale == 1.0F / UINT8_MAX);
+    assert_int_equal(levels.zero, UINT8_MAX);
+    fv_graph_release(g);
+}
+
 TEST(float16_arithmetic_is_widened)
 {
     fv_value *x = image();
@@ -393,6 +412,7 @@ int main(void)
         cmocka_unit_test(halves_that_are_put_back_need_no_concat),
         cmocka_unit_test(dense_block_nests_its_concats),
         cmocka_unit_test(quantise_pair_is_one_map),
+        cmocka_unit_test(a_range_with_next_to_nothing_above_zero_still_has_levels),
         cmocka_unit_test(float16_arithmetic_is_widened),
         cmocka_unit_test(repeated_nodes_are_shared_and_whole_pools_reduce),
         cmocka_unit_test(a_whole_pool_of_integers_still_rounds),
