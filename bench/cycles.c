@@ -49,13 +49,6 @@ static long status_field(const char *name)
     return value;
 }
 
-/* Less the pages of files, which the kernel brings in and drops as it likes. */
-static long own_resident_kb(void)
-{
-    const long of_files = status_field("RssFile:"); /* gVisor does not tell them apart */
-    return status_field("VmRSS:") - (of_files < 0 ? 0 : of_files);
-}
-
 static long count_files(void)
 {
     long count = 0;
@@ -90,7 +83,7 @@ static bool read_gauges(fv_gpu *gpu, long *readings)
 {
     /* Freed pages that the C library keeps for later are not ours, and come and go by megabytes. */
     malloc_trim(0);
-    readings[RESIDENT_KB] = own_resident_kb();
+    readings[RESIDENT_KB] = status_field("RssAnon:");
     readings[HEAP_KB] = heap_kb();
     readings[THREADS] = status_field("Threads:");
     readings[FILES] = count_files();
